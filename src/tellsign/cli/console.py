@@ -1,0 +1,65 @@
+"""What all commands share: exit statuses, common options, JSON output and progress bars."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from pydantic_core import to_jsonable_python
+from rich import progress as bars
+from rich.console import Console
+
+from tellsign.progress import Progress
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FINDING = 1
+    BAD_INPUT = 2
+    COULD_NOT_TELL = 3
+
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace an existing output.")]
+ReferenceOption = Annotated[
+    Path | None, typer.Option("--reference", help="A reference made by train or enroll.", metavar="DIR")
+]
+
+
+def terminal(*, stderr: bool = False) -> Console:
+    """Results go to stdout and remarks to stderr. Strings are never read as markup."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def print_json(result: object) -> None:
+    typer.echo(json.dumps(to_jsonable_python(result), allow_nan=False))
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """One bar a stage, on stderr."""
+    tasks: dict[str, bars.TaskID] = {}
+    display = bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeElapsedColumn(),
+        console=terminal(stderr=True),
+        redirect_stdout=False,
+        refresh_per_second=2,
+    )
+
+    def report(stage: str, done: int, total: int | None, /) -> None:
+        if stage not in tasks:
+            display.start()
+            tasks[stage] = display.add_task(stage)
+        display.update(tasks[stage], completed=done, total=total)
+
+    try:
+        yield report
+    finally:
+        if tasks:
+            display.stop()

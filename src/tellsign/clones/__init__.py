@@ -1,0 +1,1 @@
+"""Is an app running a copy of a system prompt?"""

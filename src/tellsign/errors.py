@@ -1,0 +1,13 @@
+"""Failures that users can act on. Each message is one sentence that names the cause."""
+
+
+class TellsignError(Exception):
+    """Base of every error that Tellsign raises on purpose."""
+
+
+class InputError(TellsignError):
+    """A file, option or model given by the user cannot be used (exit status 2)."""
+
+
+class TargetError(TellsignError):
+    """The app under test could not be asked (exit status 3)."""

@@ -1,0 +1,1 @@
+"""Which model wrote these replies?"""

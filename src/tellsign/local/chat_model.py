@@ -1,0 +1,117 @@
+"""Loading a chat model, and turning a conversation into the tokens that it would be served."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from jinja2 import TemplateError
+from safetensors import SafetensorError
+
+from tellsign.errors import InputError
+
+
+@dataclass(frozen=True)
+class ChatModel:
+    name: str
+    revision: str
+    network: Any
+    tokenizer: Any
+    day: date
+    """The date shown to templates that insert today's."""
+
+    @classmethod
+    def load(cls, name: str, *, device: str | None = None, dtype: torch.dtype | None = None) -> "ChatModel":
+        """Load a Hugging Face id or folder: float32 on a CPU, bfloat16 on CUDA where there is one."""
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        place = _device(device)
+        tokenizer = _fetch(transformers.AutoTokenizer.from_pretrained, name)
+        if not tokenizer.chat_template:
+            raise InputError(f"{name} has no chat template; use the chat or instruct version of the model.")
+        network = _fetch(
+            transformers.AutoModelForCausalLM.from_pretrained,
+            name,
+            dtype=dtype or (torch.bfloat16 if place.type == "cuda" else torch.float32),
+            use_safetensors=True,
+        )
+        network.to(place).eval().requires_grad_(False)
+        return cls(name, _revision(name), network, tokenizer, date.today())
+
+    @property
+    def template_hash(self) -> str:
+        return hashlib.sha256(self.tokenizer.get_chat_template().encode()).hexdigest()
+
+    @property
+    def context(self) -> int:
+        return int(self.network.config.get_text_config().max_position_embeddings)
+
+    def render(self, system: str | None, message: str) -> str:
+        """The text up to where the reply starts, with thinking switched off."""
+        if system is None:
+            return self._apply([("user", message)])
+        try:
+            text = self._apply([("system", system), ("user", message)])
+        except InputError:
+            text = ""
+        # Where a template refuses or drops the system role, apps put the prompt in the user's turn.
+        return text if system.strip() in text else self._apply([("user", f"{system}\n\n{message}")])
+
+    def encode(self, text: str) -> list[int]:
+        """Rendered text already holds its special tokens, so none is added."""
+        return list(self.tokenizer.encode(text, add_special_tokens=False))
+
+    def check_fits(self, tokens: int) -> None:
+        if tokens > self.context:
+            raise InputError(
+                f"The prompt and a query take {tokens:,} tokens, "
+                f"but the context of {self.name} holds only {self.context:,}."
+            )
+
+    def _apply(self, turns: list[tuple[str, str]]) -> str:
+        try:
+            text: str = self.tokenizer.apply_chat_template(
+                [{"role": role, "content": content} for role, content in turns],
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,
+                strftime_now=self.day.strftime,
+            )
+        except TemplateError as error:
+            raise InputError(f"The chat template of {self.name} fails: {error}") from error
+        return text
+
+
+def _device(name: str | None) -> torch.device:
+    if name is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if name not in ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))] and not (
+        name == "cuda" and torch.cuda.is_available()
+    ):
+        raise InputError(f"This machine has no device {name!r}; use cpu, or cuda where there is a GPU.")
+    return torch.device(name)
+
+
+def _fetch(loader: Callable[..., Any], name: str, **options: object) -> Any:
+    try:
+        return loader(name, trust_remote_code=False, **options)
+    except (OSError, ValueError, SafetensorError) as error:
+        cause = str(error).strip().splitlines()[0].rstrip(".")
+        raise InputError(f"Cannot load {name} as a Hugging Face model id or folder: {cause}.") from error
+
+
+def _revision(name: str) -> str:
+    """The hub's commit, or for a folder a hash of its weights."""
+    if not Path(name).is_dir():
+        return Path(
+            transformers.utils.cached_file(name, "config.json", local_files_only=True) or ""
+        ).parent.name
+    digest = hashlib.sha256()
+    for weights in sorted(Path(name).glob("*.safetensors")):
+        with weights.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return f"sha256:{digest.hexdigest()}"

@@ -1,0 +1,5 @@
+"""Reads stored replies."""
+
+from tellsign.logs.record import Reply
+
+__all__ = ["Reply"]

@@ -1,0 +1,1 @@
+"""Shows results to people. It renders and never decides."""
