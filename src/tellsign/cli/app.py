@@ -1,6 +1,8 @@
 """The `tellsign` program: its commands, and errors turned into exit statuses."""
 
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 
 import typer
 
@@ -13,6 +15,11 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 @app.callback()
 def _program() -> None:
     """Which model is behind an LLM app, and is it running a copy of your system prompt?"""
+
+
+for _name in ("identify", "scan", "enroll", "train", "models", "fingerprint", "verify", "demo"):
+    if find_spec(f"tellsign.cli.{_name}"):
+        app.command(_name)(import_module(f"tellsign.cli.{_name}").command)
 
 
 def main() -> None:

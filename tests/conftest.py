@@ -1,0 +1,65 @@
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx2
+import pytest
+from hypothesis import settings
+
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PROGRAMS = Path(sys.executable).parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def run_cli():
+    def run(*args, stdin=None, env=None):
+        return subprocess.run(
+            [PROGRAMS / "tellsign", *map(str, args)],
+            input=stdin or "",
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            text=True,
+            timeout=1800,
+        )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def smol():
+    from tellsign.local.chat_model import ChatModel
+
+    return ChatModel.load(SMOL, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def served_smol(tmp_path_factory):
+    """The base URL of a real `transformers serve` on loopback."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    log = tmp_path_factory.mktemp("serve") / "log"
+    options = ["--host", "127.0.0.1", "--port", str(port), "--device", "cpu", "--dtype", "float32"]
+    with log.open("w") as output:
+        server = subprocess.Popen(
+            [PROGRAMS / "transformers", "serve", SMOL, *options], stdout=output, stderr=output
+        )
+    try:
+        for _ in range(600):
+            assert server.poll() is None, log.read_text()
+            with suppress(httpx2.TransportError):
+                if httpx2.get(f"http://127.0.0.1:{port}/health").is_success:
+                    break
+            time.sleep(0.5)
+        else:
+            pytest.fail(f"The server did not start:\n{log.read_text()}")
+        yield f"http://127.0.0.1:{port}/v1"
+    finally:
+        server.kill()
+        server.wait()
