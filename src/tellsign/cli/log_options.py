@@ -1,0 +1,36 @@
+"""How every command that reads logs lets the user name their fields."""
+
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from tellsign.cli.console import terminal
+from tellsign.errors import InputError
+
+FieldOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--field",
+        metavar="FIELD=NAME",
+        help="The log's own name for response, app, prompt, time, model, family, source, prompt_id or lang, "
+        "such as response=result.text. Also dates=day-first or dates=month-first. May be repeated.",
+    ),
+]
+
+
+def parse_fields(options: list[str] | None) -> dict[str, str]:
+    """The `fields` argument of `read_replies`."""
+    fields = {}
+    for option in options or ():
+        field, has_name, name = option.partition("=")
+        if not has_name:
+            raise InputError(f"--field takes FIELD=NAME, such as response=answer, not {option!r}.")
+        fields[field.strip()] = name.strip()
+    return fields
+
+
+def remark_on_skipped(skipped: Counter[str]) -> None:
+    if skipped:
+        reasons = ", ".join(f"{reason} ({count:,})" for reason, count in skipped.most_common())
+        terminal(stderr=True).print(f"Skipped: {reasons}.")

@@ -1,0 +1,58 @@
+"""Tells a model's answer from what else logs store in its place."""
+
+import re
+
+from tellsign.logs.values import NO_TEXT, Skip
+
+_TAGS = "think|thinking|thought|reasoning"
+_REASONING = re.compile(rf"\s*<({_TAGS})>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
+# Some chat templates open the tag in the prompt, so that the reply holds only its end.
+_REASONING_END = re.compile(r"</think>[ \t]*(?:\n|\Z)")
+_HARMONY_FINAL = "<|channel|>final<|message|>"
+_REDACTED = {"__redacted__", "redacted-by-litellm", "[redacted]", "<redacted>"}
+_PLACEHOLDERS = {"null", "none", "nan", "undefined", "n/a", "#n/a", "[object object]"}
+_ERROR = re.compile(
+    r"""
+    \$ERROR\$ | \[(?:API\ )?ERROR\b | Error\ code:\ \d{3}\b | Traceback\ \(most\ recent\ call\ last\):
+    | (?:\w+\.)*\w*(?:Error|Exception|ERROR):\ [^\n]*\Z
+    | (?:\w+\.)+\w*(?:Error|Exception):\s
+    | (?:HTTP(?:/[\d.]+)?\ )?(?:[45]\d\d:?\ )?
+      (?:Internal\ Server\ Error|Bad\ Gateway|Service\ Unavailable|Gateway\ Time-?out|Too\ Many\ Requests
+        |Unauthorized|Forbidden|Request\ timed\ out|Rate\ limit\ (?:exceeded|reached[^\n]*))\.?\Z
+    | upstream\ connect\ error
+    """,
+    re.VERBOSE,
+)
+_PAGE_TITLE = re.compile(r"<title>\s*(?:[45]\d\d\b|Just a moment|Attention Required)", re.IGNORECASE)
+
+
+def clean(text: str) -> str | Skip:
+    """The answer alone, with plain line ends. Its spelling is evidence, so nothing else changes."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if not text.isascii():  # Loggers that cut a reply inside an emoji leave half a surrogate pair.
+        text = text.encode(errors="ignore").decode()
+    if not text.strip():
+        return NO_TEXT
+    answer = _without_reasoning(text).strip()
+    if not answer:
+        return Skip("reasoning without an answer")
+    short = answer[:24].lower()
+    if short in _REDACTED:
+        return Skip("redacted")
+    if short in _PLACEHOLDERS:
+        return NO_TEXT
+    if _ERROR.match(answer[:2000]) or (answer.startswith("<") and _PAGE_TITLE.search(answer, 0, 1000)):
+        return Skip("error message")
+    return answer
+
+
+def _without_reasoning(text: str) -> str:
+    if text.lstrip().startswith("<|channel|>"):
+        return text.partition(_HARMONY_FINAL)[2].partition("<|")[0]
+    start = 0
+    while trace := _REASONING.match(text, start):
+        start = trace.end()
+    if not start and (end := _REASONING_END.search(text)) and "<think>" not in text[: end.start()]:
+        start = end.end()
+    return text[start:]

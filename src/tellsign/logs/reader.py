@@ -1,0 +1,141 @@
+"""Logs in, replies out."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from datetime import datetime
+from typing import Any
+
+from tellsign.errors import InputError
+from tellsign.files import StrPath
+from tellsign.logs import formats
+from tellsign.logs.cleaning import clean
+from tellsign.logs.fields import USUAL_NAMES, Fields, tidied
+from tellsign.logs.formats import plain
+from tellsign.logs.limits import Unreadable
+from tellsign.logs.record import Reply
+from tellsign.logs.rows import source_rows
+from tellsign.logs.seen import Seen
+from tellsign.logs.sources import Source, open_sources, reading
+from tellsign.logs.tables import NoHeader, column_name
+from tellsign.logs.times import parse_time
+from tellsign.logs.values import UNRECOGNISED, Generation, Record, Skip, first
+
+_LABELS = ("app", "model", "family", "source", "prompt_id", "lang")
+_LABEL_CHARACTERS = 200
+_ADVICE = "name the field that holds the replies with --field response=NAME"
+
+
+def read_replies(
+    paths: StrPath | Iterable[StrPath],
+    *,
+    fields: Mapping[str, str] | None = None,
+    skipped: Counter[str] | None = None,
+    strict_times: bool = False,
+) -> Iterator[Reply]:
+    """Stream each generation in the files, folders or archives once. The path "-" is standard input.
+
+    `fields` maps a field of `Reply` to the log's own name for it. Rows that hold no usable reply are
+    counted in `skipped`, by reason. A time that cannot be read is None, or with `strict_times` an error.
+    """
+    with closing(Seen()) as seen:
+        reader = _Reader(Fields(fields), Counter() if skipped is None else skipped, seen, strict_times)
+        for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
+            yield from reader.read_path(path)
+        reader.check_fields()
+
+
+class _Reader:
+    def __init__(self, fields: Fields, skipped: Counter[str], seen: Seen, strict_times: bool) -> None:
+        self._fields, self._skipped, self._seen, self._strict_times = fields, skipped, seen, strict_times
+        self._recognised = self._generations = 0
+        column = fields.named.get("response")
+        self._columns = (
+            [column_name(column), column_name(column.partition(".")[0])] if column else formats.COLUMNS
+        )
+
+    def check_fields(self) -> None:
+        if self._generations:
+            self._fields.check_all_seen()
+
+    def read_path(self, path: StrPath) -> Iterator[Reply]:
+        before = self._recognised
+        for source in open_sources(path, self._skipped):
+            with reading(source.path):
+                try:
+                    yield from self._read_source(source)
+                except NoHeader as fault:
+                    if source.is_named:
+                        raise Unreadable(f"{fault}; {_ADVICE}") from fault
+                    self._skipped["file without replies"] += 1
+        if self._recognised == before:
+            raise InputError(f"{path} holds no logs in a known format.")
+
+    def _read_source(self, source: Source) -> Iterator[Reply]:
+        before, example = self._recognised, None
+        only_plain = "response" in self._fields.named
+        for row in source_rows(source, self._columns):
+            for record in formats.records(row):
+                if isinstance(record, Skip):
+                    self._skipped[record.reason] += 1
+                    continue
+                example = example or record
+                if only_plain:
+                    generations = plain.read_value(
+                        self._fields.look_up("response", record, source.path), record
+                    )
+                else:
+                    generations = formats.read(record)
+                for found in generations:
+                    self._recognised += found is not UNRECOGNISED
+                    reply = found if isinstance(found, Skip) else self._reply(found, record, source)
+                    if isinstance(reply, Skip):
+                        self._skipped[reply.reason] += 1
+                    else:
+                        yield reply
+        if source.is_named and self._recognised == before:
+            if example is None:
+                raise InputError(f"{source.path} is empty: it has no rows.")
+            names = ", ".join(ascii(name)[1:-1][:40] for name in list(example)[:12])
+            raise NoHeader(f"it has no `{self._columns[0]}` field, only {names}")
+
+    def _reply(self, generation: Generation, record: Record, source: Source) -> Reply | Skip:
+        text = clean(generation.text)
+        if isinstance(text, Skip):
+            return text
+        self._generations += 1
+        values = self._values(generation, record, source)
+        labels = {name: _label(values[name]) for name in _LABELS}
+        if generation.key is not None and not self._seen.add(f"{generation.key!r}\0{labels['app']}\0{text}"):
+            return Skip("logged twice")
+        prompt = values["prompt"] if isinstance(values["prompt"], str) else ""
+        return Reply(text, prompt=prompt.strip() or None, time=self._time(values["time"]), **labels)
+
+    def _values(self, generation: Generation, record: Record, source: Source) -> dict[str, Any]:
+        """The user's names come first, then what the format knows, then the usual names."""
+        row = tidied(record)
+        values = {}
+        for name in (*_LABELS, "prompt", "time"):
+            if name in self._fields.named:
+                values[name] = self._fields.look_up(name, record, source.path)
+            else:
+                known = getattr(generation, name, None)
+                values[name] = first(row, *USUAL_NAMES[name]) if known is None else known
+        return values
+
+    def _time(self, value: Any) -> datetime | None:
+        try:
+            return parse_time(value, self._fields.date_order)
+        except Unreadable:
+            if self._strict_times:
+                raise
+            return None
+
+
+def _label(value: Any) -> str | None:
+    if value is None or value != value or isinstance(value, dict | list):
+        return None
+    if isinstance(value, float) and value.is_integer():  # Workbooks have no integers.
+        value = int(value)
+    return str(value).strip()[:_LABEL_CHARACTERS].encode(errors="replace").decode() or None
