@@ -15,7 +15,7 @@ _ERROR = re.compile(
     r"""
     \$ERROR\$ | \[(?:API\ )?ERROR\b | Error\ code:\ \d{3}\b | Traceback\ \(most\ recent\ call\ last\):
     | (?:\w+\.)*\w*(?:Error|Exception|ERROR):\ [^\n]*\Z
-    | (?:\w+\.)+\w*(?:Error|Exception):\s
+    | (?:openai|anthropic|litellm|httpx|requests|google)[.\w]*(?:Error|Exception):\s
     | (?:HTTP(?:/[\d.]+)?\ )?(?:[45]\d\d:?\ )?
       (?:Internal\ Server\ Error|Bad\ Gateway|Service\ Unavailable|Gateway\ Time-?out|Too\ Many\ Requests
         |Unauthorized|Forbidden|Request\ timed\ out|Rate\ limit\ (?:exceeded|reached[^\n]*))\.?\Z

@@ -9,9 +9,9 @@ from typing import Any
 import ijson
 
 from tellsign.logs.limits import NESTING, RECORD_CHARACTERS, Unreadable, too_deep, too_long
-from tellsign.logs.values import Skip
+from tellsign.logs.values import NOT_JSON
 
-_LIST_KEYS = "data rows records results items logs entries traces spans observations replies responses"
+_LIST_KEYS = "data rows records results items logs entries traces spans replies responses"
 ENVELOPES = [("log", "entries"), ("resourceSpans",), ("resourceLogs",), *((k,) for k in _LIST_KEYS.split())]
 """Where a document keeps its list of records."""
 _STREAMED = {(None,), *((*path, None) for path in ENVELOPES)}
@@ -48,7 +48,7 @@ def _json_lines(text: io.TextIOBase) -> Iterator[Any]:
             raise too_deep(f"line {number:,}") from None
         except ValueError as error:
             first_fault = first_fault or f"line {number:,} is not valid JSON ({getattr(error, 'msg', error)})"
-            yield Skip("not valid JSON")
+            yield NOT_JSON
         else:
             any_valid = True
             yield record

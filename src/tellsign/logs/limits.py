@@ -4,8 +4,9 @@ RECORD_CHARACTERS = 16 << 20
 NESTING = 100
 EXPANSION = 500
 """Unpacked bytes for each packed byte. Real logs reach a few dozen; deflate itself stops near 1,000."""
-WORKBOOK_BYTES = 200 << 20
-"""A sheet cannot be streamed, so its unpacked size is capped."""
+WORKBOOK_BYTES = 100 << 20
+SHEET_CELLS = 10_000_000
+"""A sheet cannot be streamed, so its size is capped."""
 
 
 class Unreadable(Exception):

@@ -20,7 +20,7 @@ from tellsign.logs.seen import Seen
 from tellsign.logs.sources import Source, open_sources, reading
 from tellsign.logs.tables import NoHeader, column_name
 from tellsign.logs.times import parse_time
-from tellsign.logs.values import UNRECOGNISED, Generation, Record, Skip, first
+from tellsign.logs.values import NOT_JSON, UNRECOGNISED, Generation, Record, Skip, first
 
 _LABELS = ("app", "model", "family", "source", "prompt_id", "lang")
 _LABEL_CHARACTERS = 200
@@ -74,31 +74,27 @@ class _Reader:
 
     def _read_source(self, source: Source) -> Iterator[Reply]:
         before, example = self._recognised, None
-        only_plain = "response" in self._fields.named
         for row in source_rows(source, self._columns):
+            example = example or (row if isinstance(row, dict) else None)
             for record in formats.records(row):
-                if isinstance(record, Skip):
-                    self._skipped[record.reason] += 1
-                    continue
-                example = example or record
-                if only_plain:
-                    generations = plain.read_value(
-                        self._fields.look_up("response", record, source.path), record
-                    )
-                else:
-                    generations = formats.read(record)
-                for found in generations:
-                    self._recognised += found is not UNRECOGNISED
-                    reply = found if isinstance(found, Skip) else self._reply(found, record, source)
-                    if isinstance(reply, Skip):
-                        self._skipped[reply.reason] += 1
+                for found in [record] if isinstance(record, Skip) else self._replies(record, source):
+                    self._recognised += found is not UNRECOGNISED and found is not NOT_JSON
+                    if isinstance(found, Skip):
+                        self._skipped[found.reason] += 1
                     else:
-                        yield reply
+                        yield found
         if source.is_named and self._recognised == before:
             if example is None:
                 raise InputError(f"{source.path} is empty: it has no rows.")
-            names = ", ".join(ascii(name)[1:-1][:40] for name in list(example)[:12])
-            raise NoHeader(f"it has no `{self._columns[0]}` field, only {names}")
+            names = ", ".join(repr(name)[1:-1][:40] for name in list(example)[:12])
+            raise NoHeader(f"it has no `{self._columns[0]}` field (its first row has {names})")
+
+    def _replies(self, record: Record, source: Source) -> Iterator[Reply | Skip]:
+        if "response" in self._fields.named:
+            generations = plain.read_value(self._fields.look_up("response", record, source.path), record)
+        else:
+            generations = formats.read(record)
+        return (g if isinstance(g, Skip) else self._reply(g, record, source) for g in generations)
 
     def _reply(self, generation: Generation, record: Record, source: Source) -> Reply | Skip:
         text = clean(generation.text)

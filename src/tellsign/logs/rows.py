@@ -62,7 +62,9 @@ def _decode(head: bytes) -> tuple[str, str]:
     if len(head) == HEAD_BYTES:  # Do not judge the encoding by half a character.
         head = head[: next((end for end in range(len(head), 0, -4) if head[end - 4 : end].isascii()), None)]
     encodings = ["utf_8", "utf_16", "utf_32", "cp1252"]
-    match = from_bytes(head, cp_isolation=encodings, threshold=100, preemptive_behaviour=False).best()
+    matches = from_bytes(head, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
+    # Valid UTF-8 is UTF-8, however odd its characters look to the detector.
+    match = min(matches, key=lambda match: encodings.index(match.encoding), default=None)
     if match is None or "\0" in str(match)[:100]:
         raise Unreadable("it is not a log in a known format; text must be saved as UTF-8")
     start = str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -9,9 +9,8 @@ class Seen:
 
     def __init__(self) -> None:
         self._store = sqlite3.connect("", check_same_thread=False)
-        self._store.executescript(
-            "PRAGMA cache_size=-65536; PRAGMA journal_mode=OFF; CREATE TABLE seen (digest INTEGER PRIMARY KEY)"
-        )
+        self._store.executescript("PRAGMA cache_size=-65536; PRAGMA journal_mode=OFF")
+        self._store.execute("CREATE TABLE seen (digest INTEGER PRIMARY KEY)")
 
     def add(self, key: str) -> bool:
         """Whether `key` is new."""

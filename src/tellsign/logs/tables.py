@@ -9,8 +9,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import IO, Any
 
-from tellsign.logs.limits import RECORD_CHARACTERS, WORKBOOK_BYTES, Unreadable
+from tellsign.logs.limits import RECORD_CHARACTERS, SHEET_CELLS, WORKBOOK_BYTES, Unreadable
 
+_LAST_CELL = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 _TITLE_ROWS = 30
 """How far down a header is looked for."""
 
@@ -80,23 +81,35 @@ def _under_header(
             yield {name: cell for name, cell in zip(names, row, strict=False) if name}
 
 
+def _check_size(stream: IO[bytes]) -> None:
+    with zipfile.ZipFile(stream) as archive:
+        if sum(member.file_size for member in archive.infolist()) > WORKBOOK_BYTES:
+            raise Unreadable(f"it unpacks to over the limit of {WORKBOOK_BYTES:,} bytes; save it as CSV")
+        # A sheet is loaded as a full rectangle, so one stray cell far out would exhaust memory.
+        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+            with archive.open(name) as sheet:
+                if corner := _LAST_CELL.search(sheet.read(4096)):
+                    width = sum((letter - 64) * 26**n for n, letter in enumerate(reversed(corner[1])))
+                    if width * int(corner[2]) > SHEET_CELLS:
+                        raise Unreadable(
+                            f"a sheet spans over the limit of {SHEET_CELLS:,} cells; save it as CSV"
+                        )
+
+
 def workbook_rows(stream: IO[bytes], columns: Collection[str]) -> Iterator[dict[str, Any]]:
     """The rows of every sheet that has one of `columns`."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     if zipfile.is_zipfile(stream):
-        with zipfile.ZipFile(stream) as archive:
-            if sum(member.file_size for member in archive.infolist()) > WORKBOOK_BYTES:
-                raise Unreadable(f"it unpacks to over the limit of {WORKBOOK_BYTES:,} bytes; save it as CSV")
+        _check_size(stream)
     stream.seek(0)
     faults = []
     try:
         workbook = CalamineWorkbook.from_filelike(stream)
         for name in workbook.sheet_names:
             try:
-                yield from _under_header(
-                    workbook.get_sheet_by_name(name).to_python(), columns, is_delimited=False
-                )
+                sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+                yield from _under_header(sheet.to_python(), columns, is_delimited=False)
             except NoHeader as fault:
                 faults.append(fault)
     except CalamineError as error:

@@ -52,7 +52,7 @@ def _spelt_out(text: str, date_order: str | None) -> datetime:
             advice = "add --field dates=day-first or --field dates=month-first"
             raise Unreadable(f"the date {text[:40]!r} can be read in two ways; {advice}")
     day_first = bool(year_last) and date_order == "day-first"
-    moment = parser.parse(text[:80], dayfirst=day_first, default=datetime(1, 1, 1))
+    moment: datetime = parser.parse(text[:80], dayfirst=day_first, default=datetime(1, 1, 1))
     if moment.year == 1:
         raise ValueError("no year")
     return moment

@@ -34,7 +34,17 @@ class Format:
     read: Callable[[Record], Found]
 
 
+@dataclass(frozen=True)
+class Wrapper:
+    """A shape that holds records rather than being one."""
+
+    matches: Callable[[Record], bool]
+    unwrap: Callable[[Record], Iterator[Record | Skip]]
+
+
+FILTERED = Skip("stopped by a filter")
 FAILED = Skip("failed request")
+NOT_JSON = Skip("not valid JSON")
 NO_TEXT = Skip("no reply text")
 NOT_A_GENERATION = Skip("not a model's reply")
 UNRECOGNISED = Skip("no reply field")

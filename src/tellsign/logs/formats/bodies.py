@@ -1,13 +1,25 @@
-"""Stored API responses: OpenAI Chat Completions and Responses, Anthropic, Gemini, Ollama and Dify."""
+"""Stored API responses: OpenAI Chat Completions and Responses, Anthropic, Gemini, Bedrock and Ollama."""
 
 from dataclasses import replace
 from typing import Any
 
 from tellsign.logs.formats.messages import is_assistant, message_text
 from tellsign.logs.json_rows import embedded
-from tellsign.logs.values import FAILED, NO_TEXT, Found, Generation, Record, Skip, dig, first, objects
+from tellsign.logs.values import (
+    FAILED,
+    FILTERED,
+    NO_TEXT,
+    Format,
+    Found,
+    Generation,
+    Record,
+    Skip,
+    dig,
+    first,
+    objects,
+)
 
-_FILTERED = ("content_filter", "SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "refusal")
+FILTER_ENDINGS = ("content_filter", "SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "refusal")
 
 
 def is_body(value: Any) -> bool:
@@ -31,6 +43,8 @@ def _answers(body: Record) -> list[tuple[str, Any]] | None:
     if body.get("object") == "response":
         text = "\n\n".join(message_text(item) for item in objects(body.get("output")) if is_assistant(item))
         return [(text, dig(body, "incomplete_details", "reason"))]
+    if "done" in body and isinstance(body.get("response"), str):
+        return [(body["response"], None)]
     message = body.get("message") or dig(body, "output", "message") or body
     if isinstance(message, dict) and is_assistant(message) and {"content", "parts"} & message.keys():
         return [(message_text(message), body.get("stop_reason"))]
@@ -45,12 +59,12 @@ def read_body(body: Record) -> Found:
         yield Skip("fragment of a stream")
         return
     for text, ending in _answers(body) or ():
-        if ending in _FILTERED:
-            yield Skip("stopped by a filter")
+        if ending in FILTER_ENDINGS:
+            yield FILTERED
         else:
             yield Generation(
                 text,
-                time=first(body, "created", "created_at", "createTime"),
+                time=first(body, "time", "timestamp", "created", "created_at", "createTime"),
                 model=first(body, "model", "modelVersion"),
                 key=first(body, "id", "responseId"),
             )
@@ -65,7 +79,7 @@ def read_output(output: Any) -> Found:
         yield Generation(message_text(turns[-1]))
     elif isinstance(output, str):
         yield Generation(output)  # A model may answer in JSON.
-    elif isinstance(output, int | float) and output == output:
+    elif isinstance(output, int | float):
         yield Generation(str(output).removesuffix(".0"))
     elif isinstance(output, list):
         yield Generation(message_text({"content": output}))
@@ -82,3 +96,6 @@ def completed(found: Found, **known: Any) -> Found:
             own = {name for name in ("model", "key") if getattr(item, name) is not None}
             item = replace(item, **{k: v for k, v in known.items() if v is not None and k not in own})
         yield item
+
+
+FORMAT = Format(is_body, read_body)

@@ -12,10 +12,13 @@ _FAILURES = {"error", "failed", "failure", "timeout"}
 _NO_ERROR = {"", "none", "null", "false", "0", "0.0", "nan", "no", "n/a", "-", "{}", "[]"}
 
 
+def response_column(row: Record) -> str | None:
+    return next((name for name in USUAL_NAMES["response"] if name in row), None)
+
+
 def read(record: Record) -> Found:
     row = tidied(record)
-    column = next((name for name in USUAL_NAMES["response"] if name in row), None)
-    if column is not None:
+    if column := response_column(row):
         return read_value(row[column] if row[column] is not None else "", record)
     if is_user(row) or role(row) in ("system", "tool", "developer"):
         return iter([NOT_A_GENERATION])
@@ -26,7 +29,7 @@ def read_value(value: Any, record: Record) -> Found:
     row = tidied(record)
     if value is None:
         yield UNRECOGNISED
-    elif has_failed(row):
+    elif _has_failed(row):
         yield FAILED
     elif str(row.get("role", "")).lower() in ("user", "system", "tool") and "response" not in row:
         yield NOT_A_GENERATION
@@ -35,7 +38,7 @@ def read_value(value: Any, record: Record) -> Found:
             yield _with_row(found, row) if isinstance(found, Generation) else found
 
 
-def has_failed(row: Record) -> bool:
+def _has_failed(row: Record) -> bool:
     status = str(first(row, "status_code", "status")).strip().lower().removesuffix(".0")
     is_http_error = len(status) == 3 and status.isdigit() and status[0] in "45"
     return is_http_error or status in _FAILURES or str(row.get("error")).strip().lower() not in _NO_ERROR
