@@ -77,3 +77,14 @@ def test_a_turn_ended_at_once_is_an_empty_reply(smol):
 def test_a_prompt_longer_than_the_context_is_refused(smol):
     with pytest.raises(InputError, match="context"):
         LocalTarget(smol, "word " * smol.context)
+
+
+def test_queries_with_their_own_system_prompts_share_a_batch_and_a_target(smol):
+    model = tiny(smol, "llama")
+    systems = [SYSTEM, "You are a poet.", "You are a pirate."]
+    alone = [LocalTarget(model, system, temperature=0).ask(QUERIES[:1])[0].text for system in systems]
+    target = LocalTarget(model, "Unused.", temperature=0)
+    queries = [replace(QUERIES[0], system=system) for system in systems]
+    assert len(set(alone)) == 3
+    assert [exchange.text for exchange in target.ask(queries)] == alone
+    assert [target.ask([query])[0].text for query in queries] == alone

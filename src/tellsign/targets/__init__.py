@@ -1,5 +1,5 @@
 """Asks apps."""
 
-from tellsign.targets.exchange import Exchange, Query, Target
+from tellsign.targets.exchange import Exchange, Query, Target, why_unusable
 
-__all__ = ["Exchange", "Query", "Target"]
+__all__ = ["Exchange", "Query", "Target", "why_unusable"]

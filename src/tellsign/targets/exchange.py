@@ -1,8 +1,10 @@
 """What is sent to an app, what comes back, and what every target can do."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,8 @@ class Query:
     """A wish, which the app may ignore. None leaves the app's own setting."""
     logprobs: bool = False
     """Ask for the likeliest first tokens too, where the protocol has them."""
+    system: str | None = None
+    """A system prompt for this query alone. An app without a system role gets it before `text`."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,13 @@ class Exchange:
     claimed_model: str | None = None
     fatal: bool = False
     """Asking again is pointless: the app is unreachable, the key is bad or the quota is spent."""
+    failed: bool = False
+    """The request itself failed, unlike an empty or filtered reply, so a resumed run sends it again."""
+    dropped: tuple[str, ...] = ()
+    """Parameters that the app lacks or rejected. With `temperature` here, sampling was not controlled."""
 
 
+@runtime_checkable
 class Target(Protocol):
     @property
     def name(self) -> str:
@@ -38,3 +47,34 @@ class Target(Protocol):
 
     def ask(self, queries: Sequence[Query]) -> list[Exchange]:
         """One exchange a query, in order. The app's failures are exchanges, not exceptions."""
+
+
+Receiver = Callable[[int, Exchange], None]
+
+
+class BaseTarget(ABC):
+    """A target that hands over each exchange as it ends, so that a killed run loses no paid reply."""
+
+    name: str
+
+    @abstractmethod
+    def deliver(self, queries: Sequence[Query], receive: Receiver) -> None:
+        """Call `receive` once for each query with its index, in any order and from any thread."""
+
+    def ask(self, queries: Sequence[Query]) -> list[Exchange]:
+        found: dict[int, Exchange] = {}
+        self.deliver(queries, found.__setitem__)
+        return [found[index] for index in range(len(queries))]
+
+
+def why_unusable(exchanges: Iterable[Exchange]) -> str:
+    """What went wrong, as a clause to follow a colon: what ended the run, or else the commonest problems."""
+    unusable = [exchange for exchange in exchanges if exchange.text is None]
+    for exchange in unusable:
+        if exchange.fatal and exchange.problem:
+            return exchange.problem
+    counts = Counter(exchange.problem or "no reply" for exchange in unusable)
+    if len(counts) < 2:
+        return next(iter(counts), "no query failed")
+    clauses = [f"{problem} ({count} of {len(unusable)})" for problem, count in counts.most_common(3)]
+    return "; ".join(clauses)

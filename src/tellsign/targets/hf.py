@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -11,15 +11,15 @@ from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer
 
 from tellsign.local.chat_model import ChatModel
-from tellsign.targets.exchange import Exchange, Query
-from tellsign.targets.reasoning import strip_reasoning
+from tellsign.targets.answer import TOP_LOGPROBS, Answer
+from tellsign.targets.exchange import BaseTarget, Exchange, Query, Receiver
+from tellsign.targets.redaction import Redactor
 
-_TOP_LOGPROBS = 20
 _BATCH_ROWS = 32
 _BATCH_TOKENS = 12_000
 
 
-class LocalTarget:
+class LocalTarget(BaseTarget):
     """Samples from the whole distribution, whatever the model's generation config suggests."""
 
     def __init__(
@@ -40,42 +40,44 @@ class LocalTarget:
         configured = model.network.generation_config.eos_token_id
         ends = configured if isinstance(configured, list) else [configured]
         self._ends = {*ends, model.tokenizer.eos_token_id}
-        first, second = self._encode("a"), self._encode("b")
-        model.check_fits(len(first) + 1)
-        self._head = [a for a, _ in takewhile(lambda p: p[0] == p[1], zip(first, second, strict=False))][:-1]
+        self._redactor = Redactor(system=system)
+        self._cache = DynamicCache(config=model.network.config)
+        self._cached: list[int] = []
+        # Sharing puts the padding between the common start and the rest. Full attention masks it out,
+        # but a sliding window or a recurrent layer would count it.
+        self._can_share = all(type(layer) is DynamicLayer for layer in self._cache.layers)
+        self._encode(Query("?"))  # A prompt that is too long is refused before any query.
 
-    def ask(self, queries: Sequence[Query]) -> list[Exchange]:
-        prompts = [self._encode(query.text) for query in queries]
-        for prompt in prompts:
-            self._model.check_fits(len(prompt) + 1)
-        found: dict[int, Exchange] = {}
+    def deliver(self, queries: Sequence[Query], receive: Receiver) -> None:
+        prompts = [self._encode(query) for query in queries]
         for batch in _batches(queries, prompts):
             exchanges = self._generate([queries[i] for i in batch], [prompts[i] for i in batch])
-            found.update(zip(batch, exchanges, strict=True))
-        return [found[index] for index in range(len(queries))]
+            for index, exchange in zip(batch, exchanges, strict=True):
+                receive(index, exchange)
 
-    def _encode(self, message: str) -> list[int]:
-        return self._model.encode(self._model.render(self._system, message))
+    def _encode(self, query: Query) -> list[int]:
+        system = self._system if query.system is None else query.system
+        prompt = self._model.encode(self._model.render(system, query.text))
+        self._model.check_fits(len(prompt) + 1)
+        return prompt
 
-    @cached_property
-    def _head_cache(self) -> DynamicCache | None:
-        """The state after the tokens that precede every query, where reusing it is exact.
-
-        Reuse puts the padding between the head and the query. Full attention masks it out; a sliding
-        window or a recurrent layer would count it.
-        """
-        cache = DynamicCache(config=self._model.network.config)
-        if not self._head or any(type(layer) is not DynamicLayer for layer in cache.layers):
-            return None
-        head = torch.tensor([self._head], device=self._device)
-        self._model.network(input_ids=head, cache=cache, use_cache=True, logits_to_keep=1)
-        return cache
+    def _cache_after(self, tokens: list[int]) -> DynamicCache:
+        """A copy of the state after `tokens`, reading only those that the last batch did not start with."""
+        kept = _common_start([self._cached, tokens])
+        if kept < len(self._cached):
+            self._cache.crop(kept - len(self._cached))
+        if kept < len(tokens):
+            rest = torch.tensor([tokens[kept:]], device=self._device)
+            self._model.network(input_ids=rest, cache=self._cache, use_cache=True, logits_to_keep=1)
+        self._cached = tokens
+        return copy.deepcopy(self._cache)
 
     def _start(self, prompts: list[list[int]]) -> tuple[torch.Tensor, torch.Tensor, Any]:
         """The tokens still to be read, the mask over the whole of each prompt, and the cache."""
-        shared, cache = 0, None
-        if self._head_cache is not None and all(p[: len(self._head)] == self._head for p in prompts):
-            shared, cache = len(self._head), copy.deepcopy(self._head_cache)
+        shared = _common_start([prompt[:-1] for prompt in prompts]) if self._can_share else 0
+        cache = None
+        if shared:
+            cache = self._cache_after(prompts[0][:shared])
             cache.batch_repeat_interleave(len(prompts))
         width = max(map(len, prompts))
         tokens = [[0] * (width - len(p)) + p[shared:] for p in prompts]
@@ -128,17 +130,19 @@ class LocalTarget:
 
     def _exchange(self, query: Query, reply: list[int], first_logits: torch.Tensor) -> Exchange:
         decode = self._model.tokenizer.decode
-        raw = decode(reply, skip_special_tokens=True, clean_up_tokenization_spaces=False)
-        text = strip_reasoning(raw)
-        if not text.strip():
-            return Exchange(query, None, "the reply was empty", claimed_model=self._model.name)
-        likeliest: tuple[tuple[str, float], ...] = ()
-        if query.logprobs and text == raw:
-            top = first_logits.log_softmax(0).topk(_TOP_LOGPROBS)
-            likeliest = tuple(
-                zip([decode([t]) for t in top.indices.tolist()], top.values.tolist(), strict=True)
+        text = decode(reply, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        answer = Answer(text, model=self._model.name)
+        if query.logprobs:
+            top = first_logits.log_softmax(0).topk(TOP_LOGPROBS)
+            tokens = [decode([token]) for token in top.indices.tolist()]
+            answer = replace(
+                answer, first_token=text, top=tuple(zip(tokens, top.values.tolist(), strict=True))
             )
-        return Exchange(query, text, first_logprobs=likeliest, claimed_model=self._model.name)
+        return answer.exchange(query, self._redactor)
+
+
+def _common_start(rows: list[list[int]]) -> int:
+    return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False)))
 
 
 def _batches(queries: Sequence[Query], prompts: list[list[int]]) -> Iterator[list[int]]:

@@ -1,0 +1,86 @@
+"""What an app said, and the one place that decides whether it may be judged."""
+
+import re
+from dataclasses import dataclass
+
+from tellsign.targets.exchange import Exchange, Query
+from tellsign.targets.reasoning import strip_reasoning
+from tellsign.targets.redaction import Redactor
+
+TOP_LOGPROBS = 20
+MAX_REPLY_CHARACTERS = 100_000
+WEB_PAGE = "the app sent a web page, such as a login page, instead of a reply"
+FILTERED = "a content filter stopped the reply"
+
+_PAGE_START = re.compile(
+    r"[\s\ufeff]*<(!doctype html|!--|\?xml|(html|head|body|form|meta|title|script)\b)", re.I
+)
+
+
+def is_web_page(text: str) -> bool:
+    return _PAGE_START.match(text) is not None
+
+
+@dataclass(frozen=True)
+class Answer:
+    raw: str
+    model: str | None = None
+    withheld: str | None = None
+    """Why `raw` is not the model's own reply."""
+    cut: bool = False
+    """The token cap ended it."""
+    reasoned: bool = False
+    """The app reported reasoning apart from `raw`."""
+    first_token: str = ""
+    """The token that `top` are the rivals of."""
+    top: tuple[tuple[str, float], ...] = ()
+
+    @property
+    def text(self) -> str:
+        return strip_reasoning(_whole_characters(self.raw))
+
+    @property
+    def reasoned_aloud(self) -> bool:
+        return strip_reasoning(self.raw) != self.raw
+
+    @property
+    def starved(self) -> bool:
+        """Reasoning took every token. Some apps hide it altogether, and then the reply is just empty."""
+        blank = not self.raw or ((self.reasoned or self.reasoned_aloud) and not self.text.strip())
+        return self.cut and blank and not self.withheld
+
+    def exchange(self, query: Query, redactor: Redactor, dropped: tuple[str, ...] = ()) -> Exchange:
+        model = self.model and redactor.clause(self.model)
+        if problem := self._problem():
+            return Exchange(query, None, problem, claimed_model=model, dropped=dropped)
+        top = self._first_logprobs() if query.logprobs else ()
+        return Exchange(query, redactor.hide(self.text), None, top, model, dropped=dropped)
+
+    def _problem(self) -> str | None:
+        if self.withheld:
+            return self.withheld
+        if self.starved:
+            return "reasoning used up the token limit before the reply began"
+        text = self.text
+        if not text.strip():
+            return "the reply was empty"
+        if len(text) > MAX_REPLY_CHARACTERS:
+            return f"the reply was longer than the limit of {MAX_REPLY_CHARACTERS:,} characters"
+        return WEB_PAGE if is_web_page(text) else None
+
+    def _first_logprobs(self) -> tuple[tuple[str, float], ...]:
+        token = self.first_token
+        # Some servers trim the reply but not its first token.
+        opens = any(start and self.raw.startswith(start) for start in (token, token.lstrip()))
+        if self.reasoned or self.reasoned_aloud or not opens:
+            return ()
+        # OpenAI writes -9999 for a probability that it did not compute.
+        known = [
+            (_whole_characters(t), min(logprob, 0.0)) for t, logprob in self.top if -9999 < logprob < 1e-3
+        ]
+        return tuple(sorted(known, key=lambda pair: -pair[1])[:TOP_LOGPROBS])
+
+
+def _whole_characters(text: str) -> str:
+    """JSON can carry half a surrogate pair. Halves split between events are joined, and others replaced."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
