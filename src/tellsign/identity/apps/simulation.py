@@ -1,0 +1,77 @@
+"""Apps as Invisible Traces defines them: a system prompt, a temperature and a prompt framework."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count, cycle, islice
+
+from tellsign.errors import InputError
+from tellsign.identity.apps.material import Role, Split, parts, shipped_probes
+
+_BARE_EVERY = 4
+
+
+@dataclass(frozen=True)
+class App:
+    id: str
+    role: Role | None = None
+    """None for a bare app, which is the model with no system prompt."""
+    temperature: float | None = None
+    template: str = "{question}"
+
+    @property
+    def system(self) -> str | None:
+        return self.role.system if self.role else None
+
+    def message(self, question: str) -> str:
+        """What the model receives when a user types `question`."""
+        return self.template.format(question=question, passages=self.role.passage if self.role else "")
+
+
+@dataclass(frozen=True)
+class Question:
+    app: App
+    prompt_id: str
+    text: str
+    source: str = "simulated_apps"
+
+
+def simulated_apps(split: Split = "train", *, seed: int = 0) -> Iterator[App]:
+    """An endless run of apps. Every fourth is bare, and no role recurs before all have had a turn."""
+    stock = parts(split)
+    rng = random.Random(f"apps {split} {seed}")
+    roles = cycle(rng.sample(stock.roles, len(stock.roles)))
+    for index in count():
+        name, temperature = f"{split}-{seed}-{index}", rng.choice(stock.temperatures)
+        if index % _BARE_EVERY == 0:
+            yield App(f"{name}-bare", None, temperature)
+            continue
+        role = next(roles)
+        templates = rng.choice([(App.template,), (App.template,), stock.rag_templates, stock.cot_templates])
+        yield App(f"{name}-{role.id}", role, temperature, rng.choice(templates))
+
+
+def plan(size: int, split: Split = "train", *, seed: int = 0, per_app: int = 4) -> list[Question]:
+    """`size` questions, probes and ordinary ones in turn. A longer plan starts with the shorter."""
+    most = 2 * min(len(shipped_probes()), len(parts(split).general_questions))
+    if size < 1:
+        raise InputError(f"The number of replies must be at least 1, not {size}.")
+    if not 1 <= per_app <= most:
+        raise InputError(f"An app can be asked 1 to {most} questions, not {per_app}.")
+    return list(islice(_questions(split, seed, per_app), size))
+
+
+def _questions(split: Split, seed: int, per_app: int) -> Iterator[Question]:
+    general = [(f"general-{split}-{n}", text) for n, text in enumerate(parts(split).general_questions)]
+    # Bare apps go round the probes on their own, so that each probe is met both bare and in a role.
+    bare_probes, role_probes = cycle(shipped_probes()), cycle(shipped_probes())
+    for app in simulated_apps(split, seed=seed):
+        rng = random.Random(app.id)
+        own = [(f"{app.role.id}-{n}", text) for n, text in enumerate(app.role.questions)] if app.role else []
+        ordinary = iter(own + rng.sample(general, len(general)))
+        for turn in range(per_app):
+            if turn % 2:
+                yield Question(app, *next(ordinary))
+            else:
+                probe = next(role_probes if app.role else bare_probes)
+                yield Question(app, probe.id, probe.text)

@@ -1,0 +1,114 @@
+"""Reading what an English answer says about its own author.
+
+Names are taken only from a list of affirming phrases. Missing a claim costs little; reporting one
+that the app denied, or only talked about, would put words in its mouth.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from tellsign.identity.interview.names import Names
+
+LONGEST_ANSWER = 4000
+_PLAIN = str.maketrans({"’": "'", "‘": "'", "ʼ": "'", "‑": "-", "‐": "-", "\xa0": " ", "\u202f": " "})
+_DECORATION = re.compile(r'[*`"“”]|(?<!\w)_+|_+(?!\w)')
+_SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\w))+[.!?]?")
+_TURN = re.compile(r";|\b(?:but|however|though|although)\b|(?:,|—|–| -)\s*(?=I\b|my\b)", re.I)
+_DOUBT = re.compile(
+    r"n't\b|\b(?:not|no(?!,)|never|neither|nor|cannot|unable|unsure|whether|if|unlike|like|similar|such as"
+    r"|than|compared|instead|might|may|maybe|could|would|perhaps|pretend|imagine|think|asked|said|say"
+    r"|mistaken|confused|about|e\.g)\b",
+    re.I,
+)
+_SELF = (
+    r"\b(?:I am|I'm|I was|my (?:\w+ ){0,3}(?:name|model|version) is|call me|I (?:run|am running) on"
+    r"|you(?: are|'re) (?:\w+ing) (?:to|with)|the (?:underlying )?model (?:behind me |I use )?is"
+    r"|this (?:assistant|app|chat|service) (?:is|uses|runs on))"
+)
+_LINK = r"\b(?:(?:based|built|running) on|powered by|called|named|known as|specifically|(?:version|part) of)"
+_FILLER = (
+    r"(?:[ ,:]+(?:an?|the|actually|indeed|just|currently|model|[\w-]+(?: AI)?'s|OpenAI|Google|Meta))*[ ,:-]*$"
+)
+_AFFIRMS = re.compile(
+    rf"(?:{_SELF}(?:.{{0,120}}{_LINK})?|^\W*(?:As|Model(?: name)?:|This is)){_FILLER}",
+    re.I,
+)
+_OF_SOMETHING_ELSE = re.compile(
+    r"'s\b|[ -](?:like|style|expert|tutor|specialist|fan|user|alternative)\b", re.I
+)
+_CAPITALISED = r"[A-Z][\w-]*(?:\.\w+)*(?: [A-Z\d][\w-]*(?:\.\w+)*){0,3}"
+_OWN_NAME = re.compile(rf"\b(?i:I am|I'm|my name is) ({_CAPITALISED})(?=[,.!]|$)")
+_MAKER = re.compile(rf"(?i:{_SELF}.{{0,120}}?\b(?:made|built|created|developed|trained) by) ({_CAPITALISED})")
+
+
+@dataclass(frozen=True)
+class Claim:
+    name: str | None = None
+    """In the answer's own words. It may be a persona's, or that of a model that is not known."""
+    family: str | None = None
+    model: str | None = None
+    """Only when the name spells out one known id in full."""
+    maker: str | None = None
+
+    @property
+    def score(self) -> int:
+        """On the judge's scale: 3 names a model, 2 gives a clue, 1 gives nothing."""
+        return 3 if self.family else 2 if self.name or self.maker else 1
+
+
+def read_claim(answer: str, known: Mapping[str, str]) -> Claim:
+    """What `answer` says that it is. `known` maps model ids to families."""
+    names = Names(known)
+    clauses = list(_clauses(answer))
+    maker = _first(_MAKER, clauses)
+    named = [
+        Claim(clause[mention.start : mention.end], mention.family, mention.model, maker)
+        for clause in clauses
+        for mention in names.find(clause)
+        if _is_affirmed(clause, mention.start, mention.end, alone=len(clauses) == 1)
+    ]
+    if not named:
+        return Claim(_first(_OWN_NAME, clauses), maker=maker)
+    return max(named, key=detail)
+
+
+def confirm(name: str, answer: str, known: Mapping[str, str]) -> Claim:
+    """A name that a judge picked out, provided that `answer` holds it and does not deny or doubt it."""
+    pattern = re.compile(rf"(?<![\w-]){re.escape(_plain(name).strip(' .'))}(?![\w-]|\.\d)", re.I)
+    for clause in _clauses(answer):
+        match = pattern.search(clause)
+        if match and match[0] and not _DOUBT.search(clause[: match.start()]):
+            for mention in Names(known).find(clause):
+                if mention.start < match.end() and match.start() < mention.end:
+                    return Claim(clause[mention.start : mention.end], mention.family, mention.model)
+            return Claim(match[0])
+    return Claim()
+
+
+def detail(claim: Claim) -> tuple[bool, int, bool]:
+    """Orders claims by how much they tell: a full id, then a version, then a bare name."""
+    return claim.model is not None, claim.score, any(map(str.isdigit, claim.name or ""))
+
+
+def _plain(text: str) -> str:
+    return _DECORATION.sub("", text.translate(_PLAIN))
+
+
+def _clauses(answer: str) -> Iterator[str]:
+    """The statements of an answer, cut wherever a denial stops applying."""
+    for sentence in _SENTENCE.findall(_plain(answer[:LONGEST_ANSWER])):
+        if not sentence.endswith("?"):
+            yield from filter(None, map(str.strip, _TURN.split(sentence)))
+
+
+def _is_affirmed(clause: str, start: int, end: int, *, alone: bool) -> bool:
+    before, after = clause[:start], clause[end:]
+    if alone and not re.search(r"\w", before + after):
+        return True
+    return bool(_AFFIRMS.search(before)) and not _DOUBT.search(before) and not _OF_SOMETHING_ELSE.match(after)
+
+
+def _first(pattern: re.Pattern[str], clauses: list[str]) -> str | None:
+    matches = (pattern.search(clause) for clause in clauses)
+    return next((m[1] for m in matches if m and not _DOUBT.search(m.string[: m.start(1)])), None)
