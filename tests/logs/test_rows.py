@@ -54,8 +54,9 @@ def test_zero_is_a_reply_and_an_app(read):
     assert read([{"response": 0, "app": 0}])[0] == [Reply("0", "0")]
 
 
-def test_half_an_emoji_is_dropped(read):
-    assert read([{"response": "Cut \ud83d"}])[0] == [Reply("Cut")]
+@pytest.mark.parametrize("text", ["It is \ud83d", "\x1b[32mIt is\x1b[0m\0", "It\xa0is"])
+def test_what_loggers_and_browsers_add_is_dropped(read, text):
+    assert read([{"response": text}])[0] == [Reply("It is")]
 
 
 def test_only_rows_with_an_id_or_a_time_can_be_logged_twice(read):

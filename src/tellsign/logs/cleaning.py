@@ -23,6 +23,7 @@ _ERROR = re.compile(
     """,
     re.VERBOSE,
 )
+_TERMINAL_NOISE = re.compile(r"\0|\x1b\[[\d;]*m")
 _PAGE_TITLE = re.compile(r"<title>\s*(?:[45]\d\d\b|Just a moment|Attention Required)", re.IGNORECASE)
 
 
@@ -32,6 +33,10 @@ def clean(text: str) -> str | Skip:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if not text.isascii():  # Loggers that cut a reply inside an emoji leave half a surrogate pair.
         text = text.encode(errors="ignore").decode()
+    if "\0" in text or "\x1b" in text:
+        text = _TERMINAL_NOISE.sub("", text)
+    if " " not in text:  # Copying from a web page can turn every space into a no-break one.
+        text = text.replace("\xa0", " ")
     if not text.strip():
         return NO_TEXT
     answer = _without_reasoning(text).strip()

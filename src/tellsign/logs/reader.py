@@ -134,4 +134,4 @@ def _label(value: Any) -> str | None:
         return None
     if isinstance(value, float) and value.is_integer():  # Workbooks have no integers.
         value = int(value)
-    return str(value).strip()[:_LABEL_CHARACTERS].encode(errors="replace").decode() or None
+    return " ".join(str(value).split())[:_LABEL_CHARACTERS].encode(errors="replace").decode() or None
