@@ -25,7 +25,9 @@ def read_text(path: StrPath, *, limit: int = 1 << 20) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if len(data) > limit:
         raise InputError(f"{path} is larger than the limit of {limit:,} bytes.")
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False).best()
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    # Ranked by encoding: valid UTF-8 with a few emoji looks messier than its misreading does.
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None or "\0" in str(match):
         raise InputError(f"{path} is not a text file; save it as UTF-8.")
     text = str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

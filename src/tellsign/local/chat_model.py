@@ -1,7 +1,7 @@
 """Loading a chat model, and turning a conversation into the tokens that it would be served."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -64,6 +64,12 @@ class ChatModel:
     def encode(self, text: str) -> list[int]:
         """Rendered text already holds its special tokens, so none is added."""
         return list(self.tokenizer.encode(text, add_special_tokens=False))
+
+    def embed(self, tokens: Sequence[int]) -> torch.Tensor:
+        """(tokens, width). Through the module, not its weights: Gemma scales its embeddings there."""
+        ids = torch.tensor(tokens, dtype=torch.long, device=self.network.device)
+        embedded: torch.Tensor = self.network.get_input_embeddings()(ids)
+        return embedded
 
     def check_fits(self, tokens: int) -> None:
         if tokens > self.context:

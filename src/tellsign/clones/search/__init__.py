@@ -1,0 +1,1 @@
+"""Searches for queries. Its modules need the `local` extra."""
