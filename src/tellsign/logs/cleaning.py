@@ -3,12 +3,8 @@
 import re
 
 from tellsign.logs.values import NO_TEXT, Skip
+from tellsign.reasoning import strip_reasoning
 
-_TAGS = "think|thinking|thought|reasoning"
-_REASONING = re.compile(rf"\s*<({_TAGS})>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
-# Some chat templates open the tag in the prompt, so that the reply holds only its end.
-_REASONING_END = re.compile(r"</think>[ \t]*(?:\n|\Z)")
-_HARMONY_FINAL = "<|channel|>final<|message|>"
 _REDACTED = {"__redacted__", "redacted-by-litellm", "[redacted]", "<redacted>"}
 _PLACEHOLDERS = {"null", "none", "nan", "undefined", "n/a", "#n/a", "[object object]"}
 _ERROR = re.compile(
@@ -39,7 +35,7 @@ def clean(text: str) -> str | Skip:
         text = text.replace("\xa0", " ")
     if not text.strip():
         return NO_TEXT
-    answer = _without_reasoning(text).strip()
+    answer = strip_reasoning(text).strip()
     if not answer:
         return Skip("reasoning without an answer")
     short = answer[:24].lower()
@@ -50,14 +46,3 @@ def clean(text: str) -> str | Skip:
     if _ERROR.match(answer[:2000]) or (answer.startswith("<") and _PAGE_TITLE.search(answer, 0, 1000)):
         return Skip("error message")
     return answer
-
-
-def _without_reasoning(text: str) -> str:
-    if text.lstrip().startswith("<|channel|>"):
-        return text.partition(_HARMONY_FINAL)[2].partition("<|")[0]
-    start = 0
-    while trace := _REASONING.match(text, start):
-        start = trace.end()
-    if not start and (end := _REASONING_END.search(text)) and "<think>" not in text[: end.start()]:
-        start = end.end()
-    return text[start:]
