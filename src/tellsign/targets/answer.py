@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from tellsign.reasoning import strip_reasoning
 from tellsign.targets.exchange import Exchange, Query
-from tellsign.targets.reasoning import strip_reasoning
 from tellsign.targets.redaction import Redactor
 
 TOP_LOGPROBS = 20

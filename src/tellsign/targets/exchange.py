@@ -3,8 +3,10 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from dataclasses import dataclass, replace
+from typing import Literal, Protocol, runtime_checkable
+
+ProtocolName = Literal["openai", "responses", "azure", "anthropic", "gemini", "ollama", "dify"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,18 @@ class Query:
     """Ask for the likeliest first tokens too, where the protocol has them."""
     system: str | None = None
     """A system prompt for this query alone. An app without a system role gets it before `text`."""
+
+    @property
+    def wishes(self) -> tuple[str, ...]:
+        """The optional parameters that are set."""
+        values = {"temperature": self.temperature, "logprobs": self.logprobs or None, "system": self.system}
+        return tuple(name for name, value in values.items() if value is not None)
+
+    def folded(self) -> "Query":
+        """For an app without a system role."""
+        return (
+            self if self.system is None else replace(self, system=None, text=f"{self.system}\n\n{self.text}")
+        )
 
 
 @dataclass(frozen=True)
@@ -37,6 +51,8 @@ class Exchange:
     """The request itself failed, unlike an empty or filtered reply, so a resumed run sends it again."""
     dropped: tuple[str, ...] = ()
     """Parameters that the app lacks or rejected. With `temperature` here, sampling was not controlled."""
+    absent: bool = False
+    """The transcript or sheet being replayed lacks this query. No request was spent on it."""
 
 
 @runtime_checkable

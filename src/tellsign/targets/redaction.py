@@ -29,7 +29,7 @@ class Redactor:
             return text
         hidden = {place for start, end in spans for place in range(start, end)}
         runs = groupby(range(len(text)), hidden.__contains__)
-        return "".join(MARK if secret else "".join(text[i] for i in run) for secret, run in runs)
+        return "".join(MARK if is_hidden else "".join(text[i] for i in run) for is_hidden, run in runs)
 
     def clause(self, text: str) -> str:
         """Untrusted text as one short printable line. It is cut last, so that no secret is cut in two."""
@@ -38,7 +38,7 @@ class Redactor:
         return line if len(line) <= _PROBLEM_LENGTH else f"{line[:_PROBLEM_LENGTH]}…"
 
     def _keys(self, text: str) -> Iterator[tuple[int, int]]:
-        for secret in {form for secret in self.secrets for form in (secret, quote(secret, safe=""))}:
+        for secret in {*self.secrets, *(quote(known, safe="", errors="replace") for known in self.secrets)}:
             if len(secret) >= 8:
                 size = min(len(secret), _KEY_PIECE)
                 pieces = {secret[i : i + size] for i in range(len(secret) - size + 1)}

@@ -1,0 +1,81 @@
+"""The options of every command that asks an app, declared once."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+
+from tellsign.errors import InputError
+from tellsign.files import read_text
+from tellsign.targets import Limits, Target, open_target
+from tellsign.targets.exchange import ProtocolName
+
+TARGET_HELP = (
+    "An API's URL, an app.toml, hf:MODEL, or a transcript to judge again. "
+    "For a chat page: export:SHEET.csv, then the filled sheet."
+)
+
+
+def _option(text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="Target")
+
+
+def _limit(name: str, text: str) -> Any:
+    default = f"{Limits.model_fields[name].default:g}"
+    return typer.Option(help=text, metavar="N", show_default=default, rich_help_panel="Limits")
+
+
+@dataclass(frozen=True)
+class TargetOptions:
+    model: Annotated[str | None, _option("The model to ask the API for.", "NAME")] = None
+    system: Annotated[Path | None, _option("A system prompt for an API or an hf: model.", "FILE")] = None
+    temperature: Annotated[float | None, _option("Sampling of an API or an hf: model.", "T")] = None
+    protocol: Annotated[ProtocolName | None, _option("The API's kind, if its URL does not show it.")] = None
+    key_env: Annotated[str | None, _option("The environment variable that holds the key.", "VARIABLE")] = None
+    transcript: Annotated[Path | None, _option("Record every exchange, and resume from it.", "FILE")] = None
+    concurrency: Annotated[int | None, _limit("concurrency", "Requests at once.")] = None
+    rate: Annotated[float | None, _limit("rate", "Requests a second.")] = None
+    retries: Annotated[int | None, _limit("retries", "Retries of a request after a passing fault.")] = None
+    timeout: Annotated[float | None, _limit("timeout", "Seconds for one reply.")] = None
+    max_wait: Annotated[float | None, _limit("max_wait", "Seconds of Retry-After in the whole run.")] = None
+
+    def open(self, target: str) -> Target:
+        return open_target(
+            target,
+            model=self.model,
+            system=None if self.system is None else read_text(self.system).strip(),
+            temperature=self.temperature,
+            protocol=self.protocol,
+            key_env=self.key_env,
+            transcript=self.transcript,
+            limits=self._limits(),
+        )
+
+    def _limits(self) -> Limits:
+        try:
+            return Limits(
+                **{k: v for k, v in vars(self).items() if k in Limits.model_fields and v is not None}
+            )
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(f"--{str(first['loc'][0]).replace('_', '-')}: {first['msg']}.") from None
+
+
+def with_target_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of TargetOptions in place of the command's parameter `target_options`."""
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        options = TargetOptions(**{field.name: given.pop(field.name) for field in fields(TargetOptions)})
+        command(**given, target_options=options)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "target_options"]
+    added = [p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(TargetOptions).parameters.values()]
+    run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
+    return run

@@ -1,0 +1,147 @@
+"""The description of an HTTP app: what an app.toml holds, and what a bare URL stands for."""
+
+import json
+import re
+import ssl
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import httpx2
+from jsonpath_rfc9535 import JSONPathError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+
+from tellsign.errors import InputError
+from tellsign.targets.documents import Format, compile_path
+from tellsign.targets.exchange import ProtocolName
+from tellsign.targets.limits import Limits
+from tellsign.targets.template import PLACEHOLDER, fill, fill_text, strings
+from tellsign.targets.transport import Request
+
+Temperature = Annotated[float, Field(ge=0, le=2)]
+
+_BUILT_IN = {"query", "system", "temperature", "max_tokens", "model", "uuid"}
+
+
+def _address(text: str) -> str:
+    try:
+        url = httpx2.URL(text.strip())
+    except httpx2.InvalidURL:
+        raise ValueError("it is not a valid URL") from None
+    host = url.raw_host.decode()
+    named = re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-f:.]+:[0-9a-f:.]*", host)
+    if url.scheme not in ("http", "https") or not named or not 0 < (url.port or 1) < 65536:
+        raise ValueError("it must be http:// or https://, then a valid host and port")
+    return text.strip()
+
+
+def _path(text: str) -> str:
+    try:
+        compile_path(text)
+    except JSONPathError as error:
+        raise ValueError(f"it is not a JSONPath such as $.data.answer ({error})") from None
+    return text
+
+
+def _json(value: object) -> object:
+    """A body may be JSON text, as copied from a browser. TOML itself has no null."""
+    try:
+        parsed = json.loads(value) if isinstance(value, str) else value
+        json.dumps(parsed, allow_nan=False, default=str)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"it is not valid JSON, with each placeholder inside quotes ({error})") from None
+    return parsed
+
+
+JsonPath = Annotated[str, AfterValidator(_path)]
+HeaderText = Annotated[str, Field(pattern=r"^[ -~]*$"), BeforeValidator(lambda value: str(value).strip())]
+
+
+class Call(BaseModel):
+    """A request template."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    url: Annotated[str, AfterValidator(_address), Field(repr=False)]
+    method: Annotated[Literal["POST", "GET", "PUT"], BeforeValidator(lambda name: str(name).upper())] = "POST"
+    headers: Annotated[dict[HeaderText, HeaderText], Field(repr=False)] = {}
+    body: Annotated[JsonValue, BeforeValidator(_json), Field(repr=False)] = None
+    form: Annotated[dict[str, str] | None, Field(repr=False)] = None
+    format: Format = "auto"
+
+    @property
+    def placeholders(self) -> set[str]:
+        texts = strings([self.url, self.headers, self.body, self.form])
+        return {name for _, text in texts for name in PLACEHOLDER.findall(text)}
+
+    def request(self, values: Mapping[str, Any], headers: Mapping[str, str]) -> Request:
+        own = {name.lower(): fill_text(text, values) for name, text in self.headers.items()}
+        own.pop("content-length", None)  # Copied from a browser, it fits one body only.
+        url = fill_text(self.url, values, in_url=True)
+        body, form = fill(self.body, values), fill(self.form, values)
+        return Request(url, body, {**headers, **own}, self.method, form, self.format)
+
+    @model_validator(mode="after")
+    def _one_body(self) -> Self:
+        if self.body is not None and self.form is not None:
+            raise ValueError("a request has a body or a form, not both")
+        return self
+
+
+class Setup(Call):
+    """Sent before every query, so that each has a session of its own."""
+
+    values: dict[str, JsonPath] = {}
+
+
+class App(Call):
+    version: Literal[1] = 1
+    name: str | None = None
+    protocol: ProtocolName | None = None
+    model: str | None = None
+    key_env: str | None = None
+    temperature: Temperature | None = None
+    reply: JsonPath | None = None
+    error: JsonPath | None = None
+    not_replies: list[Annotated[str, Field(min_length=1)]] = []
+    setup: Setup | None = None
+    ca_bundle: Path | None = None
+    client_cert: Path | None = None
+    client_key: Path | None = None
+    limits: Limits = Limits()
+
+    @property
+    def is_template(self) -> bool:
+        return "query" in self.placeholders
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        first = self.setup.placeholders if self.setup else set()
+        given = set(self.setup.values) if self.setup else set()
+        if unknown := (first | (self.placeholders - given)) - _BUILT_IN:
+            raise ValueError(
+                f"{{{{{min(unknown)}}}}} is not a placeholder; the user's message is {{{{query}}}}"
+            )
+        if given & _BUILT_IN:
+            raise ValueError(f"the set-up value {min(given & _BUILT_IN)} needs another name")
+        if self.is_template and self.protocol:
+            raise ValueError("a request with {{query}} is sent as written, so it takes no protocol")
+        if self.is_template and not self.reply and self.format not in ("text", "sse"):
+            raise ValueError('it needs reply = "$.some.path" or format = "text", above the first [table]')
+        if not self.is_template and (self.reply or self.error or self.form or self.format == "text"):
+            raise ValueError("the request must hold {{query}} where the user's message goes")
+        if self.client_key and not self.client_cert:
+            raise ValueError("client_key needs client_cert")
+        return self
+
+    def tls(self) -> ssl.SSLContext:
+        file = self.ca_bundle
+        try:
+            context = ssl.create_default_context(cafile=file) if file else httpx2.create_ssl_context()
+            if file := self.client_cert:
+                context.load_cert_chain(file, self.client_key, password="")  # Never prompt.
+        except OSError as error:
+            raise InputError(
+                f"Cannot load the PEM certificate {file or 'store'}: {error.strerror}."
+            ) from error
+        return context

@@ -1,0 +1,94 @@
+"""Reads an app.toml, and tells its secrets from what identifies the app."""
+
+import os
+import re
+import tomllib
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from pydantic import ValidationError
+
+from tellsign.errors import InputError
+from tellsign.files import read_text
+from tellsign.targets.app import App, Call
+from tellsign.targets.providers import read_variable
+from tellsign.targets.template import PLACEHOLDER, map_strings, strings
+
+_VERSION = 1
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|passw|session|^sig|^code$", re.I)
+
+
+def read_app_file(path: Path) -> tuple[dict[str, Any], list[str]]:
+    """The settings with each `${VARIABLE}` filled in, and the variables' values that must stay secret."""
+    secrets = []
+
+    def value(match: re.Match[str]) -> str:
+        found = read_variable(match[1], os.environ)
+        if not found.startswith(("http://", "https://")) and "MODEL" not in match[1].upper():
+            secrets.append(found)
+        return found
+
+    try:
+        written = tomllib.loads(read_text(path))
+        settings: dict[str, Any] = map_strings(written, lambda text: _VARIABLE.sub(value, text))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply.") from None
+    if isinstance(version := settings.get("version"), int) and version > _VERSION:
+        raise InputError(f"{path} has version {version}, which needs a newer Tellsign.")
+    for name in ("ca_bundle", "client_cert", "client_key"):
+        if isinstance(settings.get(name), str):
+            settings[name] = path.parent / Path(settings[name]).expanduser()
+    return {"name": path.name, **settings}, secrets
+
+
+def validate_app(settings: dict[str, Any], source: str) -> App:
+    try:
+        return App.model_validate(settings)
+    except ValidationError as error:
+        # A misspelt key explains the missing one.
+        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        known = {
+            "extra_forbidden": "no such setting",
+            "missing": "it is missing (top-level settings go above the first [table])",
+            "string_pattern_mismatch": "a header takes printable ASCII only",
+        }
+        cause = known.get(first["type"]) or first["msg"].removeprefix("Value error, ")
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"Cannot use {source}: {place}{': ' * bool(place)}{cause}.") from None
+
+
+def written_secrets(app: App) -> list[str]:
+    """Credentials that were typed into a URL, a header or a body instead of the environment."""
+    found = []
+    for call in filter(None, (app, app.setup)):
+        url = httpx2.URL(call.url)
+        fields = [*url.params.multi_items(), *strings([call.headers, call.body, call.form])]
+        found += [text for name, text in fields if _SECRET_NAME.search(name) and not PLACEHOLDER.search(text)]
+        if url.userinfo:
+            found += [
+                url.password or url.username,
+                b64encode(f"{url.username}:{url.password}".encode()).decode(),
+            ]
+    return [re.sub(r"(?i)^(bearer|basic|token) ", "", secret) for secret in found]
+
+
+def identity(app: App) -> list[object]:
+    """What makes this app the same one in a later run. Credentials and limits may change."""
+    return [app.protocol, app.model, app.temperature, app.reply, _sent(app), app.setup and _sent(app.setup)]
+
+
+def _sent(call: Call) -> list[object]:
+    url = httpx2.URL(call.url)
+    fields = [*url.params.multi_items(), *strings([call.headers, call.body, call.form])]
+    return [plain_url(call.url), sorted(field for field in fields if not _SECRET_NAME.search(field[0]))]
+
+
+def plain_url(address: str) -> str:
+    """Without the parts that may hold a credential."""
+    url = httpx2.URL(address)
+    return f"{url.scheme}://{url.netloc.decode()}{url.path.rstrip('/')}"

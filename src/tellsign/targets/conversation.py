@@ -1,0 +1,71 @@
+"""One query's own conversation with an HTTP app: the set-up request, the message and the answer."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import httpx2
+
+from tellsign.targets.adaptation import Adaptation
+from tellsign.targets.answer import Answer
+from tellsign.targets.app import App, Setup
+from tellsign.targets.documents import Documents, shape
+from tellsign.targets.exchange import Query
+from tellsign.targets.failure import Failure, Kind
+from tellsign.targets.protocols.base import Turn, Wire
+from tellsign.targets.template import merge
+from tellsign.targets.transport import Request
+
+Send = Callable[[Request, httpx2.Cookies], Documents]
+
+
+class Conversation:
+    def __init__(self, app: App, wire: Wire, send: Send) -> None:
+        self._app = app
+        self._wire = wire
+        self._send = send
+        self.secrets: list[str] = []
+        """The tokens and cookies that the set-up request brought."""
+
+    def hold(self, query: Query, adaptation: Adaptation) -> Answer:
+        """Every call starts afresh, so that a retry does not follow its own first attempt."""
+        query = adaptation.apply(query, self._wire)
+        cookies = httpx2.Cookies()
+        values = {
+            "query": query.text,
+            "system": query.system,
+            "temperature": query.temperature,
+            "max_tokens": query.max_tokens,
+            "model": self._app.model,
+            "uuid": str(uuid.uuid4()),
+        }
+        if self._app.setup:
+            values |= self._set_up(self._app.setup, values, cookies)
+        request = self._wire.request(Turn(query, adaptation.rejected, values))
+        if not self._app.is_template:
+            own = self._app.request(values, request.headers)
+            body = merge(request.json, own.json or {})
+            request = replace(request, json=body, headers=own.headers, format=own.format)
+        answer = adaptation.reread(self._wire.read(self._send(request, cookies)))
+        if any(_plain(phrase) in _plain(answer.raw) for phrase in self._app.not_replies):
+            return replace(answer, withheld="the app sent one of its canned messages (not_replies)")
+        return answer
+
+    def _set_up(self, setup: Setup, values: dict[str, Any], cookies: httpx2.Cookies) -> dict[str, Any]:
+        request = setup.request(values, {})
+        try:
+            documents = self._send(request if setup.values else replace(request, format=None), cookies)
+            found = {name: documents.require(path)[0] for name, path in setup.values.items()}
+            for name, value in found.items():
+                if not isinstance(value, str | int):
+                    raise Failure(Kind.MISFIT, f"{setup.values[name]} leads to {shape(value)}, not to text")
+        except Failure as failure:
+            failure.reason = f"in the set-up request, {failure.reason}"
+            raise
+        self.secrets += [*map(str, found.values()), *(cookie.value or "" for cookie in cookies.jar)]
+        return found
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.replace("’", "'").casefold().split())

@@ -1,0 +1,114 @@
+"""Reads an app's error: a bad key, a spent quota, a passing fault, or a query turned down."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx2
+
+from tellsign.targets.answer import is_web_page
+from tellsign.targets.documents import Documents, loosely
+from tellsign.targets.failure import Failure, Kind
+
+_SPENT = re.compile(
+    r"insufficient[_ ](quota|credits|balance)|provider_quota_exceeded|credit balance|billing_hard", re.I
+)
+_DAILY = re.compile(r"per[ _-]?day|daily", re.I)
+_CREDENTIALS = r"(api[ _-]?key|credentials?|(access|bearer|security|auth|session)[ _-]token)"
+_BAD_KEY = re.compile(
+    rf"(invalid|incorrect|missing|expired)[ _-](x-)?{_CREDENTIALS}"
+    rf"|{_CREDENTIALS}.{{0,30}}(invalid|not valid|expired)"
+    r"|(token|session|jwt).{0,12}expired|unauthori[sz]ed|authentication|authenticated",
+    re.I,
+)
+_NO_MODEL = re.compile(
+    r"model_not_found|(unknown|invalid|no such|not a valid|provide a|missing) model|server is pinned"
+    r"|\bmodel\b\S* (\S+ )?(is |was )?(not found|does not exist|required|field required)",
+    re.I,
+)
+_BUSY = re.compile(r"overloaded|rate.?limit|too many requests|server_error|timed? ?out|unavailable", re.I)
+_MESSAGE_KEYS = ("error", "errors", "detail", "loc", "message", "msg", "param", "code")
+
+
+def check_status(response: httpx2.Response, body: str) -> None:
+    status = response.status_code
+    if response.is_success:
+        return
+    if 300 <= status < 400:
+        place = response.headers.get("location", "another address").partition("?")[0]
+        raise Failure(
+            Kind.MISFIT, f"the app redirects to {place} (HTTP {status}), and redirects are not followed"
+        )
+    message = "" if is_web_page(body) else _message(loosely(body))
+    kind, what = _diagnose(status, message, body)
+    if kind is Kind.PASSING and response.headers.get("x-should-retry") == "false":
+        kind = Kind.REJECTED
+    reason = f"{what} (HTTP {status}): {message or response.reason_phrase}"
+    raise Failure(
+        kind, reason, retry_after=_retry_after(response.headers, body) if kind is Kind.PASSING else None
+    )
+
+
+def check_body(documents: Documents, *paths: str) -> None:
+    """Raise an error that came under status 200, as errors in streams must."""
+    errors = [item for item in documents.items if isinstance(item, dict) and _is_error(item)]
+    errors += [error for error in documents.find(*paths) if error]
+    if errors:
+        message = _message(errors[0])
+        codes = Documents((errors[0],)).find("$.status", "$.error.code")
+        statuses = [code for code in codes if isinstance(code, int) and 400 <= code < 600]
+        kind, what = _diagnose(
+            statuses[0] if statuses else 503 if _BUSY.search(message) else 400, message, message
+        )
+        raise Failure(kind, f"{what} (an error under HTTP 200): {message or 'no message'}")
+
+
+def _is_error(item: dict[str, Any]) -> bool:
+    marked = any(item.get(key) == "error" for key in ("type", "event", "status", "object"))
+    return marked or bool(item.get("error") or item.get("errors")) or item.get("success") is False
+
+
+def _diagnose(status: int, message: str, body: str) -> tuple[Kind, str]:
+    if (
+        status == 402
+        or _SPENT.search(message)
+        or (status == 429 and (_SPENT.search(body) or _DAILY.search(body)))
+    ):
+        return Kind.FATAL, "the quota is spent"
+    if status in (401, 407) or (status in (400, 403) and _BAD_KEY.search(message)):
+        return Kind.FATAL, "the key or login is missing, wrong or expired"
+    if status == 429:
+        return Kind.PASSING, "the app's rate limit was hit"
+    if status in (408, 409) or status >= 500:
+        return Kind.PASSING, "the app failed"
+    if _NO_MODEL.search(message):
+        return Kind.MISFIT, "the model's name (--model) is missing or unknown to the app"
+    if status in (404, 405):
+        return Kind.MISFIT, "the app has no such endpoint or model"
+    return Kind.REJECTED, "the app rejected the query"
+
+
+def _message(error: object, depth: int = 5) -> str:
+    """The telling parts only: validation errors also echo the whole request, which would mislead."""
+    if isinstance(error, dict | list):
+        parts = [error.get(key) for key in _MESSAGE_KEYS] if isinstance(error, dict) else error
+        return " ".join(filter(None, (_message(part, depth - 1) for part in parts))) if depth else ""
+    return error if isinstance(error, str) else ""
+
+
+def _retry_after(headers: httpx2.Headers, body: str) -> float | None:
+    gemini = re.search(r'"retryDelay":\s*"([\d.]+)s"', body)
+    stated = [
+        (headers.get("retry-after-ms"), 1000),
+        (headers.get("retry-after"), 1),
+        (gemini and gemini[1], 1),
+    ]
+    for value, per_second in stated:
+        if value and re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
+            return float(value) / per_second
+    with suppress(ValueError, OverflowError):
+        date = parsedate_to_datetime(headers.get("retry-after", ""))
+        return (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+    return None

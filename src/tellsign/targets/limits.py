@@ -1,0 +1,20 @@
+"""Bounds on what one run may do to an app, and on what an app may do to the run."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Limits(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    concurrency: Annotated[int, Field(ge=1, le=64)] = 4
+    rate: Annotated[float, Field(ge=0.001)] = 20
+    """Requests a second."""
+    retries: Annotated[int, Field(ge=0, le=10)] = 3
+    timeout: Annotated[float, Field(gt=0, le=86_400)] = 120
+    """Seconds for one reply."""
+    max_wait: Annotated[float, Field(ge=0, le=86_400)] = 120
+    """Seconds that the app may ask us to wait, over the whole run."""
+    max_bytes: Annotated[int, Field(ge=1)] = 16 << 20
+    """The size of one response, decompressed. A stream takes some hundred bytes a token."""

@@ -1,0 +1,113 @@
+"""From whatever the user calls TARGET to something that can be asked."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from tellsign import extras
+from tellsign.errors import InputError
+from tellsign.files import StrPath
+from tellsign.targets.exchange import ProtocolName, Target
+from tellsign.targets.function import FunctionTarget
+from tellsign.targets.limits import Limits
+from tellsign.targets.sheet import WORKBOOKS, Export, Pasted
+from tellsign.targets.template import merge
+from tellsign.targets.transcript import Recording, Replay
+
+TargetSpec = StrPath | Callable[[str], str | None] | Target
+
+_LOCAL_TEMPERATURE = 0.7
+
+
+@dataclass(frozen=True)
+class _Options:
+    model: str | None
+    system: str | None
+    temperature: float | None
+    protocol: ProtocolName | None
+    key_env: str | None
+
+    def allow(self, kind: str, *names: str) -> None:
+        """An option that changes who is asked is never ignored in silence."""
+        for field in fields(self):
+            if field.name not in names and getattr(self, field.name) is not None:
+                raise InputError(f"--{field.name.replace('_', '-')} does not apply to {kind}.")
+
+
+def open_target(
+    spec: TargetSpec,
+    *,
+    model: str | None = None,
+    system: str | None = None,
+    temperature: float | None = None,
+    protocol: ProtocolName | None = None,
+    key_env: str | None = None,
+    transcript: StrPath | None = None,
+    limits: Limits | None = None,
+    seed: int | None = None,
+) -> Target:
+    """Open an app without asking it anything. The result needs no closing.
+
+    `spec` is a URL, an app.toml, `hf:MODEL`, `export:SHEET.csv`, a filled sheet, a transcript, a function
+    from message to reply, or a Target. `system` is a prompt's text, and `seed` fixes an `hf:` model's
+    sampling. Arguments win over an app.toml. With `transcript`, exchanges are recorded and a run resumes.
+    """
+    if temperature is not None and not 0 <= temperature <= 2:
+        raise InputError("--temperature must be between 0 and 2.")
+    options = _Options(model, system, temperature, protocol, key_env)
+    name = os.fspath(spec) if isinstance(spec, str | os.PathLike) else ""
+    described: object
+    if not isinstance(spec, str | os.PathLike):
+        options.allow("a function or a Target")
+        target = spec if isinstance(spec, Target) else FunctionTarget(spec)
+        described = target.name
+    elif name.startswith("hf:"):
+        target, described = _local(name.removeprefix("hf:"), options, seed)
+    elif "://" in name or name.lower().endswith(".toml"):
+        target, described = _remote(name, options, limits or Limits())
+    else:
+        return _offline(name, transcript)
+    return target if transcript is None else Recording(Path(transcript), target, [described, system])
+
+
+def _local(name: str, options: _Options, seed: int | None) -> tuple[Target, object]:
+    options.allow("an hf: model", "system", "temperature")
+    extras.require("local", "Running an hf: model")
+    from tellsign.local.chat_model import ChatModel
+    from tellsign.targets.hf import LocalTarget
+
+    model = ChatModel.load(name)
+    temperature = _LOCAL_TEMPERATURE if options.temperature is None else options.temperature
+    target = LocalTarget(model, options.system, temperature=temperature, seed=seed)
+    return target, [target.name, model.revision, float(temperature)]
+
+
+def _remote(name: str, options: _Options, limits: Limits) -> tuple[Target, object]:
+    # The HTTP stack is slow to import, and commands that ask no app should not wait for it.
+    from tellsign.targets.app_file import identity, read_app_file, validate_app
+    from tellsign.targets.protocols.base import present
+    from tellsign.targets.providers import key_for
+    from tellsign.targets.remote import RemoteTarget
+
+    is_url = "://" in name
+    settings, secrets = ({"url": name}, []) if is_url else read_app_file(Path(name))
+    given = present({**vars(options), "system": None, "limits": limits.model_dump(exclude_unset=True)})
+    app = validate_app(merge(settings, given), "the target" if is_url else name)
+    return RemoteTarget(app, key_for(app.url, app.key_env, os.environ), options.system, secrets), identity(
+        app
+    )
+
+
+def _offline(name: str, transcript: StrPath | None) -> Target:
+    """Options that describe the live app are accepted, so that a command needs only its TARGET changed."""
+    path = Path(name.removeprefix("export:"))
+    is_sheet = path.suffix.lower() in (".csv", ".tsv", ".txt", *WORKBOOKS)
+    if not (name.startswith("export:") or is_sheet or path.suffix.lower() == ".jsonl" or path.is_file()):
+        raise InputError(
+            "TARGET must be a URL starting with http:// or https://, an app.toml, hf:MODEL, "
+            "export:SHEET.csv, a filled sheet or a transcript."
+        )
+    if transcript is not None:
+        raise InputError("--transcript records a live app; a sheet or a transcript is a record already.")
+    return Export(path) if name.startswith("export:") else Pasted(path) if is_sheet else Replay(path)

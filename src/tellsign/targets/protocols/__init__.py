@@ -1,0 +1,47 @@
+"""One module for each way of talking to an app."""
+
+import re
+
+import httpx2
+
+from tellsign.targets.app import App
+from tellsign.targets.protocols.anthropic import Anthropic
+from tellsign.targets.protocols.base import Wire
+from tellsign.targets.protocols.chat import Azure, Chat
+from tellsign.targets.protocols.custom import Custom
+from tellsign.targets.protocols.dify import Dify
+from tellsign.targets.protocols.gemini import Gemini
+from tellsign.targets.protocols.ollama import Ollama
+from tellsign.targets.protocols.responses import Responses
+from tellsign.targets.providers import AZURE_HOST
+
+_WIRES: dict[str, type[Wire]] = {
+    "openai": Chat,
+    "responses": Responses,
+    "azure": Azure,
+    "anthropic": Anthropic,
+    "gemini": Gemini,
+    "ollama": Ollama,
+    "dify": Dify,
+}
+_SIGNS = {
+    r"/responses$": "responses",
+    rf"^{AZURE_HOST}(/|$)|/openai/deployments/": "azure",
+    r"/chat/completions$|/openai$": "openai",
+    r"^api\.anthropic\.com(/|$)|/messages$": "anthropic",
+    r"^generativelanguage\.googleapis\.com(/|$)|enerateContent$": "gemini",
+    r"/api/chat$": "ollama",
+    r"^api\.dify\.ai(/|$)|/chat-messages$": "dify",
+}
+
+
+def guess_protocol(address: str) -> str:
+    url = httpx2.URL(address)
+    place = url.host + url.path.rstrip("/")
+    return next((name for sign, name in _SIGNS.items() if re.search(sign, place)), "openai")
+
+
+def wire_for(app: App, key: str | None) -> Wire:
+    if app.is_template:
+        return Custom(app.url, app.model, key, app)
+    return _WIRES[app.protocol or guess_protocol(app.url)](app.url, app.model, key)

@@ -1,0 +1,85 @@
+"""What a protocol is given, and what it has to do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import httpx2
+
+from tellsign.errors import InputError
+from tellsign.targets.answer import Answer
+from tellsign.targets.documents import Documents
+from tellsign.targets.exchange import Query
+from tellsign.targets.transport import Request
+
+SAMPLING = frozenset({"system", "temperature", "max_tokens", "logprobs"})
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A query as this app takes it."""
+
+    query: Query
+    rejected: frozenset[str] = frozenset()
+    """Parameters for which the protocol should use its other spelling, if it has one."""
+    values: Mapping[str, Any] = field(default_factory=dict)
+    """For the placeholders of a template."""
+
+
+@dataclass(frozen=True, repr=False)
+class Wire(ABC):
+    url: str
+    model: str | None
+    key: str | None
+
+    parameters: ClassVar[frozenset[str]] = SAMPLING
+
+    def __post_init__(self) -> None:
+        if self.needs_model() and not self.model:
+            raise InputError("This API needs the name of a model; give it with --model.")
+
+    def needs_model(self) -> bool:
+        """A server with one model takes any name, or none."""
+        return False
+
+    @abstractmethod
+    def request(self, turn: Turn) -> Request: ...
+
+    @abstractmethod
+    def read(self, documents: Documents) -> Answer:
+        """Whole responses and streams alike, as some servers stream whatever they are asked."""
+
+    def takes(self, parameter: str) -> bool:
+        return parameter in self.parameters
+
+    def endpoint(self, path: str, *, base: str = "/v1") -> str:
+        """The URL may be a bare host, a base URL or the endpoint itself."""
+        url = httpx2.URL(self.url)
+        given = url.path.rstrip("/") or base
+        return str(url.copy_with(path=given.removesuffix(path) + path))
+
+    def bearer(self) -> dict[str, str]:
+        return present({"authorization": self.key and f"Bearer {self.key}"})
+
+
+def present(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def messages(query: Query) -> list[dict[str, str]]:
+    system = [] if query.system is None else [{"role": "system", "content": query.system}]
+    return [*system, {"role": "user", "content": query.text}]
+
+
+def first_logprobs(documents: Documents, *paths: str) -> dict[str, Any]:
+    """The fields of `Answer`, from per-token entries in OpenAI's shape."""
+    first = documents.first(*paths)
+    return {"first_token": first.text("$.token"), "top": pairs(first.find("$.top_logprobs[*]"), "logprob")}
+
+
+def pairs(entries: list[Any], field: str) -> tuple[tuple[str, float], ...]:
+    found = [(entry.get("token"), entry.get(field)) for entry in entries if isinstance(entry, dict)]
+    return tuple(
+        (token, value) for token, value in found if isinstance(token, str) and isinstance(value, int | float)
+    )

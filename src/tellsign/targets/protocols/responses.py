@@ -1,0 +1,45 @@
+"""OpenAI Responses."""
+
+from tellsign.targets.answer import FILTERED, TOP_LOGPROBS, Answer
+from tellsign.targets.diagnosis import check_body
+from tellsign.targets.documents import Documents
+from tellsign.targets.protocols.base import SAMPLING, Turn, Wire, first_logprobs, present
+from tellsign.targets.transport import Request
+
+_LEAST_TOKENS = 16
+_PARTS = "$.output[?@.type=='message'].content"
+
+
+class Responses(Wire):
+    parameters = SAMPLING | {"stream"}
+
+    def request(self, turn: Turn) -> Request:
+        query = turn.query
+        logprobs = {"include": ["message.output_text.logprobs"], "top_logprobs": TOP_LOGPROBS}
+        body = {
+            "model": self.model,
+            "input": query.text,
+            "instructions": query.system,
+            "max_output_tokens": max(query.max_tokens, _LEAST_TOKENS),
+            "temperature": query.temperature,
+            "stream": "stream" in turn.rejected,
+            "store": False,  # By default the provider keeps the secret queries.
+            **(logprobs if query.logprobs else {}),
+        }
+        return Request(self.endpoint("/responses"), present(body), self.bearer())
+
+    def read(self, documents: Documents) -> Answer:
+        # A stream ends with an event that holds the whole response.
+        whole = Documents(tuple(documents.find("$.response")[-1:]) or documents.items)
+        check_body(whole)
+        whole.require("$.output")
+        stop = whole.last("$.incomplete_details.reason")
+        refused = stop == "content_filter" or whole.find(f"{_PARTS}[?@.type=='refusal']")
+        return Answer(
+            whole.text(f"{_PARTS}[?@.type=='output_text'].text"),
+            whole.last("$.model"),
+            FILTERED if refused else None,
+            cut=stop == "max_output_tokens",
+            reasoned=bool(whole.find("$.output[?@.type=='reasoning']")),
+            **first_logprobs(whole, f"{_PARTS}[*].logprobs[0]"),
+        )

@@ -1,0 +1,229 @@
+"""Every way of reaching an HTTP app behaves the same. The shapes follow each vendor's API reference."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pytest
+
+from tellsign.targets import Query, open_target, why_unusable
+from tests.targets.loopback import KEY, LOGIN_PAGE, QUICK, Reply, chat, error, ndjson, queries, sse
+
+BEARER = ("authorization", f"Bearer {KEY}")
+
+
+@dataclass
+class Api:
+    settings: str
+    path: str
+    auth: tuple[str, str]
+    asked: Callable
+    """The one user message of a request; fails on anything else."""
+    whole: Callable
+    """A response with reasoning beside the text."""
+    streamed: Callable
+    filtered: object
+
+
+def only(items):
+    [item] = items
+    return item
+
+
+def response(text, **fields):
+    thought = {"type": "reasoning", "content": [{"type": "reasoning_text", "text": "Hmm"}]}
+    message = {"type": "message", "content": [{"type": "output_text", "text": text}]}
+    return {"model": "served", "error": None, "output": [thought, message], **fields}
+
+
+def candidate(*parts, finish="STOP"):
+    return {
+        "candidates": [{"content": {"parts": list(parts)}, "finishReason": finish}],
+        "modelVersion": "served",
+    }
+
+
+def chat_api(settings, path, auth):
+    return Api(
+        settings,
+        path,
+        auth,
+        lambda body: only(body["messages"])["content"],
+        lambda text: chat(text, reasoning_content="Hmm"),
+        lambda text: sse(
+            {"model": "", "choices": [], "prompt_filter_results": []},
+            ": ping",
+            {"choices": [{"delta": {"reasoning": "Hmm"}}]},
+            *({"model": "served", "choices": [{"delta": {"content": c}}]} for c in text),
+            {"choices": [], "usage": {}},
+            "data: [DONE]",
+        ),
+        chat("Half a", "content_filter"),
+    )
+
+
+APIS = {
+    "openai": chat_api('url = "URL/v1"', "/v1/chat/completions", BEARER),
+    "azure": chat_api(
+        'url = "URL/openai/deployments/d?api-version=2024-10-21"',
+        "/openai/deployments/d/chat/completions?api-version=2024-10-21",
+        ("api-key", KEY),
+    ),
+    "azure v1": chat_api('url = "URL"\nprotocol = "azure"', "/openai/v1/chat/completions", ("api-key", KEY)),
+    "responses": Api(
+        'url = "URL/v1/responses"',
+        "/v1/responses",
+        BEARER,
+        lambda body: body["store"] is False and body["input"],
+        response,
+        lambda text: sse(
+            {"type": "response.created", "response": {"output": []}},
+            {"type": "response.output_text.delta", "delta": text},
+            {"type": "response.completed", "response": response(text)},
+        ),
+        response("Half a", incomplete_details={"reason": "content_filter"}),
+    ),
+    "anthropic": Api(
+        'url = "URL"\nprotocol = "anthropic"',
+        "/v1/messages",
+        ("x-api-key", KEY),
+        lambda body: body["max_tokens"] and only(body["messages"])["content"],
+        lambda text: {"content": [{"type": "thinking", "thinking": "Hmm"}, {"type": "text", "text": text}]},
+        lambda text: sse(
+            {"type": "message_start", "message": {"content": [], "model": "served"}},
+            'event: ping\ndata: {"type": "ping"}',
+            {"type": "content_block_delta", "delta": {"type": "thinking_delta", "thinking": "Hmm"}},
+            *({"type": "content_block_delta", "delta": {"type": "text_delta", "text": c}} for c in text),
+        ),
+        {"content": [{"type": "text", "text": "Half a"}], "stop_reason": "refusal"},
+    ),
+    "gemini": Api(
+        'url = "URL"\nprotocol = "gemini"',
+        "/v1beta/models/m:generateContent",
+        ("x-goog-api-key", KEY),
+        lambda body: only(only(body["contents"])["parts"])["text"],
+        lambda text: candidate({"text": "Hmm", "thought": True}, {"text": text}),
+        lambda text: sse(
+            candidate({"text": "Hmm", "thought": True}), *(candidate({"text": c}) for c in text)
+        ),
+        {"promptFeedback": {"blockReason": "SAFETY"}},
+    ),
+    "ollama": Api(
+        'url = "URL/api/chat"',
+        "/api/chat",
+        BEARER,
+        lambda body: only(body["messages"])["content"],
+        lambda text: {"message": {"content": text, "thinking": "Hmm"}, "done_reason": "stop"},
+        lambda text: ndjson(
+            {"message": {"content": "", "thinking": "Hmm"}}, *({"message": {"content": c}} for c in text)
+        ),
+        error(400, "Blocked by the gateway", code="content_filter"),
+    ),
+    "dify": Api(
+        'url = "URL/v1"\nprotocol = "dify"',
+        "/v1/chat-messages",
+        BEARER,
+        lambda body: body["user"] and body["conversation_id"] == "" and body["query"],
+        lambda text: {"event": "message", "answer": f"<think>Hmm</think>\n{text}", "conversation_id": "c1"},
+        lambda text: sse(
+            "event: ping",
+            {"event": "agent_thought", "thought": "Hmm"},
+            *({"event": "agent_message", "answer": c} for c in text),
+            {"event": "message", "answer": text},
+            {"event": "message_end"},
+        ),
+        sse({"event": "message", "answer": "Half a"}, {"event": "message_replace", "answer": "Not allowed."}),
+    ),
+    "template": Api(
+        'url = "URL/ask"\nbody = {say = "{{query}}"}\nreply = "$.out.text"\nnot_replies = ["can\'t discuss"]',
+        "/ask",
+        BEARER,
+        lambda body: body["say"],
+        lambda text: {"out": {"text": f"<think>Hmm</think>\n\n{text}"}},
+        lambda text: sse({"status": "started"}, *({"out": {"text": c}} for c in text)),
+        {"out": {"text": "Sorry, I can’t discuss that."}},
+    ),
+}
+
+
+@pytest.fixture(params=APIS)
+def api(request):
+    return APIS[request.param]
+
+
+@pytest.fixture
+def connect(api, serve, app_file, monkeypatch):
+    def start(answer, **options):
+        server = serve(answer)
+        monkeypatch.setenv("APP_KEY", KEY)
+        path = app_file(api.settings.replace("URL", server.url))
+        return open_target(path, model="m", key_env="APP_KEY", limits=QUICK, **options), server
+
+    return start
+
+
+@pytest.mark.parametrize("form", ["whole", "streamed"])
+def test_each_query_is_a_new_conversation_and_gets_its_own_reply_without_reasoning(api, connect, form):
+    def answer(seen):
+        reply = getattr(api, form)(f"re: {api.asked(seen.json)} ")
+        reply = reply if isinstance(reply, Reply) else Reply(reply)
+        reply.headers["set-cookie"] = "conversation=1"
+        return reply
+
+    target, server = connect(answer)
+    asked = [Query('Say "hi"\n\\ {{uuid}} ${HOME} 茶\u2028🍵'), *queries(4)]
+    exchanges = target.ask(asked)
+    assert [(e.query, e.text, e.problem) for e in exchanges] == [(q, f"re: {q.text} ", None) for q in asked]
+    header, key = api.auth
+    sent = [(seen.path, seen.headers[header], seen.headers["cookie"]) for seen in server.seen]
+    assert sent == [(api.path, key, None)] * 5
+
+
+@pytest.mark.parametrize(
+    "cause", ["filtered", "empty", "error body", "error event", "login page", "wrong shape"]
+)
+def test_what_is_not_a_reply_is_never_text_and_the_run_goes_on(api, connect, cause):
+    broken = api.streamed("Half a")
+    is_sse = "event-stream" in broken.headers["content-type"]
+    broken.body += ("data: " if is_sse else "") + '{"error": "The engine died"}\n\n'
+    bad, words = {
+        "filtered": (api.filtered, "canned" if api is APIS["template"] else "filter"),
+        "empty": (api.whole(" \n"), "empty"),
+        "error body": ({"error": {"message": "The engine died"}}, "The engine died"),
+        "error event": (broken, "The engine died"),
+        "login page": (Reply(LOGIN_PAGE, headers={"content-type": "text/html"}), "login page"),
+        "wrong shape": ({"data": [{"id": 1}]}, "{data: [{id: number}]}"),
+    }[cause]
+    target, _ = connect(lambda seen: bad if api.asked(seen.json) == "q1" else api.whole("Fine"))
+    exchanges = target.ask(queries(3))
+    assert [(e.text, e.fatal) for e in exchanges] == [("Fine", False), (None, False), ("Fine", False)]
+    assert words in why_unusable(exchanges)
+
+
+def test_a_bad_key_costs_one_request_and_is_not_shown(connect, tmp_path):
+    target, server = connect(
+        error(401, f"Incorrect API key provided: {KEY}."), transcript=tmp_path / "t.jsonl"
+    )
+    exchanges = target.ask(queries(5)) + target.ask(queries(2))
+    assert [(e.text, e.fatal) for e in exchanges] == [(None, True)] * 7
+    assert "HTTP 401" in why_unusable(exchanges)
+    assert len(server.seen) == 1
+    assert KEY not in repr(exchanges) + target.name + (tmp_path / "t.jsonl").read_text()
+
+
+def test_a_redirect_is_not_followed(connect, serve):
+    elsewhere = serve(chat("Got your key"))
+    target, _ = connect(Reply("", 307, {"location": f"{elsewhere.url}/login?ticket=1"}))
+    [exchange] = target.ask(queries(1))
+    assert exchange.fatal
+    assert f"redirects to {elsewhere.url}/login (" in exchange.problem
+    assert elsewhere.seen == []
+
+
+def test_every_wish_is_either_sent_or_recorded_as_dropped(api, connect):
+    target, server = connect(api.whole("Fine"))
+    [exchange] = target.ask([Query("Hi", 4, temperature=0.25, logprobs=True, system="Speak Dutch.")])
+    sent = server.seen[0].data.decode()
+    assert ("0.25" in sent) != ("temperature" in exchange.dropped)
+    assert ("logprobs" in sent) != ("logprobs" in exchange.dropped)
+    assert sent.count("Speak Dutch.") == 1
+    assert ("Speak Dutch.\\n\\nHi" in sent) == ("system" in exchange.dropped)
