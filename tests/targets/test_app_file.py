@@ -132,7 +132,10 @@ def test_a_failed_set_up_is_named(serve, ask):
 
 def test_a_known_protocol_takes_extra_fields_and_arguments_win(serve, ask):
     server = serve({"message": {"content": "Yes"}})
-    settings = 'protocol = "ollama"\nmodel = "a"\nbody = {think = false, options = {top_k = 0}}\nheaders = {X-Team = "red"}'
+    settings = """protocol = "ollama"
+model = "a"
+body = {think = false, options = {top_k = 0}}
+headers = {X-Team = "red"}"""
     ask(server, settings, model="b")
     [seen] = server.seen
     assert (seen.json["model"], seen.json["think"], seen.headers["x-team"]) == ("b", False, "red")

@@ -148,3 +148,12 @@ def test_any_target_can_be_recorded(path):
     assert open_target(own) is own
     live = open_target(own, transcript=path).ask(queries(2))
     assert open_target(path).ask(queries(2)) == live == own.ask(queries(2))
+
+
+def test_another_dify_key_is_another_app(path, monkeypatch):
+    options = {"protocol": "dify", "key_env": "APP_KEY", "transcript": path}
+    monkeypatch.setenv("APP_KEY", KEY)
+    open_target("http://127.0.0.1", **options)
+    monkeypatch.setenv("APP_KEY", "app-of-someone-else")
+    with pytest.raises(InputError, match="another target"):
+        open_target("http://127.0.0.1", **options)

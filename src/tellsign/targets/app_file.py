@@ -13,12 +13,15 @@ from pydantic import ValidationError
 from tellsign.errors import InputError
 from tellsign.files import read_text
 from tellsign.targets.app import App, Call
+from tellsign.targets.protocols import guess_protocol
 from tellsign.targets.providers import read_variable
 from tellsign.targets.template import PLACEHOLDER, map_strings, strings
 
 _VERSION = 1
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|passw|session|^sig|^code$", re.I)
+_CREDENTIAL = r"authorization|api.?key|token$|secret|cookie|passw|session(.?id)?$|^(key|code|sig|signature)$"
+# A name like botKey may be a credential or the choice of app, so it is hidden and must not change either.
+_SECRET_NAME = re.compile(rf"{_CREDENTIAL}|key$|auth$", re.I)
 
 
 def read_app_file(path: Path) -> tuple[dict[str, Any], list[str]]:
@@ -77,15 +80,26 @@ def written_secrets(app: App) -> list[str]:
     return [re.sub(r"(?i)^(bearer|basic|token) ", "", secret) for secret in found]
 
 
-def identity(app: App) -> list[object]:
+def identity(app: App, key: str | None) -> list[object]:
     """What makes this app the same one in a later run. Credentials and limits may change."""
-    return [app.protocol, app.model, app.temperature, app.reply, _sent(app), app.setup and _sent(app.setup)]
+    protocol = app.protocol or guess_protocol(app.url)
+    chooser = key if protocol == "dify" else app.key_env  # All of Dify's apps share one URL.
+    calls = [
+        [
+            plain_url(call.url),
+            _public([dict(httpx2.URL(call.url).params), call.headers, call.body, call.form]),
+        ]
+        for call in filter(None, (app, app.setup))
+    ]
+    return [protocol, chooser, app.model, app.temperature, app.reply, calls]
 
 
-def _sent(call: Call) -> list[object]:
-    url = httpx2.URL(call.url)
-    fields = [*url.params.multi_items(), *strings([call.headers, call.body, call.form])]
-    return [plain_url(call.url), sorted(field for field in fields if not _SECRET_NAME.search(field[0]))]
+def _public(value: object) -> object:
+    if isinstance(value, dict):
+        return {
+            name: _public(value[name]) for name in sorted(value) if not re.search(_CREDENTIAL, name, re.I)
+        }
+    return [_public(item) for item in value] if isinstance(value, list) else value
 
 
 def plain_url(address: str) -> str:

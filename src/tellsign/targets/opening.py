@@ -29,7 +29,6 @@ class _Options:
     key_env: str | None
 
     def allow(self, kind: str, *names: str) -> None:
-        """An option that changes who is asked is never ignored in silence."""
         for field in fields(self):
             if field.name not in names and getattr(self, field.name) is not None:
                 raise InputError(f"--{field.name.replace('_', '-')} does not apply to {kind}.")
@@ -73,6 +72,8 @@ def open_target(
 
 def _local(name: str, options: _Options, seed: int | None) -> tuple[Target, object]:
     options.allow("an hf: model", "system", "temperature")
+    if not name:
+        raise InputError("hf:MODEL needs a Hugging Face model id or a folder after the colon.")
     extras.require("local", "Running an hf: model")
     from tellsign.local.chat_model import ChatModel
     from tellsign.targets.hf import LocalTarget
@@ -94,9 +95,8 @@ def _remote(name: str, options: _Options, limits: Limits) -> tuple[Target, objec
     settings, secrets = ({"url": name}, []) if is_url else read_app_file(Path(name))
     given = present({**vars(options), "system": None, "limits": limits.model_dump(exclude_unset=True)})
     app = validate_app(merge(settings, given), "the target" if is_url else name)
-    return RemoteTarget(app, key_for(app.url, app.key_env, os.environ), options.system, secrets), identity(
-        app
-    )
+    key = key_for(app.url, app.key_env, os.environ)
+    return RemoteTarget(app, key, options.system, secrets), identity(app, key)
 
 
 def _offline(name: str, transcript: StrPath | None) -> Target:
