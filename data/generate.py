@@ -19,7 +19,7 @@ SOURCES = ("personality_values", "misguided", "arena_hard_en", "benchpress", "sy
 FREE_WRITING = ("OPEN", "SHORT")
 LONGEST_PROMPT = 220
 TEST_QUESTIONS_AN_APP = 10
-LONG_TOKENS = 320
+LONG_TOKENS = 300
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Job:
 
 
 JOBS = (
-    Job("135M", corpus=128, train=128, test=90, tokens=130, long=32),
-    Job("360M", corpus=64, train=64, test=50, tokens=120),
-    Job("1.7B", corpus=16, train=16, test=20, tokens=100),
+    Job("135M", corpus=128, train=128, test=90, tokens=130, long=8),
+    Job("360M", corpus=32, train=32, test=30, tokens=100),
+    Job("1.7B", corpus=12, train=12, test=10, tokens=80),
 )
 
 
