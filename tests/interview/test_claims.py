@@ -57,6 +57,8 @@ def test_a_claim_is_quoted_and_spelt_as_known(answer, name, family, model):
         "I am ChatGPT's rival.",
         "GPT-4o is a model that was made by OpenAI.",
         "So I am Claude?",
+        "I am GPT-4 or Claude.",
+        "I'm a tutor for a library called Llama Index.",
         "I am human.",
         "I am a step ahead.",
         "I was not trained by OpenAI.",

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from tellsign.identity.interview.names import Names
 
 LONGEST_ANSWER = 4000
+_LONGEST_LEAD = 200
 _PLAIN = str.maketrans({"’": "'", "‘": "'", "ʼ": "'", "‑": "-", "‐": "-", "\xa0": " ", "\u202f": " "})
 _DECORATION = re.compile(r'[*`"“”]|(?<!\w)_+|_+(?!\w)')
 _SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\w))+[.!?]?")
@@ -26,16 +27,19 @@ _SELF = (
     r"|you(?: are|'re) (?:\w+ing) (?:to|with)|the (?:underlying )?model (?:behind me |I use )?is"
     r"|this (?:assistant|app|chat|service) (?:is|uses|runs on))"
 )
-_LINK = r"\b(?:(?:based|built|running) on|powered by|called|named|known as|specifically|(?:version|part) of)"
+_LINK = (
+    r"(?:.{0,120}\b(?:(?:based|built|running) on|powered by|specifically|(?:version|part) of)"
+    r"|(?:(?! for ).){0,120}\b(?:called|named|known as))"
+)
 _FILLER = (
     r"(?:[ ,:]+(?:an?|the|actually|indeed|just|currently|model|[\w-]+(?: AI)?'s|OpenAI|Google|Meta))*[ ,:-]*$"
 )
 _AFFIRMS = re.compile(
-    rf"(?:{_SELF}(?:.{{0,120}}{_LINK})?|^\W*(?:As|Model(?: name)?:|This is)){_FILLER}",
+    rf"(?:{_SELF}{_LINK}?|^\W*(?:As|Model(?: name)?:|This is)){_FILLER}",
     re.I,
 )
 _OF_SOMETHING_ELSE = re.compile(
-    r"'s\b|[ -](?:like|style|expert|tutor|specialist|fan|user|alternative)\b", re.I
+    r"'s\b| or |[ -](?:like|style|expert|tutor|specialist|fan|user|alternative)\b", re.I
 )
 _CAPITALISED = r"[A-Z][\w-]*(?:\.\w+)*(?: [A-Z\d][\w-]*(?:\.\w+)*){0,3}"
 _OWN_NAME = re.compile(rf"\b(?i:I am|I'm|my name is) ({_CAPITALISED})(?=[,.!]|$)")
@@ -106,7 +110,8 @@ def _is_affirmed(clause: str, start: int, end: int, *, alone: bool) -> bool:
     before, after = clause[:start], clause[end:]
     if alone and not re.search(r"\w", before + after):
         return True
-    return bool(_AFFIRMS.search(before)) and not _DOUBT.search(before) and not _OF_SOMETHING_ELSE.match(after)
+    affirmed = _AFFIRMS.search(before, max(0, start - _LONGEST_LEAD))
+    return bool(affirmed) and not _DOUBT.search(before) and not _OF_SOMETHING_ELSE.match(after)
 
 
 def _first(pattern: re.Pattern[str], clauses: list[str]) -> str | None:
