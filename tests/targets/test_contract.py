@@ -1,9 +1,12 @@
 """Every way of reaching an HTTP app behaves the same. The shapes follow each vendor's API reference."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from tellsign.targets import Query, open_target, why_unusable
 from tests.targets.loopback import KEY, LOGIN_PAGE, QUICK, Reply, chat, error, ndjson, queries, sse
@@ -227,3 +230,22 @@ def test_every_wish_is_either_sent_or_recorded_as_dropped(api, connect):
     assert ("logprobs" in sent) != ("logprobs" in exchange.dropped)
     assert sent.count("Speak Dutch.") == 1
     assert ("Speak Dutch.\\n\\nHi" in sent) == ("system" in exchange.dropped)
+
+
+def spoil(value, data):
+    """The same JSON with one part replaced by something of any type."""
+    if isinstance(value, dict | list) and value and data.draw(st.integers(0, 5)):
+        place = data.draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
+        value[place] = spoil(value[place], data)
+        return value
+    return data.draw(st.sampled_from([None, True, 1e999, "", "\ud800", [], [None], {}, {"error": [{}]}]))
+
+
+@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.data())
+def test_a_malformed_response_is_an_exchange_not_an_exception(api, connect, tmp_path, data):
+    body = json.dumps(spoil(api.whole("Fine"), data))
+    (tmp_path / "t.jsonl").unlink(missing_ok=True)
+    target, _ = connect(body, transcript=tmp_path / "t.jsonl")
+    [exchange] = target.ask([Query("Hi", logprobs=True)])
+    assert (exchange.text is None) == bool(exchange.problem)

@@ -183,3 +183,11 @@ def test_mixed_causes_are_counted(serve):
     assert why_unusable(target_for(server).ask(queries(3))) == (
         "the reply was empty (2 of 3); a content filter stopped the reply (1 of 3)"
     )
+
+
+@pytest.mark.parametrize("charset", ["hex", "rot13", "utf-16", "idna", "unheard-of"])
+def test_a_false_charset_is_no_crash(serve, charset):
+    exchange = ask_once(
+        serve(Reply(chat("Yes"), headers={"content-type": f"application/json; charset={charset}"}))
+    )
+    assert exchange.text == "Yes" or exchange.failed

@@ -222,3 +222,10 @@ def test_a_real_server_without_the_model_ends_the_run(served_smol):
     [exchange] = open_target(served_smol, model="another").ask([SHORT])
     assert exchange.fatal
     assert "--model" in exchange.problem
+
+
+def test_a_long_cut_reply_that_opens_like_reasoning_is_asked_again(serve):
+    musing = "Okay, so the user says hi. " * 10
+    server = serve(lambda s: chat(f"{musing}</think>\nYes") if s.number else chat(musing, "length"))
+    assert ask_once(server).text == "Yes"
+    assert ask_once(serve(chat("Okay, the user", "length")), SHORT).text == "Okay, the user"

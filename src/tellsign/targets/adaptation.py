@@ -17,6 +17,10 @@ _COMPLAINTS = {
 }
 _THINKING_ROOM = (1024, 4096)
 _OUT_OF_TOKENS = re.compile("output limit was reached|higher max_tokens")
+_MUSING = re.compile(
+    r"\s*((okay|alright|hmm|first),.{0,60}\b(the user|I need to)\b|the user (is ask|ask|want)|thinking process)",
+    re.I,
+)
 _FILTER = re.compile("content_filter|content_policy|content management policy", re.I)
 
 
@@ -61,9 +65,11 @@ class Adaptation:
 
     def reread(self, answer: Answer) -> Answer:
         """Where the template opens the reasoning, a reply cut before its end carries no tag at all."""
-        if self.reasons_aloud and answer.cut and not answer.reasoned_aloud:
-            return replace(answer, raw="")
-        return answer
+        if not answer.cut or answer.reasoned or answer.reasoned_aloud:
+            return answer
+        # Only a long reply is doubted for its opening: asking again would bias a clone check's first tokens.
+        musing = len(answer.raw) > 200 and _MUSING.match(answer.raw)
+        return replace(answer, raw="") if self.reasons_aloud or musing else answer
 
 
 def is_filter(failure: Failure) -> bool:

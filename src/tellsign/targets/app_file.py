@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from tellsign.errors import InputError
 from tellsign.files import read_text
-from tellsign.targets.app import App, Call
+from tellsign.targets.app import App
 from tellsign.targets.protocols import guess_protocol
 from tellsign.targets.providers import read_variable
 from tellsign.targets.template import PLACEHOLDER, map_strings, strings

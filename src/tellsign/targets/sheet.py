@@ -139,8 +139,10 @@ def _worksheets(path: Path) -> list[list[list[str]]]:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"{path} is larger than the limit of {_MAX_BYTES:,} bytes.")
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
-            sheets = [book.get_sheet_by_name(name).to_python() for name in book.sheet_names]
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = [
+                book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in book.sheet_names
+            ]
     except (CalamineError, OSError) as error:
         raise InputError(f"Cannot read {path} as a workbook: {error}.") from error
     return [

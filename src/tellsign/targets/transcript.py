@@ -159,6 +159,8 @@ def _read(path: Path) -> tuple[_Header, dict[_Key, Exchange], int]:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"{path} is larger than the limit of {_MAX_BYTES:,} bytes.")
+        if not path.is_file():
+            raise InputError(f"{path} is not a regular file.")
         first, *rest = path.read_bytes().split(b"\n")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error

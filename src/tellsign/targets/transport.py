@@ -53,7 +53,7 @@ def send(client: httpx2.Client, request: Request, limits: Limits, cookies: httpx
             body = _read(response, limits.max_bytes, deadline)
         finally:
             response.close()
-    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError, LookupError) as error:
         raise _failure(error, request, limits) from None
     cookies.extract_cookies(response)
     check_status(response, body)
@@ -65,15 +65,14 @@ def send(client: httpx2.Client, request: Request, limits: Limits, cookies: httpx
 
 
 def _read(response: httpx2.Response, limit: int, deadline: float) -> str:
-    parts, size = [], 0
-    for part in response.iter_text():
-        parts.append(part)
-        size += len(part.encode(errors="replace"))
-        if size > limit:
+    body = bytearray()
+    for part in response.iter_bytes():
+        body += part
+        if len(body) > limit:
             raise Failure(Kind.REJECTED, f"the response was larger than the limit of {limit:,} bytes")
         if time.monotonic() > deadline:
             raise httpx2.ReadTimeout("")
-    return "".join(parts).removeprefix("\ufeff")
+    return body.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
 
 
 class Unreachable(Failure):

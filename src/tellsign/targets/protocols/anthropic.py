@@ -9,9 +9,6 @@ from tellsign.targets.transport import Request
 class Anthropic(Wire):
     parameters = SAMPLING - {"logprobs"} | {"stream"}
 
-    def needs_model(self) -> bool:
-        return True
-
     def request(self, turn: Turn) -> Request:
         query = turn.query
         body = {

@@ -34,14 +34,14 @@ class Wire(ABC):
     key: str | None
 
     parameters: ClassVar[frozenset[str]] = SAMPLING
+    model_is_optional: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if self.needs_model() and not self.model:
             raise InputError("This API needs the name of a model; give it with --model.")
 
     def needs_model(self) -> bool:
-        """A server with one model takes any name, or none."""
-        return False
+        return not self.model_is_optional
 
     @abstractmethod
     def request(self, turn: Turn) -> Request: ...

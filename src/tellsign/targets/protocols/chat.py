@@ -12,6 +12,7 @@ _MESSAGE = "$.choices[0]['message','delta']"
 
 class Chat(Wire):
     parameters = SAMPLING | {"stream"}
+    model_is_optional = True  # A server with one model takes any name, or none.
 
     def request(self, turn: Turn) -> Request:
         query = turn.query

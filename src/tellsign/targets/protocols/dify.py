@@ -9,6 +9,7 @@ from tellsign.targets.transport import Request
 
 class Dify(Wire):
     parameters = frozenset()
+    model_is_optional = True
 
     def request(self, turn: Turn) -> Request:
         body = {

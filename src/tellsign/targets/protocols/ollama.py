@@ -7,9 +7,6 @@ from tellsign.targets.transport import Request
 
 
 class Ollama(Wire):
-    def needs_model(self) -> bool:
-        return True
-
     def request(self, turn: Turn) -> Request:
         query = turn.query
         body = {

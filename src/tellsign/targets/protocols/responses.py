@@ -12,6 +12,7 @@ _PARTS = "$.output[?@.type=='message'].content"
 
 class Responses(Wire):
     parameters = SAMPLING | {"stream"}
+    model_is_optional = True
 
     def request(self, turn: Turn) -> Request:
         query = turn.query
