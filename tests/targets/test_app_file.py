@@ -1,4 +1,6 @@
+import re
 import ssl
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -194,3 +196,11 @@ def test_a_mistake_gets_one_sentence_that_names_it(app_file, settings, words):
         open_target(app_file(f'url = "http://127.0.0.1"\n{settings}'))
     assert "\n" not in str(caught.value)
     assert KEY not in str(caught.value)
+
+
+def test_the_examples_in_the_manual_open(app_file, monkeypatch, tmp_path):
+    monkeypatch.setenv("SHOP_TOKEN", KEY)
+    trustme.CA().cert_pem.write_to_path(tmp_path / "company-ca.pem")
+    manual = (Path(__file__).parents[2] / "docs" / "targets.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```toml\n(.*?)```", manual, re.S)
+    assert [open_target(app_file(example)).name for example in examples] == ["app.toml"] * 2

@@ -18,7 +18,8 @@ _COMPLAINTS = {
 _THINKING_ROOM = (1024, 4096)
 _OUT_OF_TOKENS = re.compile("output limit was reached|higher max_tokens")
 _MUSING = re.compile(
-    r"\s*((okay|alright|hmm|first),.{0,60}\b(the user|I need to)\b|the user (is ask|ask|want)|thinking process)",
+    r"\s*((okay|alright|hmm|first),.{0,60}\b(the user|I need to)\b"
+    r"|the user (is ask|ask|want)|thinking process)",
     re.I,
 )
 _FILTER = re.compile("content_filter|content_policy|content management policy", re.I)

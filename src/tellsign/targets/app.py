@@ -4,6 +4,7 @@ import json
 import re
 import ssl
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -20,6 +21,7 @@ from tellsign.targets.transport import Request
 
 Temperature = Annotated[float, Field(ge=0, le=2)]
 
+_usual_tls = cache(httpx2.create_ssl_context)  # Loading the trusted certificates takes a tenth of a second.
 _BUILT_IN = {"query", "system", "temperature", "max_tokens", "model", "uuid"}
 
 
@@ -137,6 +139,8 @@ class App(Call):
     def tls(self) -> ssl.SSLContext:
         file = self.ca_bundle
         try:
+            if not (self.ca_bundle or self.client_cert):
+                return _usual_tls()
             context = ssl.create_default_context(cafile=file) if file else httpx2.create_ssl_context()
             if file := self.client_cert:
                 context.load_cert_chain(file, self.client_key, password="")  # Never prompt.
