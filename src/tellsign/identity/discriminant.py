@@ -1,0 +1,156 @@
+"""Finds the directions in which models differ and topics and sources do not.
+
+This is linear discriminant analysis with three kinds of noise: between the replies of a cell (one model in
+one source), between sources, and between the cells of one model. The first is summed once, so a fit that
+leaves out a source costs seconds, and one that also leaves out a family costs milliseconds.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+
+from tellsign.identity.corpus import Corpus
+from tellsign.identity.features import Indices
+from tellsign.identity.styles import Styles
+from tellsign.identity.vocabulary import Floats
+
+Mask = NDArray[np.bool_]
+
+DIMENSIONS = 256
+_MIN_DIMENSIONS = 32
+_SCATTER_ROWS = 2500
+"""Replies a source from which the noise between replies is estimated."""
+_CELL_NOISE = 5.0
+_RIDGE = 0.5
+
+
+def group_means(values: sparse.csr_array | Floats, groups: Indices) -> Floats:
+    """The mean row of each group. Groups are numbered from 0 without gaps."""
+    weights = (1 / np.bincount(groups)[groups]).astype(np.float32)
+    means = sparse.csr_array((weights, (groups, np.arange(len(groups))))) @ values
+    dense: Floats = means.toarray() if sparse.issparse(means) else means
+    return dense
+
+
+@dataclass(frozen=True, eq=False)
+class _Cells:
+    models: Indices
+    sources: Indices
+    kin: Indices
+    counts: Indices
+
+    def __getitem__(self, chosen: Mask) -> "_Cells":
+        return _Cells(self.models[chosen], self.sources[chosen], self.kin[chosen], self.counts[chosen])
+
+    def effects(self, means: Floats) -> tuple[Floats, Floats]:
+        """Each cell's mean as its model's effect plus its source's, by ridge regression."""
+        model, family, source = (
+            labels[:, None] == np.unique(labels) for labels in (self.models, self.kin, self.sources)
+        )
+        # A source of one family that no other source has cannot be told from that family's style.
+        mixed = (source.T @ family).sum(axis=1) > 1
+        source &= mixed | source[np.isin(self.kin, self.kin[source @ mixed])].any(axis=0)
+        design = np.hstack([model, family, source]).astype(np.float64)
+        weighted = design.T * (self.counts / (self.counts + 20))
+        penalties = np.repeat([0.3, 1.0, 0.02], [model.shape[1], family.shape[1], source.shape[1]])
+        solution = np.linalg.solve(weighted @ design + np.diag(penalties), weighted)
+        split = -source.shape[1]
+        of_model, of_source = design[:, :split] @ solution[:split], design[:, split:] @ solution[split:]
+        return of_model.astype(np.float32) @ means, of_source.astype(np.float32) @ means
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A style space: `weighted habits @ Fit.weights @ basis - origin` is a reply's place in it."""
+
+    basis: Floats
+    origin: Floats
+    styles: Styles
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    cells: _Cells
+    weights: Floats
+    """(habits, cells and spare axes): their inner products with a reply, in units of noise."""
+    offset: Floats
+    kernel: Floats
+
+    def frame(self, without: Indices | None = None) -> Frame:
+        """The space that the cells span, leaving out the families numbered in `without`."""
+        kept = ~np.isin(self.cells.kin, [] if without is None else without)
+        cells, rows = self.cells[kept], np.append(kept, np.ones(len(self.kernel) - len(kept), np.bool_))
+        values, vectors = np.linalg.eigh(self.kernel[np.ix_(rows, rows)].astype(np.float64))
+        top = np.flatnonzero(values > 1e-5 * values[-1])[::-1][:DIMENSIONS]
+        basis = np.zeros((len(rows), len(top)), np.float32)
+        basis[rows] = vectors[:, top] / np.sqrt(values[top])
+        places = self.kernel[np.flatnonzero(kept)] @ basis
+        middle = places.mean(axis=0)
+        of_model, of_source = cells.effects(places - middle)
+        models, first, owners = np.unique(cells.models, return_index=True, return_inverse=True)
+        styles = Styles(models, of_model[first], places - middle - of_source, owners)
+        return Frame(basis, self.offset @ basis + middle, styles)
+
+
+class Discriminant:
+    def __init__(
+        self, corpus: Corpus, habits: sparse.csr_array, blocks: NDArray[np.uint8], seed: int
+    ) -> None:
+        self._corpus, self._habits = corpus, habits
+        edges = np.flatnonzero(np.diff(blocks, prepend=-1, append=-1))
+        self._blocks = [slice(start, stop) for start, stop in zip(edges[:-1], edges[1:], strict=True)]
+        self.cell_of = np.unique(corpus.models << 32 | corpus.sources, return_inverse=True)[1]
+        self._means = group_means(habits, self.cell_of)
+        random = np.random.default_rng(seed)
+        self._sampled = (
+            random.random(len(self.cell_of)) * np.bincount(corpus.sources)[corpus.sources] < _SCATTER_ROWS
+        )
+        self._scatter = [self._scatter_of(self._sampled, block) for block in self._blocks]
+        self._spare = self._main_axes(max(0, _MIN_DIMENSIONS - len(self._means)), random)
+
+    def _scatter_of(self, chosen: Mask, block: slice) -> Floats:
+        """The lower triangle of the chosen replies' scatter about their cells' means."""
+        total: Floats = np.zeros((block.stop - block.start,) * 2, np.float32, order="F")
+        for rows in np.array_split(np.flatnonzero(chosen), chosen.sum() // 2000 + 1):
+            if len(rows):
+                noise = self._habits[rows][:, block].toarray() - self._means[self.cell_of[rows], block]
+                total = linalg.blas.ssyrk(1, noise.T, 1, total, lower=True, overwrite_c=True)
+        return total
+
+    def _main_axes(self, count: int, random: np.random.Generator) -> Floats:
+        """A few models span too little to show that a text is unlike them all, or to hold an enrolled one."""
+        axes = random.standard_normal((self._habits.shape[1], count), np.float32)
+        for _ in range(3):
+            scores = self._habits @ axes
+            axes = np.linalg.qr(self._habits.T @ (scores - scores.mean(axis=0))).Q
+        return np.float32(0.1) * axes.T
+
+    def fit(self, held_out: Mask) -> Fit:
+        """Fit on all replies but those held out."""
+        corpus, rows = self._corpus, np.flatnonzero(~held_out)
+        _, first, cell_of = np.unique(self.cell_of[rows], return_index=True, return_inverse=True)
+        models = corpus.models[rows[first]]
+        cells = _Cells(models, corpus.sources[rows[first]], corpus.kin[models], np.bincount(cell_of))
+        means = group_means(self._habits[rows], cell_of)
+        middle = means.mean(axis=0)
+        means -= middle
+        of_model, of_source = cells.effects(means)
+        drift = (means - of_model - of_source)[np.bincount(models)[models] > 1]
+        shifts = of_source[np.unique(cells.sources, return_index=True)[1]]
+        nuisance = np.vstack([drift * (_CELL_NOISE / max(len(drift), 100)) ** 0.5, shifts])
+
+        targets = np.vstack([means, self._spare])
+        weights = np.empty(targets.T.shape, np.float32)
+        for block, scatter in zip(self._blocks, self._scatter, strict=True):
+            noise = self._scatter_of(self._sampled & held_out, block)
+            np.subtract(scatter, noise, out=noise)
+            share = 1 / max(np.count_nonzero(self._sampled & ~held_out), 1)
+            noise = linalg.blas.ssyrk(1, nuisance[:, block].T, share, noise, lower=True, overwrite_c=True)
+            # With fewer replies than habits, most of the estimated covariance is chance.
+            noise[np.diag_indices(len(noise))] += _RIDGE / len(noise) + share / 2
+            factor = linalg.cho_factor(noise, lower=True, overwrite_a=True, check_finite=False)
+            weights[block] = linalg.cho_solve(factor, targets[:, block].T, check_finite=False)
+        weights /= len(self._blocks)
+        return Fit(cells, weights, middle @ weights, targets @ weights)

@@ -1,0 +1,73 @@
+"""What an identification says."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tellsign.identity.interview import SelfDescription
+from tellsign.targets import Exchange
+
+Verdict = Literal["model", "family", "unknown", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    model: str
+    family: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class FamilyCandidate:
+    family: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Habit:
+    """Something in the replies that speaks for the best candidate against its rivals."""
+
+    kind: str
+    """word, phrase or layout."""
+    example: str
+    """A quotation from the replies, and so untrusted text."""
+    replies: int
+    share: float
+    """Its part in all that speaks for the candidate."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """The probability of the family that leads in the end, after so many replies."""
+
+    replies: int
+    probability: float
+
+
+@dataclass(frozen=True)
+class Identification:
+    verdict: Verdict
+    model: str | None
+    family: str | None
+    """Like `model`, None unless the verdict asserts it."""
+    reason: str
+    replies: int
+    candidates: tuple[Candidate, ...] = ()
+    families: tuple[FamilyCandidate, ...] = ()
+    """Best first, like `candidates`. A family's probability includes versions that the reference lacks."""
+    unknown_probability: float | None = None
+    """That the writer is of no family in the reference, or none of the candidates given."""
+    threshold: float | None = None
+    """The probability from which a family or model is asserted."""
+    distinct_replies: int = 0
+    """The replies that counted: readable, and no repeats."""
+    language: str | None = None
+    reference_date: str | None = None
+    notes: tuple[str, ...] = ()
+    habits: tuple[Habit, ...] = ()
+    steps: tuple[Step, ...] = ()
+    target: str | None = None
+    claimed_models: tuple[str, ...] = ()
+    """What the API or the log calls the model. It has no part in the verdict."""
+    self_description: SelfDescription | None = None
+    """What the app says it is. It has no part in the verdict either."""
+    exchanges: tuple[Exchange, ...] = ()

@@ -1,0 +1,46 @@
+"""Everything that a reference knows about one language."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from tellsign.identity.calibration import Calibration
+from tellsign.identity.styles import Styles
+from tellsign.identity.vocabulary import Floats, Vocabulary
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """A linear map from weighted habits to a style vector, kept in bytes for a quarter of the size."""
+
+    levels: NDArray[np.int8]
+    steps: Floats
+    origin: Floats
+
+    @classmethod
+    def quantize(cls, matrix: Floats, origin: Floats) -> "Projection":
+        steps = np.abs(matrix).max(axis=0) / 127
+        return cls(np.rint(matrix / steps).astype(np.int8), steps, origin)
+
+    @cached_property
+    def matrix(self) -> Floats:
+        return self.levels * self.steps
+
+    def __call__(self, habits: sparse.csr_array) -> Floats:
+        vectors: Floats = habits @ self.matrix - self.origin
+        return vectors
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    vocabulary: Vocabulary
+    projection: Projection
+    styles: Styles
+    calibration: Calibration
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.projection.origin)

@@ -1,0 +1,25 @@
+"""The part of a reply that counts as evidence of its style."""
+
+import re
+
+MAX_CHARACTERS = 4000
+"""Only the start of a reply is read, and its end is no habit: where it was cut says nothing."""
+
+# A sentence that may be an introduction. The dot in "GPT-4.1" does not end it.
+_OPENING = re.compile(r"(?:I am|I['’]m|I was|As|My name is) ((?:[^.!?\n]|\.(?=\w)){1,300}[.!?]?) *")
+_IDENTITY = re.compile(
+    r"^[*_]*[A-Z]\w|language model|\b(?:trained|developed|made|created|built) by [*_]*[A-Z]"
+)
+
+
+def _unless_introduction(sentence: re.Match[str]) -> str:
+    leads = sentence.start() == 0 and sentence[0].startswith(("I am", "My name is"))
+    return "" if leads or _IDENTITY.search(sentence[1]) else sentence[0]
+
+
+def prepare(text: str) -> str:
+    """The start of `text`, without what it says about who wrote it: a system prompt can dictate that."""
+    text = text[: MAX_CHARACTERS + 1000].replace("\0", "")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
+    return _OPENING.sub(_unless_introduction, text.lstrip()).strip()[:MAX_CHARACTERS]
