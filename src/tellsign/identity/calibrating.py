@@ -25,7 +25,7 @@ from tellsign.identity.trials import Novelty, Trial
 from tellsign.identity.vocabulary import Floats
 
 _SIZES = (1, 2, 3, 5, 7, 10, 10, 16, MAX_REPLIES)
-_SHORTLIST = 32
+_NEAREST, _FARTHER = 16, 16
 _STRANGERS = 0.2
 _NEW_SOURCES = 0.7
 """The shares of apps assumed to run a family that the reference lacks, and to be unlike its sources."""
@@ -87,29 +87,37 @@ def calibrate(cases: Sequence[Cases]) -> Calibration:
     spreads = np.concatenate([case.bags.spreads[case.bags.sizes > 1] for case in cases] + [np.ones(1)])
     least_spread = max(float(np.quantile(spreads, 0.03)), 1e-3)
     shortlists = [_shortlist(case, least_spread) for case in cases]
-    features, truth, present = (np.concatenate(parts) for parts in zip(*shortlists, strict=True))
+    features, truth, offsets = (np.concatenate(parts) for parts in zip(*shortlists, strict=True))
     strangers = np.concatenate([case.strangers for case in cases])
     new_source = np.concatenate([np.full(len(case.models), case.novelty == "source") for case in cases])
     kinds = 2 * new_source + strangers
     shares = np.outer([1 - _NEW_SOURCES, _NEW_SOURCES], [1 - _STRANGERS, _STRANGERS]).ravel()
-    weights = _softmax_regression(features, truth, present, shares[kinds] / np.bincount(kinds)[kinds])
+    weights = _softmax_regression(features, truth, offsets, shares[kinds] / np.bincount(kinds)[kinds])
     threshold = _threshold(Calibration(weights, np.array([least_spread, 1], np.float32)), cases)
     return Calibration(weights, np.array([least_spread, threshold], np.float32))
 
 
-def _shortlist(case: Cases, least_spread: float) -> tuple[Floats, NDArray[np.bool_], NDArray[np.bool_]]:
-    """The nearest centres, with the best right one among them, padded to one length. The rest weigh nothing."""
+def _shortlist(case: Cases, least_spread: float) -> tuple[Floats, NDArray[np.bool_], Floats]:
+    """The nearest centres, the best right one among them, and evenly spaced ones that stand for the rest.
+
+    Returns their predictors, their truth and the logarithm of the number of centres that each stands for.
+    """
     features, truth = predictors(case.styles, case.bags, least_spread), case.truth()
     nearness = features[..., 0].copy()
     nearness[np.arange(len(truth)), np.where(truth.any(axis=2), nearness, -np.inf).argmax(axis=1)] = np.inf
-    ranked = np.argsort(-nearness, axis=1)
-    chosen = ranked.take(np.arange(_SHORTLIST), axis=1, mode="clip")[..., None]
-    present = np.broadcast_to((np.arange(_SHORTLIST) < ranked.shape[1])[:, None], chosen.shape)
-    return np.take_along_axis(features, chosen, 1), np.take_along_axis(truth, chosen, 1) & present, present
+    count = nearness.shape[1]
+    widening = np.geomspace(_NEAREST, max(count, _NEAREST + _FARTHER), _FARTHER + 1).round()
+    edges = np.append(np.arange(_NEAREST), np.maximum(widening, _NEAREST + np.arange(_FARTHER + 1))).clip(
+        0, count
+    )
+    middles = ((edges[:-1] + edges[1:] - 1) // 2).astype(np.intp)
+    chosen = np.argsort(-nearness, axis=1)[:, middles, None]
+    standing = np.broadcast_to(np.log(np.diff(edges) + 1e-30).astype(np.float32)[:, None], chosen.shape)
+    return np.take_along_axis(features, chosen, 1), np.take_along_axis(truth, chosen, 1), standing
 
 
 def _softmax_regression(
-    features: Floats, truth: NDArray[np.bool_], present: NDArray[np.bool_], importance: Reals
+    features: Floats, truth: NDArray[np.bool_], offsets: Floats, importance: Reals
 ) -> Floats:
     flat = features.reshape(-1, features.shape[-1])
     # The predictors are nearly collinear; on whitened ones the optimiser needs tens of steps, not thousands.
@@ -117,12 +125,12 @@ def _softmax_regression(
     values, vectors = np.linalg.eigh(moments)
     whiten = (vectors / np.sqrt(values + 1e-4)).astype(np.float32)
     flat = flat @ whiten
-    absent, wrong = (np.where(mask, 0, -1e4).astype(np.float32) for mask in (present, truth))
+    wrong = np.where(truth, 0, -1e3).astype(np.float32)
     importance = importance / importance.sum()
     penalty = 0.3 / len(features)
 
     def loss(parameters: Reals) -> tuple[float, Reals]:
-        logits = (flat @ parameters.reshape(-1, 3).astype(np.float32)).reshape(truth.shape) + absent
+        logits = (flat @ parameters.reshape(-1, 3).astype(np.float32)).reshape(truth.shape) + offsets
         everything, right = (special.log_softmax(scores, axis=(1, 2)) for scores in (logits, logits + wrong))
         error = (np.exp(everything) - np.exp(right)) * importance.astype(np.float32)[:, None, None]
         surprise = (right - everything - wrong)[:, 0, 0]
@@ -131,7 +139,7 @@ def _softmax_regression(
 
     start = np.zeros(3 * flat.shape[1])
     fitted = optimize.minimize(
-        loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 60, "ftol": 1e-5}
+        loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100, "ftol": 1e-5}
     )
     weights: Floats = whiten @ fitted.x.reshape(-1, 3).astype(np.float32)
     return weights
