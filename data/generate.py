@@ -35,7 +35,7 @@ class Job:
 JOBS = (
     Job("135M", corpus=128, train=128, test=90, tokens=130, long=8),
     Job("360M", corpus=32, train=32, test=30, tokens=100),
-    Job("1.7B", corpus=12, train=12, test=10, tokens=80),
+    Job("1.7B", corpus=12, train=12, test=0, tokens=80),
 )
 
 
@@ -69,10 +69,9 @@ def publish(journal: Path) -> None:
 
 def run(job: Job, shared: list[Question], journals: Path) -> None:
     model = ChatModel.load(f"HuggingFaceTB/SmolLM2-{job.name}-Instruct")
-    rounds = [
-        ("train", shared[: job.corpus] + plan(job.train), job.tokens),
-        ("test", plan(job.test, "test", per_app=TEST_QUESTIONS_AN_APP), job.tokens),
-    ]
+    rounds = [("train", shared[: job.corpus] + plan(job.train), job.tokens)]
+    if job.test:
+        rounds.append(("test", plan(job.test, "test", per_app=TEST_QUESTIONS_AN_APP), job.tokens))
     if job.long:
         rounds.append(("train", plan(job.long, seed=1), LONG_TOKENS))
     for split, questions, tokens in rounds:
