@@ -1,6 +1,7 @@
 """How every command that reads logs lets the user name their fields."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Annotated
 
 import typer
@@ -30,7 +31,7 @@ def parse_fields(options: list[str] | None) -> dict[str, str]:
     return fields
 
 
-def remark_on_skipped(skipped: Counter[str]) -> None:
+def remark_on_skipped(skipped: Mapping[str, int]) -> None:
     if skipped:
-        reasons = ", ".join(f"{reason} ({count:,})" for reason, count in skipped.most_common())
+        reasons = ", ".join(f"{reason} ({count:,})" for reason, count in Counter(skipped).most_common())
         terminal(stderr=True).print(f"Skipped: {reasons}.")

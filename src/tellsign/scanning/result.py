@@ -26,6 +26,11 @@ class Writer:
         return self.verdict in ("model", "family")
 
     @property
+    def is_sure(self) -> bool:
+        """To contradict a log is to accuse whoever served the model, so it takes more than a verdict."""
+        return self.is_named and self.probability >= 0.9
+
+    @property
     def label(self) -> str:
         hint = f" (nearest: {self.nearest})" if self.nearest else ""
         return self.model or self.family or f"an unnamed writer{hint}"

@@ -1,0 +1,6 @@
+"""Which models are behind the apps in a log, and did they change?"""
+
+from tellsign.scanning.result import AppScan, Claim, Period, Point, Ruling, Scan, Swap, Writer
+from tellsign.scanning.scanner import scan
+
+__all__ = ["AppScan", "Claim", "Period", "Point", "Ruling", "Scan", "Swap", "Writer", "scan"]
