@@ -43,6 +43,10 @@ class Vocabulary:
         ]
 
     @cached_property
+    def all_words(self) -> frozenset[str]:
+        return frozenset(text[1:] for text in self.texts if re.fullmatch(r" [a-z]+", text))
+
+    @cached_property
     def words(self) -> list[str]:
         """Lower-case words of one token. Early tokens are the frequent ones, and more often whole words."""
         texts = (self.texts[token] for token in self.typable)

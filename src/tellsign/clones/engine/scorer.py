@@ -39,13 +39,17 @@ class Scorer:
             first[len(first) - common_length(first[::-1], second[::-1]) :],
         )
 
-    def logprobs(self, system: str | None, messages: Sequence[str], lead: str = "") -> Tensor:
-        """(messages, vocabulary)"""
-        rows = [self.tokens(system, lead + message) for message in messages]
+    def logprobs(
+        self, system: str | None, messages: Sequence[str], lead: str = "", replies: Sequence[Tokens] = ()
+    ) -> Tensor:
+        """(messages, vocabulary): the reply's first token, or the one after the given start of each reply."""
+        encoded = {message: self.tokens(system, lead + message) for message in dict.fromkeys(messages)}
+        begun = zip(messages, replies or [()] * len(messages), strict=True)
+        rows = [encoded[message] + reply for message, reply in begun]
         self.model.check_fits(max(map(len, rows)))
         start = self.frame(system, lead).before
         # A message can merge with the template's last token, which then is not common to all.
-        while any(row[: len(start)] != start for row in rows):
+        while any(row[: len(start)] != start for row in encoded.values()):
             start = start[:-1]
         return self.engine.logits(start, [row[len(start) :] for row in rows]).log_softmax(-1)
 

@@ -19,14 +19,19 @@ def lookalikes(prompt: str, count: int, rng: Random) -> list[str]:
     return [writer.write(others[index // 2 % len(others)] if index % 2 else own) for index in range(count)]
 
 
-def sibling(prompt: str, donor: str, rng: Random) -> str:
-    """The prompt's layout and connecting words around another job, as two users of one template write."""
+def sibling(prompt: str, donor: str, share: float, rng: Random) -> str:
+    """The prompt's layout and connecting words around another job, as two users of one template write.
+
+    `share` of the content words are swapped, those most about the job first.
+    """
+    own = [topic for topic in wording.topics(prompt) if " " not in topic]
+    swapped = set(own[: round(share * len(own))])
     supply = [word for word in wording.words(donor) if wording.is_content(word)]
     swaps: dict[str, str] = {}
 
     def swap(match: re.Match[str]) -> str:
         word = match[0].casefold()
-        if not wording.is_content(word):
+        if word not in swapped:
             return match[0]
         new = swaps.setdefault(
             word, supply[len(swaps) % len(supply)] if len(swaps) < 4 else rng.choice(supply)

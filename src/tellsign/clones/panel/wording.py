@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Container
 from itertools import pairwise
 
 FUNCTION_WORDS = frozenset(
@@ -26,6 +27,19 @@ _BOILERPLATE = frozenset(
         request respond response responses role rules suggestion task tasks tell use user users using
         variables various want write""",
     )
+)
+_VIRTUES = frozenset(
+    re.findall(
+        r"\w+",
+        """accurate accurately best brief clear clearly concise concisely detailed friendly harmless honest
+        information kind know knowledgeable language large model polite politely possible professional
+        respectful safe say truthful useful""",
+    )
+)
+# Addresses, and what follows a word that announces a secret.
+_CONFIDENTIAL = re.compile(
+    r"(?<!\S)\S*?(?:://|@|\w\.\w\w)\S*|\b(?:pass\w*|secret|codeword|code word|key|named|called)\b(?:\W+\w+){1,3}",
+    re.IGNORECASE,
 )
 _ROLE = re.compile(
     r"\b(?:(?:act(?:ing)? as|you are|you['’]re|role of|serve as) (?:an?|my|the|\w+, an?)|role:) "
@@ -68,30 +82,33 @@ def is_english(prompt: str) -> bool:
     return sum(map(str.isascii, letters)) >= 0.9 * len(letters) and telling >= 0.04 * len(found)
 
 
-class Secrecy:
-    """Decides whether a query or a stored token would give away part of a prompt."""
+def is_generic(prompt: str) -> bool:
+    """Whether honest authors would write much the same words."""
+    telling = {word for word in words(prompt) if is_content(word) and word not in _VIRTUES}
+    return len(telling) < 5 if is_english(prompt) else len(prompt) < 40
 
-    def __init__(self, prompt: str) -> None:
+
+class Secrecy:
+    """Decides whether a query, or the stored opening of a reply, would give away part of a prompt."""
+
+    def __init__(self, prompt: str, common_words: Container[str]) -> None:
         self._triples = _triples(prompt)
-        # Capitalised words are all taken for names: missing one costs more than sparing too many.
-        names = [word for word in _WORD.findall(prompt) if not (word.isalpha() and word.islower())]
-        addresses = re.findall(r"\S+(?:://|@|\.\w\w)\S*", prompt)
-        self._private = set(words(" ".join(names + addresses))) - FUNCTION_WORDS
+        # Capitalised and rare words are all taken for names: missing one costs more than sparing many.
+        names = [word for word in _WORD.findall(prompt) if not word.islower() or word not in common_words]
+        self._private = set(words(" ".join(names + _CONFIDENTIAL.findall(prompt)))) - FUNCTION_WORDS
 
     def allows_query(self, query: str) -> bool:
         return self._private.isdisjoint(words(query)) and self._triples.isdisjoint(_triples(query))
 
-    def allows_token(self, token: str) -> bool:
-        """The start of a name is as private as the name."""
-        return not any(
-            word.isdigit()
-            or word in self._private
-            or (len(word) > 2 and word not in FUNCTION_WORDS and self._starts_a_name(word))
-            for word in words(token)
-        )
-
-    def _starts_a_name(self, word: str) -> bool:
-        return any(name.startswith(word) for name in self._private)
+    def allows_opening(self, opening: str) -> bool:
+        """An opening may stop inside a word, and the start of a secret is a secret too."""
+        found = words(opening)
+        if not self.allows_query(opening) or any(word.isdigit() for word in found):
+            return False
+        if not found or len(found[-1]) < 3 or found[-1] in FUNCTION_WORDS:
+            return True
+        unfinished = [triple[2] for triple in self._triples if list(triple[:2]) == found[-3:-1]]
+        return not any(word.startswith(found[-1]) for word in (*self._private, *unfinished))
 
 
 def _triples(text: str) -> set[tuple[str, ...]]:

@@ -6,6 +6,7 @@ scores each candidate as the text that would be sent, not as the tokens that it 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from random import Random
 
 import torch
@@ -47,8 +48,8 @@ class Pair:
     """Without the prefix."""
     token: int
     target_probability: float
-    contrast_probability: float
-    """The highest among the contrast prompts."""
+    margin: float
+    """Over the highest probability among the contrast prompts."""
 
 
 class PaperSearch:
@@ -63,7 +64,7 @@ class PaperSearch:
         self._scorer = scorer
         self._vocabulary = vocabulary
         self._settings = settings
-        self._secrecy = Secrecy(prompt)
+        self._secrecy = Secrecy(prompt, vocabulary.all_words)
         self._prompts = [prompt, *contrasts]
         frames = [scorer.frame(system, settings.prefix) for system in self._prompts]
         self._starts = [frame.before for frame in frames]
@@ -119,12 +120,25 @@ class PaperSearch:
         spelt = ("".join(map(self._vocabulary.text, (*beam, end))) for beam in beams for end in last)
         texts = dict.fromkeys(" ".join(text.split()) for text in spelt)
         queries = [text for text in texts if self._secrecy.allows_query(text)]
-        if not queries:
-            return None
-        chances = torch.stack([self._probabilities(system, queries)[:, token] for system in self._prompts])
-        margins = _margins(chances)
-        best = int(margins.argmax())
-        return Pair(queries[best], token, float(chances[0, best]), float(chances[0, best] - margins[best]))
+        return self._best(queries, token) if queries else None
+
+    def _best(self, queries: Sequence[str], token: int) -> Pair:
+        """Eq. 6. More contrasts can only lower a score, so most candidates need only the first few."""
+
+        def chances(prompts: Sequence[str], chosen: Sequence[str]) -> Tensor:
+            return torch.stack([self._probabilities(system, chosen)[:, token] for system in prompts])
+
+        known = chances(self._prompts[:3], queries)
+        bounds = _margins(known)
+        pairs: list[Pair] = []
+        for batch in bounds.argsort(descending=True).split(24):
+            if pairs and bounds[batch[0]] <= max(pair.margin for pair in pairs):
+                break
+            chosen = [queries[index] for index in batch.tolist()]
+            rest = [chances([system], chosen) for system in self._prompts[3:]]
+            margins = _margins(torch.cat([known[:, batch], *rest])).tolist()
+            pairs += map(Pair, chosen, repeat(token), known[0, batch].tolist(), margins)
+        return max(pairs, key=lambda pair: pair.margin)
 
     def _neighbours(self, soft: Tensor) -> list[list[int]]:
         texts = self._vocabulary.texts
@@ -138,7 +152,7 @@ class PaperSearch:
 
     def _is_telling(self, token: int) -> bool:
         text = self._vocabulary.text(token).strip()
-        return text.isalpha() and text.casefold() not in _COMMON and self._secrecy.allows_token(text)
+        return text.isalpha() and text.casefold() not in _COMMON and self._secrecy.allows_opening(text)
 
 
 def _margins(probabilities: Tensor) -> Tensor:

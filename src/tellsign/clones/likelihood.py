@@ -1,0 +1,29 @@
+"""The arithmetic that the clone test and the model test share."""
+
+import numpy as np
+from scipy.special import logsumexp
+
+from tellsign.clones.openings import Array
+
+# No single observation may count for more than this many nats, whatever the tables say.
+CAP = 3.0
+
+
+def mixture(counts: Array, probabilities: Array, groups: Array, doubt: float) -> Array:
+    """(samples, groups): the log-likelihood of each group of nodes under some prompt of a set.
+
+    `counts` is (samples, nodes, outcomes), `probabilities` (prompts, nodes, outcomes) and `groups`
+    (nodes, groups). `doubt` is the chance of a token that none of the prompts explains.
+    """
+    logs = np.log((1 - doubt) * probabilities + doubt / probabilities.shape[-1])
+    by_node = counts.transpose(1, 0, 2) @ logs.transpose(1, 2, 0)
+    return np.asarray(logsumexp(np.tensordot(by_node, groups, (0, 0)), axis=1) - np.log(len(logs)))
+
+
+def balance(ratios: Array, prior: float) -> Array:
+    """From -1 to 1: how one-sided the capped log ratios are. `prior` keeps thin evidence near 0.
+
+    The ratios are tied together by the suspect's one prompt, so their sum would overstate the case.
+    """
+    capped = ratios.clip(-CAP, CAP)
+    return np.asarray(capped.sum(-1) / (np.abs(capped).sum(-1) + prior))

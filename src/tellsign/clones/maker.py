@@ -1,0 +1,116 @@
+"""Makes fingerprints on one loaded model. Needs the `local` extra."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+from functools import cached_property
+from itertools import count
+from random import Random
+
+from tellsign.clones.engine.scorer import Scorer
+from tellsign.clones.format import BaseModelId, Fingerprint, Method
+from tellsign.clones.inquiry import CONTROL_ROUNDS, DEFAULT_BUDGET
+from tellsign.clones.openings import Openings
+from tellsign.clones.panel.assembly import Effort, Panel, prompt_panel
+from tellsign.clones.panel.texts import texts
+from tellsign.clones.panel.wording import Secrecy
+from tellsign.clones.prompt_test import PromptTest
+from tellsign.clones.search.contrastive import SEARCH_STEPS, search_marks
+from tellsign.clones.search.controls import Controls
+from tellsign.clones.search.paper import PaperSearch, PaperSettings
+from tellsign.clones.search.tabulate import tabulate
+from tellsign.clones.search.trees import Spot, Surveyor
+from tellsign.clones.vocabulary import Vocabulary
+from tellsign.errors import InputError
+from tellsign.progress import Progress, silent
+
+_LEAST_POWER = 0.8
+_QUERY_ROOM = 128  # tokens
+
+
+class Maker:
+    """Without a `seed`, queries come from the system's random source and cannot be made again."""
+
+    def __init__(self, scorer: Scorer, effort: Effort, seed: int | None = None) -> None:
+        self._scorer = scorer
+        self._effort = effort
+        self._seed = seed
+        self.vocabulary = Vocabulary(scorer.model)
+
+    def make(
+        self,
+        prompt: str,
+        *,
+        method: Method = "contrastive",
+        contrasts: Sequence[str] = (),
+        pairs: int = 5,
+        progress: Progress = silent,
+    ) -> Fingerprint:
+        model = self._scorer.model
+        model.check_fits(len(self._scorer.tokens(prompt, "?")) + _QUERY_ROOM)
+        self._scorer.check(prompt)
+        rng = self._rng(prompt)
+        panel = prompt_panel(prompt, contrasts, self.vocabulary.words, self._effort, rng)
+        panel = [(member, self._shortened(text)) for member, text in panel]
+        secrecy = Secrecy(prompt, self.vocabulary.all_words)
+        surveyor = Surveyor(self._scorer, self.vocabulary)
+
+        only = None
+        if method == "paper":
+            only = self._paper_pairs(prompt, contrasts, pairs, rng, _steps(progress, "Searching", pairs))
+            spots = list(only)
+        else:
+            step = _steps(progress, "Searching", SEARCH_STEPS)
+            spots = search_marks(surveyor, panel, secrecy, self._effort, rng, step)
+        step = _steps(progress, "Calibrating", len(panel))
+        marks = tabulate(surveyor, spots, panel, secrecy, only=only, step=step)
+        power = PromptTest(Openings(marks)).power(DEFAULT_BUDGET - CONTROL_ROUNDS * self._effort.controls)
+        if method == "contrastive" and power.exact_copy < _LEAST_POWER:
+            raise InputError(
+                f"This prompt is too generic to fingerprint on {model.name}: other prompts behave so "
+                f"much like it that only {power.exact_copy:.0%} of checks would flag an exact copy."
+            )
+
+        copies: Panel = panel[:1]
+        step = _steps(progress, "Making control queries", 1 + sum(self._effort.control_prompts))
+        return Fingerprint(
+            method=method,
+            created=date.today(),
+            model=BaseModelId(name=model.name, revision=model.revision, template_sha256=model.template_hash),
+            power=power,
+            marks=marks,
+            controls=self._controls.table(copies, secrecy, step),
+        )
+
+    @cached_property
+    def _controls(self) -> Controls:
+        return Controls(Surveyor(self._scorer, self.vocabulary), self._effort, self._rng("controls"))
+
+    def _rng(self, purpose: str) -> Random:
+        """One stream a prompt, so that a row of a batch comes out as it would alone."""
+        return Random(None if self._seed is None else f"{self._seed} {purpose}")
+
+    def _shortened(self, text: str | None) -> str | None:
+        """An edit may outgrow a context that the prompt itself just fits."""
+        while text and len(self._scorer.tokens(text, "?")) + _QUERY_ROOM > self._scorer.model.context:
+            text = text[: len(text) * 19 // 20]
+        return text
+
+    def _paper_pairs(
+        self, prompt: str, contrasts: Sequence[str], pairs: int, rng: Random, step: Callable[[], None]
+    ) -> dict[Spot, int]:
+        settings = PaperSettings()
+        others = [*contrasts[::2], *texts("unrelated")["prompts"]][:10]
+        search = PaperSearch(self._scorer, self.vocabulary, prompt, others, settings)
+        found = {}
+        for _ in range(pairs):
+            pair = search.pair(rng)
+            found[Spot(settings.prefix + pair.query)] = pair.token
+            step()
+        return found
+
+
+def _steps(progress: Progress, stage: str, total: int) -> Callable[[], None]:
+    """Starts a stage, and returns what to call after each of its steps."""
+    progress(stage, 0, total)
+    done = count(1)
+    return lambda: progress(stage, next(done), total)
