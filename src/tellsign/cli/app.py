@@ -19,7 +19,8 @@ def _program() -> None:
 
 for _name in ("identify", "scan", "enroll", "train", "models", "fingerprint", "verify", "demo"):
     if find_spec(f"tellsign.cli.{_name}"):
-        app.command(_name)(import_module(f"tellsign.cli.{_name}").command)
+        _module = import_module(f"tellsign.cli.{_name}")
+        app.command(_name, cls=getattr(_module, "Command", None))(_module.command)
 
 
 def main() -> None:

@@ -24,6 +24,9 @@ class Exit(IntEnum):
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace an existing output.")]
+HtmlOption = Annotated[
+    Path | None, typer.Option("--html", help="Also write a page that can be handed on.", metavar="FILE")
+]
 ReferenceOption = Annotated[
     Path | None, typer.Option("--reference", help="A reference made by train or enroll.", metavar="DIR")
 ]
@@ -34,8 +37,8 @@ def terminal(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def print_json(result: object) -> None:
-    typer.echo(json.dumps(to_jsonable_python(result), allow_nan=False))
+def print_json(result: object, *, leave_out: set[str] | None = None) -> None:
+    typer.echo(json.dumps(to_jsonable_python(result, exclude=leave_out), allow_nan=False))
 
 
 @contextmanager

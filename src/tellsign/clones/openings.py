@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tellsign.clones.format import LISTED, Table
+from tellsign.targets.redaction import MARK
 
 Array = NDArray[np.float64]
 
@@ -63,7 +64,7 @@ class Openings:
 
     def read(self, query: int, reply: str) -> tuple[Array, str]:
         """The counts of one reply, and as much of its opening as the table lists."""
-        counts, opening, rest = self.no_counts(), "", reply.lstrip()
+        counts, opening, rest = self.no_counts(), "", reply.partition(MARK)[0].strip()
         node: int | None = self.roots[query]
         while node is not None and (slot := outcome(self._listed[node], opening, rest)) is not None:
             counts[node, slot] = 1

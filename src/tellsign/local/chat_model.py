@@ -1,18 +1,17 @@
 """Loading a chat model, and turning a conversation into the tokens that it would be served."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from jinja2 import TemplateError
-from safetensors import SafetensorError
 
 from tellsign.errors import InputError
+from tellsign.local.loading import choose_device, fetch, revision_of
 
 
 @dataclass(frozen=True)
@@ -29,18 +28,18 @@ class ChatModel:
         """Load a Hugging Face id or folder: float32 on a CPU, bfloat16 on CUDA where there is one."""
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        place = _device(device)
-        tokenizer = _fetch(transformers.AutoTokenizer.from_pretrained, name)
+        place = choose_device(device)
+        tokenizer = fetch(transformers.AutoTokenizer.from_pretrained, name)
         if not tokenizer.chat_template:
             raise InputError(f"{name} has no chat template; use the chat or instruct version of the model.")
-        network = _fetch(
+        network = fetch(
             transformers.AutoModelForCausalLM.from_pretrained,
             name,
             dtype=dtype or (torch.bfloat16 if place.type == "cuda" else torch.float32),
             use_safetensors=True,
         )
         network.to(place).eval().requires_grad_(False)
-        return cls(name, _revision(name), network, tokenizer, date.today())
+        return cls(name, revision_of(name), network, tokenizer, date.today())
 
     @property
     def template_hash(self) -> str:
@@ -90,34 +89,3 @@ class ChatModel:
         except TemplateError as error:
             raise InputError(f"The chat template of {self.name} fails: {error}") from error
         return text
-
-
-def _device(name: str | None) -> torch.device:
-    if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    if name not in ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))] and not (
-        name == "cuda" and torch.cuda.is_available()
-    ):
-        raise InputError(f"This machine has no device {name!r}; use cpu, or cuda where there is a GPU.")
-    return torch.device(name)
-
-
-def _fetch(loader: Callable[..., Any], name: str, **options: object) -> Any:
-    try:
-        return loader(name, trust_remote_code=False, **options)
-    except (OSError, ValueError, SafetensorError) as error:
-        cause = str(error).strip().splitlines()[0].rstrip(".")
-        raise InputError(f"Cannot load {name} as a Hugging Face model id or folder: {cause}.") from error
-
-
-def _revision(name: str) -> str:
-    """The hub's commit, or for a folder a hash of its weights."""
-    if not Path(name).is_dir():
-        return Path(
-            transformers.utils.cached_file(name, "config.json", local_files_only=True) or ""
-        ).parent.name
-    digest = hashlib.sha256()
-    for weights in sorted(Path(name).glob("*.safetensors")):
-        with weights.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return f"sha256:{digest.hexdigest()}"

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from tellsign.errors import InputError
-from tellsign.local.chat_model import _device, _fetch, _revision
+from tellsign.local.loading import choose_device, fetch, revision_of
 from tellsign.progress import Progress
 
 _BATCH = 16
@@ -30,9 +30,9 @@ class Encoder:
         """Frozen and in float32. `revision` is the one that a stored classifier was trained on."""
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        place = _device(device)
-        tokenizer = _fetch(transformers.AutoTokenizer.from_pretrained, name, revision=revision)
-        network = _fetch(
+        place = choose_device(device)
+        tokenizer = fetch(transformers.AutoTokenizer.from_pretrained, name, revision=revision)
+        network = fetch(
             transformers.AutoModel.from_pretrained,
             name,
             revision=revision,
@@ -40,7 +40,7 @@ class Encoder:
             use_safetensors=True,
         )
         # The hub serves the revision asked for; a folder holds whatever was last put there.
-        found = revision if revision and not revision.startswith("sha256:") else _revision(name)
+        found = revision if revision and not revision.startswith("sha256:") else revision_of(name)
         if revision not in (None, found):
             raise InputError(f"The weights in {name} have changed since the classifier was trained on them.")
         if max_tokens > (context := network.config.max_position_embeddings):

@@ -1,0 +1,89 @@
+"""Reports on fingerprints and clone checks."""
+
+from pathlib import Path
+
+from tellsign.clones.fingerprinting import Batch
+from tellsign.clones.format import Fingerprint
+from tellsign.clones.inquiry import Check, Observation
+from tellsign.report.content import Curve, Grid, Report, Section, Tone
+from tellsign.report.models import identification_section
+from tellsign.verification import Verification
+
+_TONES: dict[str, Tone] = {"clone": "finding", "different": "settled", "inconclusive": "open"}
+_LIMITS = (
+    "Matching behaviour does not show who wrote a prompt first, or how the app came by it. "
+    "Two apps that took the same public prompt or template also match.",
+    "The false-alarm rates come from simulated checks on a few dozen prompts, most of them generated. "
+    "Treat a match as a reason for the store to compare the prompts, not as proof.",
+    "No match does not clear a prompt that was rewritten, or an app that filters or rewrites its traffic.",
+)
+
+
+def fingerprint_report(fingerprint: Fingerprint, path: Path) -> Report:
+    power = fingerprint.power
+    remarks = [
+        f"In simulation it flags {power.exact_copy:.0%} of exact copies and {power.edited_copy:.0%} of edited ones.",
+        "Keep the file secret: an app that knows the queries can dodge them.",
+    ]
+    lead = f"Wrote {path}, which holds for {fingerprint.model.name} only."
+    return Report(str(path), [Section("Done", "settled", lead, remarks)])
+
+
+def batch_report(batch: Batch) -> Report:
+    made, kept, failed = (sum(row.status == status for row in batch.rows) for status in ("made", "kept", "failed"))
+    lead = f"{made} made, {kept} kept from an earlier run, {failed} failed."
+    problems = [f"Prompt {row.number}: {row.problem}" for row in batch.rows if row.problem]
+    return Report("Fingerprints", [Section("Fingerprints", "open" if failed else "settled", lead, problems)])
+
+
+def verification_report(result: Verification, *, reveal: bool = False) -> Report:
+    """Replies often echo their query, so without `reveal` neither is shown."""
+    check = result.checks[0]
+    parts: list[Grid | Curve] = [
+        Curve(
+            "Evidence for a copy, as it accumulated",
+            "requests",
+            [(step.queries, step.score) for step in check.steps],
+            [(step.queries, step.threshold) for step in check.steps],
+            lowest=-1.0,
+        ),
+        Grid(
+            "Fingerprints",
+            ("Fingerprint", "Model", "Finding", "Score", "Threshold", "Requests"),
+            [_summary(each) for each in result.checks],
+            brief=len(result.checks) > 1,
+        ),
+        Grid(
+            "False alarms in calibration",
+            ("Held-out prompts", "Number", "Rate", "At most (95% confidence)"),
+            [(alarm.kind, str(alarm.prompts), alarm.rate, alarm.upper_bound) for alarm in check.false_alarms],
+            brief=False,
+        ),
+        Grid(
+            "Exchanges" if reveal else "Exchanges (queries and replies withheld)",
+            ("Query", "Opening of the reply"),
+            [_exchange(observation, reveal) for observation in result.observations],
+            brief=False,
+        ),
+    ]
+    remarks = [f"{result.queries} requests were sent."] if result.queries else []
+    remarks += ["The app repeats its replies; repeats were counted once."] if check.repeats_itself else []
+    remarks += ["The app's logprobs were used for the first token."] if check.used_logprobs else []
+    sections = [Section(result.verdict.capitalize(), _TONES[result.verdict], result.reason, remarks, parts)]
+    if result.identification:
+        sections.append(identification_section(result.identification, "Which model"))
+    return Report(f"Clone check of {result.target}", sections, _LIMITS)
+
+
+def _summary(check: Check) -> tuple[str, ...]:
+    figures = [f"{check.steps[-1].score:.2f}", f"{check.steps[-1].threshold:.2f}"] if check.steps else ["", ""]
+    return (check.fingerprint, check.model, check.finding, *figures, str(check.queries))
+
+
+def _exchange(observation: Observation, reveal: bool) -> tuple[str, str]:
+    name = f"{'control' if observation.control else 'mark'} {observation.number}"
+    if reveal:
+        return f"{name}: {observation.query}", observation.problem or f"{observation.opening}…"
+    if observation.problem:  # An error message may quote the query as well.
+        return name, "unusable"
+    return name, "listed in the fingerprint" if observation.opening else "not listed"
