@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from tellsign.identity import train
+from tellsign.identity import Evidence, train
 from tellsign.logs import Reply, read_replies
 
 SIZES = (1, 2, 5, 8, 10)
+SETS = 40
 
 
 def by_model_and_prompt(path: Path) -> dict[str, dict[str, list[Reply]]]:
@@ -41,18 +42,29 @@ def cached(path: Path, compute: Callable[[], np.ndarray]) -> tuple[np.ndarray, f
 
 
 def default_scores(known: Sequence[Reply], unseen: Sequence[Reply], seed: int) -> np.ndarray:
-    """[unseen, models in alphabetical order], from a reference trained on `known` alone."""
+    """[sizes, models, sets, models], judged as `identify` does by a reference trained on `known` alone."""
     reference = train(known, seed=seed)
-    scores = reference.model_scores(reference.read(unseen))
-    return scores[:, np.argsort([model.name for model in reference.models])]
+    models = sorted({reply.model for reply in known})
+    readings = reference.read(unseen)
+
+    def judge(rows: np.ndarray) -> list[float]:
+        evidence = Evidence(reference)
+        evidence.add(readings[rows])
+        found = {candidate.model: candidate.probability for candidate in evidence.result().candidates}
+        return [found.get(model, 0.0) for model in models]
+
+    return np.array([np.apply_along_axis(judge, 2, draw) for draw in draw_sets(unseen, seed)])
 
 
-def draw_sets(unseen: Sequence[Reply], size: int, each: int, seed: int) -> np.ndarray:
-    """Row numbers, as [models in alphabetical order, each, size]."""
+def draw_sets(unseen: Sequence[Reply], seed: int) -> list[np.ndarray]:
+    """For each size, row numbers as [models in alphabetical order, sets, size]."""
     rng, rows = random.Random(seed), defaultdict(list)
     for row, reply in enumerate(unseen):
         rows[reply.model].append(row)
-    return np.array([[rng.sample(rows[model], size) for _ in range(each)] for model in sorted(rows)])
+    return [
+        np.array([[rng.sample(rows[model], size) for _ in range(SETS)] for model in sorted(rows)])
+        for size in SIZES
+    ]
 
 
 def accuracy(scores: np.ndarray, labels: Sequence[str] | None = None) -> str:

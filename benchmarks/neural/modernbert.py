@@ -1,6 +1,6 @@
 """ModernBERT beside the fast default: the same 14 models, training replies and unseen prompts.
 
-The paper's setting, on a GPU: --train 290 --test 100 --tokens 512
+The paper's setting, on a GPU: --train 262 --test 100 --tokens 512
 """
 
 import argparse
@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from measure import (
     SIZES,
     accuracy,
@@ -62,16 +63,17 @@ def cut(replies, settings):
 
 
 def modernbert_scores(known, unseen, settings):
-    return ReplyClassifier.train(known, settings, progress=progress).log_probabilities(unseen)
+    scores = ReplyClassifier.train(known, settings, progress=progress).log_probabilities(unseen)
+    return np.array([scores[draw].sum(2) for draw in draw_sets(unseen, settings.seed)])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path, help="arena_hard_en.parquet")
     parser.add_argument("work", type=Path, help="a folder for finished scores; empty it to measure afresh")
-    parser.add_argument("--train", type=int, default=70, help="prompts to train on")
-    parser.add_argument("--test", type=int, default=30, help="other prompts to test on")
-    parser.add_argument("--tokens", type=int, default=64)
+    parser.add_argument("--train", type=int, default=30, help="prompts to train on")
+    parser.add_argument("--test", type=int, default=12, help="other prompts to test on")
+    parser.add_argument("--tokens", type=int, default=32)
     parser.add_argument("--layers", type=int, help="layers to train (default: all on a GPU, 2 on a CPU)")
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--seed", type=int, default=0)
@@ -93,8 +95,7 @@ def main():
     print_row(*["---"] * (len(SIZES) + 2))
     for number, (name, compute) in enumerate(methods.items()):
         scores, seconds = cached(options.work / f"{run}-{number}.npz", compute)
-        sums = (scores[draw_sets(unseen, size, 500, options.seed)].sum(2) for size in SIZES)
-        print_row(name, *map(accuracy, sums), f"{seconds:.0f}")
+        print_row(name, *map(accuracy, scores), f"{seconds:.0f}")
 
 
 if __name__ == "__main__":

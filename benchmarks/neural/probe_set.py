@@ -8,8 +8,8 @@ import random
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from measure import (
+    SETS,
     SIZES,
     accuracy,
     by_model_and_prompt,
@@ -21,8 +21,6 @@ from measure import (
 )
 
 from tellsign.identity.neural import SetClassifier, SetSettings
-
-SETS = 40
 
 
 def split(options):
@@ -38,17 +36,13 @@ def split(options):
     return known, unseen
 
 
-def set_scores(known, unseen, draws, settings):
+def set_scores(known, unseen, settings):
     """[sizes, models, sets, models]"""
+    draws = draw_sets(unseen, settings.seed)
     classifier = SetClassifier.train(known, settings, progress=progress)
     sets = [[unseen[row] for row in rows] for draw in draws for model in draw for rows in model]
     models = len(classifier.models)
     return classifier.set_log_probabilities(sets).reshape(len(draws), models, SETS, models)
-
-
-def summed_scores(known, unseen, draws, seed):
-    scores = default_scores(known, unseen, seed)
-    return np.array([scores[draw].sum(2) for draw in draws])
 
 
 def main():
@@ -56,17 +50,16 @@ def main():
     parser.add_argument("source", type=Path, help="personality_values.parquet")
     parser.add_argument("work", type=Path, help="a folder for finished scores; empty it to measure afresh")
     parser.add_argument("--train", type=int, default=7, help="answers a model and probe to train on, at most")
-    parser.add_argument("--test", type=int, default=3, help="other answers a model and probe to test on")
-    parser.add_argument("--tokens", type=int, default=64)
-    parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--test", type=int, default=2, help="other answers a model and probe to test on")
+    parser.add_argument("--tokens", type=int, default=32)
+    parser.add_argument("--steps", type=int, default=600)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     known, unseen = split(options)
-    draws = [draw_sets(unseen, size, SETS, options.seed) for size in SIZES]
     settings = SetSettings(max_tokens=options.tokens, steps=options.steps, seed=options.seed)
     methods = {
-        "Set classifier": partial(set_scores, known, unseen, draws, settings),
-        "Default, whole replies": partial(summed_scores, known, unseen, draws, options.seed),
+        "Set classifier": partial(set_scores, known, unseen, settings),
+        "Default, whole replies": partial(default_scores, known, unseen, options.seed),
     }
     families = [family for _, family in sorted({(reply.model, reply.family) for reply in unseen})]
     run = "set-{train}-{test}-{tokens}-{steps}-{seed}".format_map(vars(options))
