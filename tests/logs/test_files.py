@@ -141,6 +141,11 @@ def test_damaged_lines_are_counted(read):
     assert read('se": "cut"}\n' + JSON_LINES + '{"response": "cut') == (REPLIES, {"not valid JSON": 2})
 
 
+def test_a_servers_own_messages_among_its_json(read):
+    for output in ("Starting up\n" + JSON_LINES, JSON_LINES.replace("}\n", "}\nRetrying\n", 1)):
+        assert read(output, "output") == (REPLIES, {"not valid JSON": 1})
+
+
 REFUSED = {
     "empty.jsonl": (b"", "is empty"),
     "blank.csv": (b"\xef\xbb\xbf \n", "is empty"),
@@ -157,7 +162,10 @@ REFUSED = {
     "cut.xlsx": (as_xlsx()[:-200], "damaged or cut short"),
     "stray.xlsx": (as_xlsx("XFD1048576"), "cells"),
     "cut.jsonl.gz": (gzip.compress(JSON_LINES.encode())[:-12], "damaged or cut short"),
-    "mixed.jsonl": ((b'{"response": "%s"}\n' % (b"word " * 2000)) * 120 + b'{"response": "caf\xe9"}\n', "save it as UTF-8"),
+    "mixed.jsonl": (
+        (b'{"response": "%s"}\n' % (b"word " * 2000)) * 120 + b'{"response": "caf\xe9"}\n',
+        "save it as UTF-8",
+    ),
     "deep.jsonl": (
         '{"response": "a"}\n{"a":' + "[" * NESTING + "]" * NESTING + "}",
         "line 2 is nested deeper",

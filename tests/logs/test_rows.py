@@ -65,6 +65,10 @@ def test_only_rows_with_an_id_or_a_time_can_be_logged_twice(read):
     assert (len(replies), skipped) == (6, {"logged twice": 2})
 
 
+def test_a_list_of_texts_is_several_replies(read):
+    assert read([{"response": ["Yes.", "No."]}])[0] == [Reply("Yes."), Reply("No.")]
+
+
 def test_corpus_columns(read):
     row = {"response": "Yes.", "model": "m", "family": "f", "source": "s", "prompt_id": "p", "lang": "en"}
     assert read([row])[0] == [Reply(**row)]

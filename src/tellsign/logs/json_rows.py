@@ -28,15 +28,15 @@ def lines(text: io.TextIOBase) -> Iterator[str]:
 
 def records(text: io.TextIOBase, start: str, *, is_lines: bool) -> Iterator[Any]:
     """`start` is how the text begins; `is_lines` says that the file's name promises JSON Lines."""
-    first, has_end, rest = start.lstrip().partition("\n")
+    first, _, rest = start.lstrip().partition("\n")
     if first.startswith("[") or first.rstrip().endswith(("{", "[")) or rest.startswith(('  "', '\t"')):
         return _document(text)
-    if is_lines or (has_end and rest.lstrip().startswith("{") and first.rstrip().endswith("}")):
-        return _json_lines(text)
+    if is_lines or (rest.strip() and first.rstrip(" ,").endswith("}")):
+        return json_lines(text)
     return _document(text)
 
 
-def _json_lines(text: io.TextIOBase) -> Iterator[Any]:
+def json_lines(text: io.TextIOBase) -> Iterator[Any]:
     first_fault, any_valid = None, False
     for number, line in enumerate(lines(text), 1):
         # Joining files with `cat` leaves byte order marks inside; a crash leaves zero bytes.

@@ -13,7 +13,7 @@ from tellsign.logs import formats
 from tellsign.logs.cleaning import clean
 from tellsign.logs.fields import USUAL_NAMES, Fields, tidied
 from tellsign.logs.formats import plain
-from tellsign.logs.limits import Unreadable
+from tellsign.logs.limits import RECORD_CHARACTERS, Unreadable, too_long
 from tellsign.logs.record import Reply
 from tellsign.logs.rows import source_rows
 from tellsign.logs.seen import Seen
@@ -97,6 +97,8 @@ class _Reader:
         return (g if isinstance(g, Skip) else self._reply(g, record, source) for g in generations)
 
     def _reply(self, generation: Generation, record: Record, source: Source) -> Reply | Skip:
+        if len(generation.text) > RECORD_CHARACTERS:
+            raise too_long("a reply")
         text = clean(generation.text)
         if isinstance(text, Skip):
             return text

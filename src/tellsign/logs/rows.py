@@ -48,9 +48,11 @@ def source_rows(source: Source, columns: Collection[str]) -> Iterator[Any]:
     if source.suffix in _JSON_SUFFIXES or _STARTS_AS_JSON.match(start):
         return json_rows.records(text, start, is_lines=source.suffix in {".jsonl", ".ndjson", ".log"})
     delimiter = tables.find_delimiter(start, columns)
-    if source.suffix in {".txt", ".md"} and not tables.is_table(start, columns, delimiter):
+    if source.suffix in {".txt", ".md"} and delimiter != "\t":  # Tabs: a spreadsheet's "Unicode text".
         return _text_replies(text)
-    return tables.csv_rows(json_rows.lines(text), columns, delimiter)
+    if delimiter is None and '\n{"' in start:  # A server's own messages, with its JSON log among them.
+        return json_rows.json_lines(text)
+    return tables.csv_rows(json_rows.lines(text), columns, delimiter or ",")
 
 
 def _mentions(start: str, columns: Collection[str]) -> bool:

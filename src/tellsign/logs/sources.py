@@ -73,9 +73,6 @@ class _Gunzip(gzip.GzipFile):
         super().__init__(fileobj=packed, mode="rb")
         self._packed = packed
 
-    def read1(self, size: Any = -1) -> bytes:
-        return self.read(size)
-
     def read(self, size: Any = -1) -> bytes:
         data = super().read(size)
         check_expansion(self.tell(), self._packed.tell())

@@ -35,19 +35,15 @@ def _is_header(row: Sequence[Any], columns: Collection[str]) -> bool:
     return any(column_name(cell) in columns for cell in row)
 
 
-def find_delimiter(start: str, columns: Collection[str]) -> str:
-    """The delimiter that gives the earliest header. Prose in the cells misleads a statistical sniffer."""
-
-    def header_place(delimiter: str) -> tuple[int, int]:
-        rows = enumerate(_first_rows(start, delimiter))
-        return next(((n, -len(row)) for n, row in rows if _is_header(row, columns)), (_TITLE_ROWS, 0))
-
-    return min(",;\t|", key=header_place)
-
-
-def is_table(start: str, columns: Collection[str], delimiter: str) -> bool:
-    """Whether a text file is a spreadsheet's "Unicode text" export rather than a reply."""
-    return delimiter == "\t" and any(_is_header(row, columns) for row in _first_rows(start, delimiter))
+def find_delimiter(start: str, columns: Collection[str]) -> str | None:
+    """The delimiter that gives the earliest header, if any. Prose in cells misleads a statistical sniffer."""
+    headers = (
+        (number, -len(row), rank, delimiter)
+        for rank, delimiter in enumerate(",;\t|")
+        for number, row in enumerate(_first_rows(start, delimiter))
+        if _is_header(row, columns)
+    )
+    return min(headers, default=(None,))[-1]
 
 
 def csv_rows(lines: Iterator[str], columns: Collection[str], delimiter: str) -> Iterator[dict[str, Any]]:
@@ -129,7 +125,7 @@ def parquet_rows(stream: IO[bytes]) -> Iterator[dict[str, Any]]:
             field.with_type(arrow.timestamp("us")) if arrow.types.is_timestamp(field.type) else field
             for field in file.schema_arrow
         )
-        for batch in file.iter_batches(batch_size=256, use_threads=False):
+        for batch in file.iter_batches(batch_size=64, use_threads=False):
             yield from batch.cast(schema, safe=False).to_pylist()
     except (arrow.ArrowException, OSError, OverflowError) as error:
         raise Unreadable("the Parquet file is damaged or cut short") from error

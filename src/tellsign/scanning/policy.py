@@ -117,6 +117,9 @@ class Policy:
 
     def _answer(self, model: str | None, family: str | None, permitted: set[str]) -> bool | None:
         """Whether it is permitted; None unless every model that it may be gets the same answer."""
-        possible = [model] if model else [name for name, own in self._families.items() if own == family]
+        if model:
+            possible = [name for name in self._families if model in (name, undated(name))]
+        else:
+            possible = [name for name, own in self._families.items() if own == family]
         answers = {name in permitted for name in possible}
         return answers.pop() if len(answers) == 1 else None

@@ -5,7 +5,8 @@ from tellsign.logs.values import FAILED, NOT_A_GENERATION, Format, Found, Record
 
 
 def _matches(record: Record) -> bool:
-    return "custom_id" in record and not isinstance(record.get("response"), str)
+    has_body = any(isinstance(record.get(key), dict) for key in ("response", "result", "body", "error"))
+    return "custom_id" in record and has_body
 
 
 def _read(record: Record) -> Found:

@@ -81,6 +81,8 @@ def read_output(output: Any) -> Found:
         yield Generation(output)  # A model may answer in JSON.
     elif isinstance(output, int | float):
         yield Generation(str(output).removesuffix(".0"))
+    elif isinstance(output, list) and output and all(isinstance(choice, str) for choice in output):
+        yield from map(Generation, output)
     elif isinstance(output, list):
         yield Generation(message_text({"content": output}))
     elif isinstance(text := first(output, "content", "text", "completion", "answer", "response"), str):
