@@ -7,7 +7,6 @@ from itertools import pairwise
 import numpy as np
 
 from tellsign.identity import Evidence, Identification, Readings, Reference
-from tellsign.identity.calibration import Bags
 from tellsign.identity.features import Indices
 from tellsign.identity.readings import columns
 from tellsign.identity.styles import unit
@@ -97,21 +96,13 @@ class History:
 
     def timeline(self) -> tuple[Point, ...]:
         points = min(_POINTS, len(self._readings) // _REPLIES_A_POINT)
-        if points < 2 or self.whole.language is None or not self._reference.families:
+        if points < 2 or self.whole.language is None or not self.whole.families:
             return ()
-        steps = np.array_split(np.arange(len(self._readings)), points)
-        bags = Bags.of([self._readings.vectors[places, self._columns] for places in steps])
-        families = self._reference.by_family(self._reference.probabilities(self._language, bags))
-        starts = (int(self._indices[places[0]]) for places in steps)
-        return tuple(
-            Point(
-                start + 1,
-                self._spool.time(self._rows[start]),
-                self._reference.families[p.argmax()],
-                round(float(p.max()), 3),
-            )
-            for start, p in zip(starts, families, strict=True)
-        )
+        return tuple(map(self._point, np.array_split(np.arange(len(self._readings)), points)))
+
+    def _point(self, places: Indices) -> Point:
+        start, best = int(self._indices[places[0]]), self._judge(self._readings[places]).families[0]
+        return Point(start + 1, self._spool.time(self._rows[start]), best.family, round(best.probability, 3))
 
 
 def _sample(start: int, end: int) -> Indices:
