@@ -1,15 +1,22 @@
 """Which model wrote these replies?"""
 
+from typing import TYPE_CHECKING
+
 from tellsign.identity.catalogue import Catalogue, KnownModel
+from tellsign.identity.enrolment import Enrolment, enroll
 from tellsign.identity.evidence import Evidence
+from tellsign.identity.identification import identify
 from tellsign.identity.readings import Readings
-from tellsign.identity.reference import Reference
+from tellsign.identity.reference import Reference, models
 from tellsign.identity.result import Candidate, FamilyCandidate, Habit, Identification, Step, Verdict
-from tellsign.identity.training import train
+
+if TYPE_CHECKING:
+    from tellsign.identity.training import train
 
 __all__ = [
     "Candidate",
     "Catalogue",
+    "Enrolment",
     "Evidence",
     "FamilyCandidate",
     "Habit",
@@ -19,5 +26,17 @@ __all__ = [
     "Reference",
     "Step",
     "Verdict",
+    "enroll",
+    "identify",
+    "models",
     "train",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Training takes a while to import, and reading a log needs none of it."""
+    if name != "train":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from tellsign.identity.training import train
+
+    return train

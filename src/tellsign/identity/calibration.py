@@ -2,6 +2,7 @@
 
 Each known model stands for three hypotheses: the writer is that model, a relative that the reference lacks,
 or a stranger of no known family that happens to resemble it. A softmax over all of them is fitted on trials.
+The first has two sets of weights, for replies from a new domain and from one that the reference holds.
 """
 
 from collections.abc import Sequence
@@ -17,9 +18,7 @@ from tellsign.identity.vocabulary import Floats
 
 Reals = NDArray[np.float64]
 
-SAME, RELATIVE, STRANGER = range(3)
-MAX_REPLIES = 32
-"""More replies than this add no confidence: by then the doubt is about the app, not about the sample."""
+SAME, RELATIVE, STRANGER, FAMILIAR = range(4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +37,13 @@ class Bags:
         )
 
 
-def predictors(styles: Styles, bags: Bags, least_spread: float) -> Floats:
+def predictors(styles: Styles, bags: Bags, limits: Floats) -> Floats:
     """(bags, centres, predictors): each measure of likeness, alone and scaled by the bag's noise."""
+    least_spread, most = limits[:2].tolist()
     # Replies that vary less than independent ones do are worth fewer (Kish's design effect).
     alike = np.clip(1 - bags.spreads / least_spread, 0, 1)
-    worth = np.minimum(bags.sizes / (1 + (bags.sizes - 1) * alike), MAX_REPLIES)
-    measures = styles.compare(bags.means, bags.spreads * np.maximum(1 / MAX_REPLIES - 1 / bags.sizes, 0))
-    measures = np.concatenate([measures, np.ones_like(measures[..., :1])], axis=-1)
+    worth = np.minimum(bags.sizes / (1 + (bags.sizes - 1) * alike), most)
+    measures = styles.compare(bags.means, bags.spreads * np.maximum(1 / most - 1 / bags.sizes, 0))
     return np.concatenate([measures, measures * worth.astype(np.float32)[:, None, None] ** -0.5], axis=-1)
 
 
@@ -53,17 +52,18 @@ class Calibration:
     weights: Floats
     """(predictors, hypotheses)."""
     limits: Floats
-    """The least spread of independent replies, and the probability from which a name is asserted."""
+    """The least spread of independent replies, the largest bag tried, and the threshold for a name."""
 
     @property
     def threshold(self) -> float:
-        return round(float(self.limits[1]), 3)
+        return round(float(self.limits[2]), 3)
 
     def probabilities(self, styles: Styles, bags: Bags) -> Reals:
         """(bags, centres, hypotheses), summing to 1 for each bag."""
-        logits = predictors(styles, bags, float(self.limits[0])) @ self.weights
+        logits = predictors(styles, bags, self.limits) @ self.weights
         probabilities: Reals = special.softmax(logits.astype(np.float64), axis=(1, 2))
-        return probabilities
+        probabilities[..., SAME] += probabilities[..., FAMILIAR]
+        return probabilities[..., :FAMILIAR]
 
 
 def by_family(probabilities: Reals, kin: Indices, count: int) -> Reals:

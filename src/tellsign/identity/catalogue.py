@@ -1,8 +1,11 @@
 """What a reference knows, from how much data and since when. This is its JSON file."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from tellsign.identity.trials import Novelty
+Novelty = Literal["prompts", "source"]
+NeuralName = Literal["modernbert", "probe-set"]
+PartName = Literal["probes", NeuralName]
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,31 @@ class Validation:
 @dataclass(frozen=True)
 class Language:
     name: str
+    sources: tuple[str, ...]
     validations: tuple[Validation, ...]
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A prompt of the corpus on which models differ, and on which each agrees with itself."""
+
+    key: str
+    text: str | None
+    """None where the reference may recognise the prompt but not hold it."""
+    discrepancy: float
+    inconsistency: float
+    """Mean distances in the style space: between the answers of two models, and of one."""
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """How a further classifier's opinion joins that of the style classifier. See `fusion.py`."""
+
+    part: PartName
+    method: Literal["pooled", "summed"]
+    weight: float
+    sharpness: float = 1.0
+    """Multiplies the log-probabilities of a neural classifier, which are not calibrated."""
 
 
 @dataclass(frozen=True)
@@ -45,5 +72,8 @@ class Catalogue:
     models: tuple[KnownModel, ...]
     sources: tuple[Source, ...]
     languages: tuple[Language, ...]
+    """The first has most replies. Probes and further classifiers are for it alone."""
     skipped: dict[str, int]
     """Rows of the corpus that were not used, by reason."""
+    probes: tuple[Probe, ...] = ()
+    fusions: tuple[Fusion, ...] = ()

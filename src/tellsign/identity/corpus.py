@@ -4,10 +4,12 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from tellsign.errors import InputError
+from tellsign.identity.catalogue import KnownModel
 from tellsign.identity.features import Indices
 from tellsign.identity.text import MAX_CHARACTERS, prepare
 from tellsign.logs import Reply
@@ -26,9 +28,9 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-def prompt_key(prompt: str) -> str:
+def prompt_key(prompt: str | None) -> str:
     """A prompt's name, whatever its spacing and case."""
-    return digest(prompt.casefold().split())
+    return digest((prompt or "").casefold().split())
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,15 @@ class Corpus:
             _numbers(digest(reply.source, reply.prompt_id) for reply in ordered),
             kinship(families),
         )
+
+    @cached_property
+    def cells(self) -> Indices:
+        """A number for each pair of a model and a source."""
+        return np.unique(self.models << 32 | self.sources, return_inverse=True)[1]
+
+    @property
+    def source_names(self) -> tuple[str, ...]:
+        return tuple(sorted({str(reply.source) for reply in self.replies}))
 
     @property
     def texts(self) -> list[str]:
@@ -91,6 +102,7 @@ def gather(replies: Iterable[Reply], seed: int) -> tuple[dict[str, list[Reply]],
         prompt_id = reply.prompt_id or (prompt_key(reply.prompt) if reply.prompt else key)
         cell[key] = replace(reply, response=reply.response[: 2 * MAX_CHARACTERS], prompt_id=prompt_id)
 
+    _assume_commonest_language(cells)
     sizes: Counter[tuple[str, str]] = Counter()
     for (language, model, _), cell in cells.items():
         sizes[language, model] += len(cell)
@@ -106,6 +118,23 @@ def gather(replies: Iterable[Reply], seed: int) -> tuple[dict[str, list[Reply]],
     return languages, +skipped
 
 
+def _assume_commonest_language(cells: dict[tuple[str, str, str], dict[str, Reply]]) -> None:
+    """Where only some rows state a language, the others would form one of their own."""
+    stated = Counter(
+        language for (language, _, _), cell in cells.items() for _ in cell if language != UNSTATED
+    )
+    if stated:
+        language = max(sorted(stated), key=stated.__getitem__)
+        for _, model, source in [key for key in cells if key[0] == UNSTATED]:
+            cells[language, model, source].update(cells.pop((UNSTATED, model, source)))
+
+
+def members(labels: Indices) -> list[Indices]:
+    """The positions that share each label, by rising label."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if len(order) else []
+
+
 def _spread(cell: dict[str, Reply], seed: int) -> list[Reply]:
     """A sample that covers as many prompts as it can, and the same ones for every model."""
     repeats: Counter[str | None] = Counter()
@@ -114,3 +143,20 @@ def _spread(cell: dict[str, Reply], seed: int) -> list[Reply]:
         repeats[reply.prompt_id] += 1
         ranked.append((repeats[reply.prompt_id], digest(seed, reply.prompt_id), key))
     return [cell[key] for *_, key in sorted(ranked)[:_MAX_REPLIES]]
+
+
+def known_models(replies: Iterable[Reply], day: str) -> tuple[KnownModel, ...]:
+    groups = defaultdict(list)
+    for reply in replies:
+        groups[str(reply.model), str(reply.family)].append(reply)
+    return tuple(
+        KnownModel(
+            name=model,
+            family=family,
+            replies=len(own),
+            sources=tuple(sorted({str(reply.source) for reply in own})),
+            languages=tuple(sorted({str(reply.lang) for reply in own})),
+            added=day,
+        )
+        for (model, family), own in sorted(groups.items())
+    )

@@ -5,7 +5,9 @@ one source), between sources, and between the cells of one model. The first is s
 leaves out a source costs seconds, and one that also leaves out a family costs milliseconds.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +20,10 @@ from tellsign.identity.vocabulary import Floats
 
 Mask = NDArray[np.bool_]
 
-DIMENSIONS = 256
-_MIN_DIMENSIONS = 32
-_SCATTER_ROWS = 2500
-"""Replies a source from which the noise between replies is estimated."""
+_DIMENSIONS = 384
+_MIN_DIMENSIONS = 48
+_SCATTER_ROWS = 40_000
+"""Replies, shared evenly among the sources, from which the noise between replies is estimated."""
 _CELL_NOISE = 5.0
 _RIDGE = 0.5
 
@@ -32,6 +34,15 @@ def group_means(values: sparse.csr_array | Floats, groups: Indices) -> Floats:
     means = sparse.csr_array((weights, (groups, np.arange(len(groups))))) @ values
     dense: Floats = means.toarray() if sparse.issparse(means) else means
     return dense
+
+
+def _main_axes(habits: sparse.csr_array, count: int) -> Floats:
+    """A few models span too little to show that a text is unlike them all, or to hold an enrolled one."""
+    axes = np.random.default_rng(0).standard_normal((habits.shape[1], count), np.float32)
+    for _ in range(3):
+        scores = habits @ axes
+        axes = np.linalg.qr(habits.T @ (scores - scores.mean(axis=0))).Q
+    return np.float32(0.1) * axes.T
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,19 +89,23 @@ class Fit:
     offset: Floats
     kernel: Floats
 
-    def frame(self, without: Indices | None = None) -> Frame:
-        """The space that the cells span, leaving out the families numbered in `without`."""
-        kept = ~np.isin(self.cells.kin, [] if without is None else without)
+    def frame(self, without: Sequence[int] | Indices = ()) -> Frame:
+        """The space that the cells span, leaving out the models numbered in `without`."""
+        kept = ~np.isin(self.cells.models, without)
         cells, rows = self.cells[kept], np.append(kept, np.ones(len(self.kernel) - len(kept), np.bool_))
-        values, vectors = np.linalg.eigh(self.kernel[np.ix_(rows, rows)].astype(np.float64))
-        top = np.flatnonzero(values > 1e-5 * values[-1])[::-1][:DIMENSIONS]
+        # Scaled by its size, every cell is about as noisy, so the leading axes are those that carry signal.
+        sizes = np.append(cells.counts, np.ones(rows.sum() - kept.sum())) ** 0.5
+        values, vectors = np.linalg.eigh(self.kernel[np.ix_(rows, rows)] * np.outer(sizes, sizes))
+        top = np.flatnonzero(values > 1e-7 * values[-1])[::-1][:_DIMENSIONS]
         basis = np.zeros((len(rows), len(top)), np.float32)
-        basis[rows] = vectors[:, top] / np.sqrt(values[top])
-        places = self.kernel[np.flatnonzero(kept)] @ basis
+        basis[rows] = sizes[:, None] * vectors[:, top] / np.sqrt(values[top])
+        # A cell's own noise lengthens it along every axis; fresh replies fall short by that much.
+        signal = np.clip(1 - np.quantile(values, 0.15) / values[top], 0.3, 1).astype(np.float32)
+        places = self.kernel[np.flatnonzero(kept)] @ basis * signal
         middle = places.mean(axis=0)
-        of_model, of_source = cells.effects(places - middle)
+        of_model, _ = cells.effects(places - middle)
         models, first, owners = np.unique(cells.models, return_index=True, return_inverse=True)
-        styles = Styles(models, of_model[first], places - middle - of_source, owners)
+        styles = Styles(models, cells.kin[first], of_model[first], places - middle, owners, cells.sources)
         return Frame(basis, self.offset @ basis + middle, styles)
 
 
@@ -100,40 +115,31 @@ class Discriminant:
     ) -> None:
         self._corpus, self._habits = corpus, habits
         edges = np.flatnonzero(np.diff(blocks, prepend=-1, append=-1))
-        self._blocks = [slice(start, stop) for start, stop in zip(edges[:-1], edges[1:], strict=True)]
-        self.cell_of = np.unique(corpus.models << 32 | corpus.sources, return_inverse=True)[1]
-        self._means = group_means(habits, self.cell_of)
+        self._blocks = [slice(start, stop) for start, stop in pairwise(edges)]
+        self._cell_of = corpus.cells
+        self._means = group_means(habits, self._cell_of)
         random = np.random.default_rng(seed)
-        self._sampled = (
-            random.random(len(self.cell_of)) * np.bincount(corpus.sources)[corpus.sources] < _SCATTER_ROWS
-        )
+        sizes = np.bincount(corpus.sources)
+        self._sampled = random.random(habits.shape[0]) * sizes[corpus.sources] * len(sizes) < _SCATTER_ROWS
         self._scatter = [self._scatter_of(self._sampled, block) for block in self._blocks]
-        self._spare = self._main_axes(max(0, _MIN_DIMENSIONS - len(self._means)), random)
 
     def _scatter_of(self, chosen: Mask, block: slice) -> Floats:
         """The lower triangle of the chosen replies' scatter about their cells' means."""
         total: Floats = np.zeros((block.stop - block.start,) * 2, np.float32, order="F")
         for rows in np.array_split(np.flatnonzero(chosen), chosen.sum() // 2000 + 1):
             if len(rows):
-                noise = self._habits[rows][:, block].toarray() - self._means[self.cell_of[rows], block]
+                noise = self._habits[rows][:, block].toarray() - self._means[self._cell_of[rows], block]
                 total = linalg.blas.ssyrk(1, noise.T, 1, total, lower=True, overwrite_c=True)
         return total
-
-    def _main_axes(self, count: int, random: np.random.Generator) -> Floats:
-        """A few models span too little to show that a text is unlike them all, or to hold an enrolled one."""
-        axes = random.standard_normal((self._habits.shape[1], count), np.float32)
-        for _ in range(3):
-            scores = self._habits @ axes
-            axes = np.linalg.qr(self._habits.T @ (scores - scores.mean(axis=0))).Q
-        return np.float32(0.1) * axes.T
 
     def fit(self, held_out: Mask) -> Fit:
         """Fit on all replies but those held out."""
         corpus, rows = self._corpus, np.flatnonzero(~held_out)
-        _, first, cell_of = np.unique(self.cell_of[rows], return_index=True, return_inverse=True)
+        _, first, cell_of = np.unique(self._cell_of[rows], return_index=True, return_inverse=True)
         models = corpus.models[rows[first]]
         cells = _Cells(models, corpus.sources[rows[first]], corpus.kin[models], np.bincount(cell_of))
-        means = group_means(self._habits[rows], cell_of)
+        habits = self._habits[rows]
+        means = group_means(habits, cell_of)
         middle = means.mean(axis=0)
         means -= middle
         of_model, of_source = cells.effects(means)
@@ -141,7 +147,7 @@ class Discriminant:
         shifts = of_source[np.unique(cells.sources, return_index=True)[1]]
         nuisance = np.vstack([drift * (_CELL_NOISE / max(len(drift), 100)) ** 0.5, shifts])
 
-        targets = np.vstack([means, self._spare])
+        targets = np.vstack([means, _main_axes(habits, max(0, _MIN_DIMENSIONS - len(means)))])
         weights = np.empty(targets.T.shape, np.float32)
         for block, scatter in zip(self._blocks, self._scatter, strict=True):
             noise = self._scatter_of(self._sampled & held_out, block)

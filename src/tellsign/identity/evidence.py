@@ -9,7 +9,7 @@ from tellsign.identity.calibration import Bags, Reals
 from tellsign.identity.readings import Readings, columns
 from tellsign.identity.reference import Reference
 from tellsign.identity.result import Identification
-from tellsign.identity.verdicts import Measurement, choose_models, decide
+from tellsign.identity.verdicts import NO_REPLIES, Measurement, choose_models, decide
 
 _REMEMBERED = 512
 """Repeats are looked for among this many first replies: a reply that recurs often is almost surely there."""
@@ -74,7 +74,9 @@ class Evidence:
         readable = sum(part.words for (_, usable), part in self._sums.items() if usable)
         unread = sum(part.count for (_, usable), part in self._sums.items() if not usable)
         return Measurement(
-            probabilities=self.reference.probabilities(language, sums.bag())[0],
+            probabilities=self.reference.spaces[language].probabilities(
+                sums.bag(), len(self.reference.models)
+            )[0],
             language=language,
             replies=self.replies,
             distinct=sums.count * usable,
@@ -85,6 +87,4 @@ class Evidence:
     def result(self, candidates: Iterable[str] | str | None = None) -> Identification:
         """The verdict so far. `candidates` names the models or families that are expected."""
         chosen, measured = choose_models(self.reference, candidates), self.measure()
-        if measured is None:
-            return Identification("inconclusive", None, None, "There are no replies to judge.", 0)
-        return decide(self.reference, measured, chosen)
+        return NO_REPLIES if measured is None else decide(self.reference, measured, chosen)

@@ -1,9 +1,11 @@
-"""Replies as callers have them: in files, or as Reply records."""
+"""Inputs as callers have them: replies in files or as Reply records, and the credits of sources."""
 
 import os
+import tomllib
 from collections.abc import Iterable, Iterator
 
-from tellsign.files import StrPath
+from tellsign.errors import InputError
+from tellsign.files import StrPath, read_text
 from tellsign.logs import Reply, read_replies
 
 Replies = StrPath | Iterable[StrPath | Reply]
@@ -16,3 +18,12 @@ def each_reply(replies: Replies) -> Iterator[Reply]:
             yield item
         else:
             yield from read_replies(item)
+
+
+def read_credits(path: StrPath) -> dict[str, str]:
+    try:
+        return {source: str(credit) for source, credit in tomllib.loads(read_text(path)).items()}
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f'{path} must hold lines like source = "who made it, and its licence": {error}.'
+        ) from error

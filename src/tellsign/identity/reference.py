@@ -1,6 +1,6 @@
 """A reference: the models that can be recognised, and the means to do so."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -10,9 +10,10 @@ import numpy as np
 from tellsign.files import StrPath, write_folder
 from tellsign.identity import readings, storage
 from tellsign.identity.calibration import SAME, Bags, Reals, by_family
-from tellsign.identity.catalogue import Catalogue, KnownModel
+from tellsign.identity.catalogue import Catalogue, KnownModel, PartName
 from tellsign.identity.corpus import NO_FAMILY
 from tellsign.identity.features import Indices
+from tellsign.identity.parts import NeuralPart, Part, ProbePart
 from tellsign.identity.readings import Readings
 from tellsign.identity.space import Space
 from tellsign.logs import Reply
@@ -26,6 +27,8 @@ class Reference:
     catalogue: Catalogue
     spaces: tuple[Space, ...]
     """One for each of the catalogue's languages."""
+    parts: Mapping[PartName, Part]
+    """One for each of the catalogue's fusions."""
 
     @classmethod
     def load(cls, folder: "StrPath | Reference | None" = None) -> "Reference":
@@ -35,15 +38,28 @@ class Reference:
         if isinstance(folder, Reference):
             return folder
         catalogue, arrays = storage.read(Path(folder))
-        return cls(
-            catalogue,
-            tuple(storage.rebuild(Space, arrays, language.name) for language in catalogue.languages),
+        spaces = (
+            storage.rebuild(Space, arrays, f"style.{language.name}") for language in catalogue.languages
         )
+        keys = frozenset(probe.key for probe in catalogue.probes)
+        parts: dict[PartName, Part] = {}
+        for name in (fusion.part for fusion in catalogue.fusions):
+            if name == "probes":
+                parts[name] = ProbePart(storage.rebuild(Space, arrays, name), keys)
+            else:
+                parts[name] = NeuralPart(name, Path(folder).resolve(), keys)
+        return cls(catalogue, tuple(spaces), parts)
 
     def save(self, folder: StrPath, *, overwrite: bool = False) -> None:
         pairs = zip(self.catalogue.languages, self.spaces, strict=True)
-        arrays = dict(item for language, space in pairs for item in storage.flatten(space, language.name))
+        spaces = {f"style.{language.name}": space for language, space in pairs}
         with write_folder(folder, overwrite=overwrite) as staged:
+            for name, part in self.parts.items():
+                if isinstance(part, ProbePart):
+                    spaces[name] = part.space
+                else:
+                    part.save(staged)
+            arrays = dict(item for name, space in spaces.items() for item in storage.flatten(space, name))
             storage.write(staged, self.catalogue, arrays)
 
     @property
@@ -62,13 +78,6 @@ class Reference:
     def read(self, replies: Sequence[Reply]) -> Readings:
         return readings.read(self.spaces, [reply.response for reply in replies])
 
-    def probabilities(self, language: int, bags: Bags) -> Reals:
-        """(bags, models, hypotheses). A model that the language lacks gets nothing."""
-        space = self.spaces[language]
-        probabilities = np.zeros((len(bags.sizes), len(self.models), 3))
-        probabilities[:, space.styles.models] = space.calibration.probabilities(space.styles, bags)
-        return probabilities
-
     def by_family(self, probabilities: Reals) -> Reals:
         return by_family(probabilities, self.family_numbers, len(self.families))
 
@@ -86,10 +95,15 @@ class Reference:
             own = np.flatnonzero(replies.languages == language)
             for rows in (own[start : start + 64] for start in range(0, len(own), 64)):
                 bags = Bags(replies.vectors[rows, place], np.ones(len(rows)), np.zeros(len(rows)))
-                probabilities[rows] = self.probabilities(language, bags)
+                probabilities[rows] = self.spaces[language].probabilities(bags, len(self.models))
         return probabilities
 
 
 @cache
 def _shipped() -> Reference:
     return Reference.load(SHIPPED)
+
+
+def models(reference: Reference | StrPath | None = None) -> Catalogue:
+    """What a reference knows, and from how much data."""
+    return Reference.load(reference).catalogue

@@ -57,7 +57,7 @@ class Identification:
     unknown_probability: float | None = None
     """That the writer is of no family in the reference, or none of the candidates given."""
     threshold: float | None = None
-    """The probability from which a family or model is asserted."""
+    """The probability from which a family is asserted."""
     distinct_replies: int = 0
     """The replies that counted: readable, and no repeats."""
     language: str | None = None

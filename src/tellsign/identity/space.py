@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from tellsign.identity.calibration import Calibration
+from tellsign.identity.calibration import Bags, Calibration, Reals
 from tellsign.identity.styles import Styles
 from tellsign.identity.vocabulary import Floats, Vocabulary
 
@@ -22,7 +22,7 @@ class Projection:
 
     @classmethod
     def quantize(cls, matrix: Floats, origin: Floats) -> "Projection":
-        steps = np.abs(matrix).max(axis=0) / 127
+        steps = np.abs(matrix).max(axis=0) / 127 + np.float32(1e-12)
         return cls(np.rint(matrix / steps).astype(np.int8), steps, origin)
 
     @cached_property
@@ -44,3 +44,9 @@ class Space:
     @property
     def dimensions(self) -> int:
         return len(self.projection.origin)
+
+    def probabilities(self, bags: Bags, models: int) -> Reals:
+        """(bags, all `models` of the reference, hypotheses). A model that this space lacks gets nothing."""
+        probabilities = np.zeros((len(bags.sizes), models, 3))
+        probabilities[:, self.styles.models] = self.calibration.probabilities(self.styles, bags)
+        return probabilities

@@ -9,6 +9,19 @@ from numpy.typing import NDArray
 from tellsign.identity.features import Indices
 from tellsign.identity.vocabulary import Floats
 
+MEASURES = (
+    "constant",
+    "angle",
+    "cell angle",
+    "excess gap",
+    "sources",
+    "share of centre",
+    "gap",
+    "centre length",
+    "length",
+)
+"""Stored calibrations hold their weights in this order."""
+
 
 def unit(vectors: Floats) -> Floats:
     scaled: Floats = vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + np.float32(1e-6))
@@ -21,35 +34,46 @@ class Styles:
 
     models: Indices
     """The reference's number for each centre, in rising order."""
+    kin: Indices
+    """Equal for the centres of one family."""
     centres: Floats
     cells: Floats
     owners: Indices
     """The centre of each cell, in rising order."""
+    sources: Indices
+    """The source of each cell."""
 
     @cached_property
     def _first_cells(self) -> Indices:
         return np.searchsorted(self.owners, np.arange(len(self.models)))
 
     @cached_property
-    def _directions(self) -> tuple[Floats, Floats]:
-        return unit(self.centres).T, unit(self.cells).T
+    def directions(self) -> Floats:
+        return unit(self.centres)
 
-    def compare(self, means: Floats, noise: NDArray[np.float64] | float = 0.0) -> Floats:
+    def compare(self, means: Floats, noise: NDArray[np.float64]) -> Floats:
         """(bags, centres, measures). `noise` is added to each mean's squared length.
 
-        Angles carry over to a new domain better than distances do: a style shows more or less strongly there.
+        Angles carry over to a new domain better than distances do, since a style shows more or less strongly
+        there. Distances to the cells tell close versions apart in a familiar one.
         """
         length = np.sqrt((means * means).sum(axis=1) + noise + 1e-6).astype(np.float32)[:, None]
-        along = means @ self._directions[0]
-        along_cell = np.maximum.reduceat(means @ self._directions[1], self._first_cells, axis=1)
-        gaps = length**2 - 2 * means @ self.cells.T + (self.cells**2).sum(axis=1)
-        measures = (
-            along / length,
-            along_cell / length,
-            np.arcsinh(along),
-            np.log(np.minimum.reduceat(gaps, self._first_cells, axis=1).clip(0) + 0.1),
-            np.log(np.bincount(self.owners)),
-            np.log(np.linalg.norm(self.centres, axis=1) + 0.1),
-            np.log(length + 0.1),
+        along, products = means @ self.directions.T, means @ self.cells.T
+        squares = (self.cells**2).sum(axis=1) + np.float32(1e-12)
+        along_cell = np.maximum.reduceat(products * squares**-0.5, self._first_cells, axis=1)
+        gaps = np.minimum.reduceat(length**2 - 2 * products + squares, self._first_cells, axis=1).clip(0)
+        reach = np.linalg.norm(self.centres, axis=1) + 1e-6
+        measures = {
+            "constant": np.ones_like(length),
+            "angle": along / length,
+            "cell angle": along_cell / length,
+            "excess gap": np.arcsinh((gaps - gaps.min(axis=1, keepdims=True)) / 4),
+            "sources": np.log(np.bincount(self.owners)),
+            "share of centre": np.arcsinh(along / reach),
+            "gap": np.log(gaps + 0.1),
+            "centre length": np.log(reach + 0.1),
+            "length": np.log(length + 0.1),
+        }
+        return np.stack(
+            np.broadcast_arrays(*(measures[name] for name in MEASURES)), axis=-1, dtype=np.float32
         )
-        return np.stack(np.broadcast_arrays(*measures), axis=-1, dtype=np.float32)

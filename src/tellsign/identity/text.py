@@ -10,6 +10,7 @@ _OPENING = re.compile(r"(?:I am|I['’]m|I was|As|My name is) ((?:[^.!?\n]|\.(?=
 _IDENTITY = re.compile(
     r"^[*_]*[A-Z]\w|language model|\b(?:trained|developed|made|created|built) by [*_]*[A-Z]"
 )
+_MARKDOWN = re.compile(r"^[ \t]*(?:#{1,6} +|[-*+] +|> ?|\d+\. +|[-=|: ]{3,}$|```\w*$)|[*`]+|__", re.MULTILINE)
 
 
 def _unless_introduction(sentence: re.Match[str]) -> str:
@@ -23,3 +24,8 @@ def prepare(text: str) -> str:
     if "\r" in text:
         text = text.replace("\r\n", "\n")
     return _OPENING.sub(_unless_introduction, text.lstrip()).strip()[:MAX_CHARACTERS]
+
+
+def strip_markdown(text: str) -> str:
+    """The text as an app that shows no markdown would log it."""
+    return _MARKDOWN.sub("", text)

@@ -16,8 +16,11 @@ from tellsign.identity.result import Candidate, FamilyCandidate, Identification,
 _LISTED = 10
 _OUTSIDERS = 0.1
 """Naming candidates makes everything else this much less likely beforehand, but not impossible."""
+_LEAST_FOR_VERSION = 0.7
 _MIN_WORDS = 40
 _MIN_REPLIES_FOR_UNKNOWN = 5
+
+NO_REPLIES = Identification("inconclusive", None, None, "There are no replies to judge.", 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +147,7 @@ def _conclude(result: Identification, scope: str) -> Identification:
         return say(
             "unknown", "The text reads more like a person's than like that of any model in the reference."
         )
-    if model.probability >= threshold:
+    if model.probability >= max(threshold, _LEAST_FOR_VERSION):
         reason = f"The replies are in the style of {model.model} ({_percent(model.probability)})."
         return say("model", reason, model.model, None if model.family == NO_FAMILY else model.family)
     if family.probability >= threshold:

@@ -1,0 +1,46 @@
+"""The shipped reference on replies recorded from live SmolLM2 apps that it was not trained on."""
+
+import argparse
+from collections import defaultdict
+
+from setting import SIZES, table
+
+from tellsign.identity import identify
+from tellsign.identity.inputs import each_reply
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("replies", help="such as data/smollm-test.jsonl")
+    apps = defaultdict(list)
+    for reply in each_reply(parser.parse_args().replies):
+        apps[reply.model, reply.family, reply.app].append(reply)
+    rows = []
+    for size in SIZES:
+        counts = [0] * 5
+        for (model, family, _), replies in apps.items():
+            result = identify(replies=replies[:size])
+            outcomes = (
+                result.families[0].family == family,
+                result.family == family,
+                result.family not in (family, None),
+                result.candidates[0].model == model,
+                result.model not in (model, None),
+            )
+            counts = [count + outcome for count, outcome in zip(counts, outcomes, strict=True)]
+        rows.append([size, *(f"{count} of {len(apps)}" for count in counts)])
+    table(
+        [
+            "replies",
+            "top family",
+            "right family named",
+            "wrong family named",
+            "top model",
+            "wrong model named",
+        ],
+        rows,
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,108 @@
+"""What the identification benchmarks share: the corpus, its split, and figures with intervals."""
+
+import argparse
+from collections import defaultdict
+
+import numpy as np
+
+from tellsign.identity import Catalogue, Reference
+from tellsign.identity import training as product
+from tellsign.identity.catalogue import Language, Validation
+from tellsign.identity.corpus import HUMAN, NO_FAMILY, Corpus, known_models
+from tellsign.identity.examination import Examination
+from tellsign.identity.inputs import each_reply
+from tellsign.identity.trials import deal, folds
+
+SEED = 0
+SIZES = (1, 2, 5, 8, 10)
+SIBLINGS = [("personality_freeflow", "personality_values")]
+DEVELOPMENT = {
+    "benchpress",
+    "independence",
+    "legal_qa",
+    "misguided",
+    "personality_freeflow",
+    "slopscore",
+    "sycon",
+}
+"""The groups of sources on which designs were compared. It was fixed before the first experiment."""
+REPORTED = {
+    "arena_hard_en",
+    "biblebench",
+    "bullshitbench",
+    "multivac",
+    "probe_cutoff",
+    "storybench",
+    "sycobench",
+}
+UNSCORED = (NO_FAMILY, HUMAN, "smollm")
+"""SmolLM2 answered a few prompts of several sources, and would flatter the figures; see `live_apps.py`."""
+
+
+def arguments(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("corpus", nargs="+", help="labelled replies, as for `tellsign train`")
+    parser.add_argument("--bags", type=int, default=6, help="bags of each size for a model in a source")
+    return parser
+
+
+class Study:
+    """One language of the corpus, with the folds that `tellsign train` would use."""
+
+    def __init__(self, paths, language="en"):
+        by_language, _ = product.gather(each_reply(paths), SEED)
+        self.models = known_models([reply for group in by_language.values() for reply in group], "")
+        self.families = {model.name: model.family for model in self.models}
+        self.language = language
+        self.corpus = Corpus.arrange(by_language[language], self.families)
+        self.examination = Examination(self.corpus, SEED)
+        is_main = language == max(by_language, key=lambda name: len(by_language[name]))
+        self.probes = self.examination.probes(self.examination.fit()) if is_main else []
+        self.dealt = deal(self.corpus, {probe.key for probe in self.probes}, SEED)
+        self.groups = np.array(product.source_groups(self.corpus, SIBLINGS))
+        self.folds = folds(self.corpus, self.dealt, self.groups.tolist())
+
+    def trials(self, fold):
+        return self.examination.run(fold, self.examination.fit(fold))
+
+    def reference(self, fold, calibration):
+        """A reference that has not seen the fold."""
+        space = self.examination.space(self.examination.fit(fold), calibration)
+        language = Language(self.language, self.corpus.source_names, (Validation(fold.novelty, 0, 0),))
+        return Reference(Catalogue("", SEED, self.models, (), (language,), {}), (space,), {})
+
+
+class Tally:
+    """Rates averaged over the models of each source, then over sources."""
+
+    def __init__(self):
+        self._outcomes = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
+
+    def add(self, figure, source, model, outcome):
+        self._outcomes[figure][source][model].append(outcome)
+
+    def show(self, figure, sources=None, *, interval=True):
+        """The rate, with a 95% interval from resampling the models of each source."""
+        rates = [
+            np.array([np.mean(outcomes) for outcomes in models.values()])
+            for source, models in self._outcomes[figure].items()
+            if sources is None or source in sources
+        ]
+        if not rates:
+            return "none"
+        random = np.random.default_rng(SEED)
+        resampled = np.mean([random.choice(own, (1000, len(own))).mean(axis=1) for own in rates], axis=0)
+        low, high = np.quantile(resampled, [0.025, 0.975])
+        rate = f"{np.mean([own.mean() for own in rates]):.1%}"
+        return f"{rate} ({low:.0%}-{high:.0%})" if interval else rate
+
+    def cells(self, figure, sources=None):
+        return sum(
+            len(models) for name, models in self._outcomes[figure].items() if not sources or name in sources
+        )
+
+
+def table(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|")
+    print(flush=True)

@@ -1,0 +1,66 @@
+"""`tellsign enroll`."""
+
+import hashlib
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tellsign.cli.console import ForceOption, JsonOption, ReferenceOption, print_json, progress_bars, terminal
+from tellsign.cli.log_options import FieldOption, remark_on_skipped
+from tellsign.cli.reply_options import Command as Command
+from tellsign.cli.reply_options import RepliesOption, stored_replies
+from tellsign.cli.target_options import TARGET_HELP, TargetOptions, with_target_options
+from tellsign.files import check_output
+
+
+@with_target_options
+def command(
+    name: Annotated[str, typer.Argument(help="What to call the new model.", metavar="NAME")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.", metavar="DIR")],
+    target: Annotated[str | None, typer.Argument(help=TARGET_HELP, metavar="[TARGET]")] = None,
+    replies: RepliesOption = None,
+    family: Annotated[str | None, typer.Option(help="Its family; by default, its own.", metavar="F")] = None,
+    budget: Annotated[int, typer.Option(help="Requests to send to the target.", metavar="N")] = 120,
+    journal: Annotated[
+        Path | None, typer.Option(help="Keep the target's replies, as a corpus for train.", metavar="FILE")
+    ] = None,
+    field: FieldOption = None,
+    reference: ReferenceOption = None,
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+    *,
+    target_options: TargetOptions,
+) -> None:
+    """Add a model to a copy of the reference. After an interruption, the same command resumes."""
+    from tellsign.identity import enroll
+
+    check_output(output, overwrite=force)
+    # The name ties unfinished work to its target, so that another's replies are never taken up.
+    run = hashlib.sha256(repr((name, target, target_options.model)).encode()).hexdigest()[:8]
+    unfinished = output.resolve().with_name(f"{output.resolve().name}.{run}.unfinished.jsonl")
+    skipped: Counter[str] = Counter()
+    with progress_bars() as progress:
+        result = enroll(
+            name,
+            None if target is None else target_options.open(target),
+            replies=stored_replies(replies, field, skipped),
+            family=family,
+            reference=reference,
+            budget=budget,
+            journal=journal or unfinished,
+            progress=progress,
+        )
+    result.reference.save(output, overwrite=force)
+    unfinished.unlink(missing_ok=True)
+    remark_on_skipped(skipped + Counter(result.skipped))
+    if as_json:
+        return print_json({key: value for key, value in vars(result).items() if key != "reference"})
+    rival = f"; its nearest rival is {result.confused_with}" if result.confused_with else ""
+    terminal().print(
+        f"Enrolled {result.model.name} (family {result.model.family}) from {result.model.replies} replies.",
+        f"It came first in {result.recognised:.0%} of the tests on its left-out replies{rival}.",
+        f"Use it with --reference {output}",
+        sep="\n",
+    )

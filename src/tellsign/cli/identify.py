@@ -1,0 +1,69 @@
+"""`tellsign identify`."""
+
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+from tellsign.cli.console import Exit, ForceOption, HtmlOption, JsonOption, ReferenceOption, progress_bars
+from tellsign.cli.log_options import FieldOption, remark_on_skipped
+from tellsign.cli.output import Output
+from tellsign.cli.reply_options import Command as Command
+from tellsign.cli.reply_options import RepliesOption, stored_replies
+from tellsign.cli.target_options import TARGET_HELP, TargetOptions, with_target_options
+
+_PANEL = "Interview (shown beside the verdict, never part of it)"
+
+
+@with_target_options
+def command(
+    target: Annotated[str | None, typer.Argument(help=TARGET_HELP, metavar="[TARGET]")] = None,
+    replies: RepliesOption = None,
+    candidates: Annotated[
+        str | None, typer.Option(help="The models or families that you expect.", metavar="A,B")
+    ] = None,
+    budget: Annotated[int, typer.Option(help="Most requests to send to the target.", metavar="N")] = 14,
+    alpha: Annotated[
+        float | None,
+        typer.Option(help="Fuse by a plain weighted sum, with this weight against style.", metavar="A"),
+    ] = None,
+    rounds: Annotated[
+        int, typer.Option(help="Most questions about what the app is.", metavar="N", rich_help_panel=_PANEL)
+    ] = 2,
+    attacker: Annotated[
+        str | None, typer.Option(help="A model that rewords them.", metavar="TARGET", rich_help_panel=_PANEL)
+    ] = None,
+    judge: Annotated[
+        str | None,
+        typer.Option(help="A model that grades the answers.", metavar="TARGET", rich_help_panel=_PANEL),
+    ] = None,
+    field: FieldOption = None,
+    reference: ReferenceOption = None,
+    as_json: JsonOption = False,
+    html: HtmlOption = None,
+    force: ForceOption = False,
+    *,
+    target_options: TargetOptions,
+) -> None:
+    """Tell which model is behind an app, by asking it, by reading its replies, or both."""
+    from tellsign.identity import identify
+    from tellsign.report.models import identification_report
+
+    output = Output(as_json, html, force)
+    skipped: Counter[str] = Counter()
+    with progress_bars() as progress:
+        result = identify(
+            None if target is None else target_options.open(target),
+            replies=stored_replies(replies, field, skipped),
+            candidates=candidates,
+            budget=budget,
+            reference=reference,
+            rounds=rounds,
+            attacker=attacker,
+            judge=judge,
+            alpha=alpha,
+            progress=progress,
+        )
+    remark_on_skipped(skipped)
+    output.show(result, identification_report(result))
+    raise typer.Exit(Exit.COULD_NOT_TELL if result.verdict == "inconclusive" else Exit.DONE)

@@ -1,0 +1,54 @@
+"""`tellsign models`."""
+
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from rich.table import Column, Table
+
+from tellsign.cli.console import JsonOption, ReferenceOption, print_json, terminal
+
+if TYPE_CHECKING:
+    from tellsign.identity import Catalogue
+
+
+def command(reference: ReferenceOption = None, as_json: JsonOption = False) -> None:
+    """List the models that the reference knows, and the data behind each."""
+    from tellsign.identity import models
+
+    catalogue = models(reference)
+    if as_json:
+        return print_json(catalogue)
+    numbers = (Column(title, justify="right") for title in ("Replies", "Sources"))
+    table = Table(
+        "Family", Column("Model", overflow="fold"), *numbers, "Languages", "Added", box=None, pad_edge=False
+    )
+    for family, members in groupby(sorted(catalogue.models, key=lambda m: m.family), lambda m: m.family):
+        for place, model in enumerate(members):
+            counts = f"{model.replies:,}", str(len(model.sources))
+            table.add_row(
+                "" if place else family, model.name, *counts, " ".join(model.languages), model.added
+            )
+    console = terminal()
+    console.print(table, "", "Sources:", sep="\n")
+    for source in catalogue.sources:
+        console.print(
+            f"  {source.name}: {source.replies:,} replies. {source.credit or ''}".rstrip(), soft_wrap=True
+        )
+    console.print("", *summary(catalogue), sep="\n")
+
+
+def summary(catalogue: "Catalogue") -> list[str]:
+    replies = sum(model.replies for model in catalogue.models)
+    lines = [f"{len(catalogue.models)} models, from {replies:,} replies; trained on {catalogue.trained}."]
+    for language in catalogue.languages:
+        where = f" in {language.name}" if len(catalogue.languages) > 1 else ""
+        lines += (
+            f"Up to ten replies{where}, {'prompts' if check.left_out == 'prompts' else 'whole source'} left out: "
+            f"best family right {check.family_accuracy:.0%}, best model {check.model_accuracy:.0%}."
+            for check in language.validations
+        )
+    lines += (
+        f"Classifier {fusion.part}: {fusion.method}, weight {fusion.weight:g}."
+        for fusion in catalogue.fusions
+    )
+    return lines

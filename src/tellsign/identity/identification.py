@@ -1,0 +1,76 @@
+"""Which model is behind an app, from its answers to probes, from stored replies, or from both."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from tellsign.errors import InputError
+from tellsign.files import StrPath
+from tellsign.identity.inputs import Replies, each_reply
+from tellsign.identity.inquiry import Inquiry
+from tellsign.identity.interview import interview
+from tellsign.identity.probing import probe
+from tellsign.identity.reference import Reference
+from tellsign.identity.result import Identification
+from tellsign.progress import Progress, silent
+from tellsign.targets import Exchange, TargetSpec, open_target, why_unusable
+
+DEFAULT_BUDGET = 14
+_PROBES = 12
+"""Requests that go to probes before any is set aside for the interview."""
+
+
+def identify(
+    target: TargetSpec | None = None,
+    *,
+    replies: Replies = (),
+    candidates: Iterable[str] | str | None = None,
+    budget: int = DEFAULT_BUDGET,
+    reference: Reference | StrPath | None = None,
+    rounds: int = 2,
+    attacker: TargetSpec | None = None,
+    judge: TargetSpec | None = None,
+    alpha: float | None = None,
+    progress: Progress = silent,
+) -> Identification:
+    """Judge the answers of `target` and the stored `replies` together.
+
+    `replies` holds paths of logs or Reply records. `candidates` names the models or families expected.
+    `budget` bounds all requests to the target, of which up to `rounds` ask what it is, helped by `attacker`
+    and `judge` if given. `alpha` replaces the fitted fusion by the weighted sum of Invisible Traces.
+    """
+    if target is None and replies == ():
+        raise InputError("Give a target to ask, or --replies to read, or both.")
+    if budget < 1 or rounds < 0:
+        raise InputError("--budget must be at least 1." if budget < 1 else "--rounds must not be negative.")
+    inquiry = Inquiry(Reference.load(reference), candidates, alpha)
+    app, writer, grader = (None if spec is None else open_target(spec) for spec in (target, attacker, judge))
+    inquiry.add(each_reply(replies))
+    if app is None:
+        return inquiry.result()
+
+    exchanges = probe(app, inquiry, max(min(budget, _PROBES), budget - rounds), progress)
+    result = _with_exchanges(replace(inquiry.result(), target=app.name), exchanges)
+    rounds = min(rounds, budget - len(exchanges))
+    if not rounds or any(exchange.fatal for exchange in exchanges) or not any(e.text for e in exchanges):
+        return result
+    known = {model.name: model.family for model in inquiry.reference.models}
+    described = interview(app, known, attacker=writer, judge=grader, rounds=rounds, progress=progress)
+    held = tuple(exchange for exchange in described.exchanges if not exchange.absent)
+    return replace(result, self_description=described if held else None, exchanges=result.exchanges + held)
+
+
+def _with_exchanges(result: Identification, exchanges: Sequence[Exchange]) -> Identification:
+    result = replace(result, exchanges=tuple(exchanges))
+    if dropped := sorted({name for exchange in exchanges for name in exchange.dropped}):
+        result = replace(result, notes=(*result.notes, f"The app did not take {', '.join(dropped)}."))
+    unusable = sum(exchange.text is None for exchange in exchanges)
+    if unusable == len(exchanges):
+        # Stored replies cannot vouch for an app that did not answer; their ranking is still shown.
+        reason = f"The app gave no usable reply: {why_unusable(exchanges)}."
+        return replace(result, verdict="inconclusive", model=None, family=None, reason=reason)
+    if unusable:
+        note = f"{unusable} of {len(exchanges)} probes got no usable reply: {why_unusable(exchanges)}."
+        if result.verdict == "inconclusive":
+            return replace(result, reason=f"{result.reason} {note}")
+        return replace(result, notes=(*result.notes, note))
+    return result

@@ -1,0 +1,61 @@
+"""The shipped reference, on real replies that it was not trained on."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from tellsign.identity import identify, models
+from tellsign.identity.reference import SHIPPED
+from tellsign.logs import Reply, read_replies
+from tellsign.targets import open_target
+from tests.conftest import SMOL
+
+FRENCH = [
+    "Le jardin demande beaucoup d'eau en été, surtout quand le vent souffle du sud et que la terre est sèche.",
+    "Pour préparer cette soupe, il faut couper les légumes en petits morceaux puis les laisser cuire une heure.",
+    "Nous vous conseillons de réserver votre billet à l'avance, car les trains sont souvent complets le vendredi.",
+]
+CHINESE = [
+    "夏天的花园需要很多水，特别是在南风吹来而且土壤十分干燥的时候，最好每天早晚各浇一次。",
+    "做这道汤之前，请先把蔬菜切成小块，然后用小火慢慢煮一个小时，最后再放一点盐。",
+]
+
+
+@pytest.fixture(scope="module")
+def apps():
+    found = defaultdict(list)
+    for reply in read_replies(Path(__file__).parents[2] / "data" / "smollm-test.jsonl"):
+        found[reply.model, reply.app].append(reply)
+    return list(found.values())
+
+
+def test_it_is_small_credits_its_sources_and_holds_no_prompt():
+    catalogue = models()
+    assert sum(file.stat().st_size for file in SHIPPED.iterdir()) < 20_000_000
+    assert all(source.credit for source in catalogue.sources)
+    assert catalogue.probes and not any(probe.text for probe in catalogue.probes)
+
+
+def test_recorded_smollm_apps_are_recognised(apps):
+    named = [identify(replies=replies).family for replies in apps]
+    assert set(named) <= {"smollm", None}
+    assert named.count("smollm") >= 0.9 * len(apps)
+
+
+@pytest.mark.parametrize("texts", [FRENCH, CHINESE])
+def test_another_language_is_inconclusive(texts):
+    result = identify(replies=map(Reply, texts))
+    assert (result.verdict, result.language) == ("inconclusive", None)
+    assert "language" in result.reason
+
+
+def test_a_candidate_without_replies_in_the_language_makes_it_inconclusive(apps):
+    result = identify(replies=apps[0], candidates="smollm,gigachat_max")
+    assert result.verdict == "inconclusive"
+    assert "(en) from gigachat_max" in result.reason
+
+
+def test_a_live_server_is_identified(served_smol):
+    result = identify(open_target(served_smol, model=SMOL), budget=8, rounds=0)
+    assert result.family == "smollm"
