@@ -196,9 +196,9 @@ def test_a_changed_encoder_is_refused(modern, tmp_path):
         ([replace(reply, prompt=None) for reply in TRAIN], "needs the prompt"),
     ],
 )
-def test_unfit_examples_are_refused(rows, message):
+def test_unfit_examples_are_refused(bert, rows, message):
     with pytest.raises(InputError, match=message):
-        SetClassifier.train(rows)
+        SetClassifier.train(rows, SetSettings(encoder=bert))
 
 
 def test_unfit_settings_are_refused(bert, modern, monkeypatch):

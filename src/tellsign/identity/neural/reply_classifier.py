@@ -1,7 +1,6 @@
 """The dynamic classifier of Invisible Traces (section 3.2): ModernBERT, fine-tuned on single replies."""
 
 from collections.abc import Iterable, Sequence
-from typing import Self
 
 import numpy as np
 import torch
@@ -11,9 +10,9 @@ from torch import Tensor, nn
 from transformers.masking_utils import create_bidirectional_mask, create_bidirectional_sliding_window_mask
 
 from tellsign.errors import InputError
+from tellsign.identity.neural.classifier import Classifier
 from tellsign.identity.neural.encoder import Encoder, map_batches, masked_mean, pad
-from tellsign.identity.neural.fitting import Examples, Settings, Standardise, fit, log_softmax, seeded
-from tellsign.identity.neural.storage import Classifier
+from tellsign.identity.neural.fitting import Examples, Settings, Standardise, fit, log_softmax
 from tellsign.logs.record import Reply
 from tellsign.progress import Progress, silent
 
@@ -56,24 +55,6 @@ class ReplyClassifier(Classifier[ReplySettings]):
             self._body["embeddings"] = network.embeddings
         parts = {"body": self._body, "standardise": self._standardise, "output": self._output}
         self._trained = nn.ModuleDict(parts).to(encoder.device)
-
-    @classmethod
-    def train(
-        cls,
-        replies: Iterable[Reply],
-        settings: ReplySettings | None = None,
-        *,
-        device: str | None = None,
-        progress: Progress = silent,
-    ) -> Self:
-        settings = settings or ReplySettings()
-        examples = Examples.choose(replies, settings)
-        with seeded(settings.seed):
-            classifier = cls(
-                settings, Encoder.load(settings.encoder, settings.max_tokens, device), examples.families
-            )
-            classifier._fit(examples, progress)
-        return classifier
 
     def log_probabilities(
         self, replies: Sequence[Reply], *, progress: Progress = silent

@@ -7,8 +7,7 @@ LLMmap, which reads a class token, this averages the outputs, so that each answe
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Self
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -17,9 +16,9 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from tellsign.errors import InputError
+from tellsign.identity.neural.classifier import Classifier
 from tellsign.identity.neural.encoder import Encoder, map_batches, masked_mean, pad
-from tellsign.identity.neural.fitting import Examples, Settings, Standardise, fit, log_softmax, seeded
-from tellsign.identity.neural.storage import Classifier
+from tellsign.identity.neural.fitting import Examples, Settings, Standardise, fit, log_softmax
 from tellsign.logs.record import Reply
 from tellsign.progress import Progress, silent
 
@@ -69,26 +68,6 @@ class SetClassifier(Classifier[SetSettings]):
         super().__init__(settings, encoder, families)
         self._trained = _SetNetwork(2 * encoder.network.config.hidden_size, len(families)).to(encoder.device)
 
-    @classmethod
-    def train(
-        cls,
-        replies: Iterable[Reply],
-        settings: SetSettings | None = None,
-        *,
-        device: str | None = None,
-        progress: Progress = silent,
-    ) -> Self:
-        settings = settings or SetSettings()
-        examples = Examples.choose(replies, settings)
-        if not any(reply.prompt for reply in examples.replies):
-            raise InputError("The set classifier needs the prompt of each reply, and these have none.")
-        with seeded(settings.seed):
-            classifier = cls(
-                settings, Encoder.load(settings.encoder, settings.max_tokens, device), examples.families
-            )
-            classifier._fit(examples, progress)
-        return classifier
-
     def log_probabilities(
         self, replies: Sequence[Reply], *, progress: Progress = silent
     ) -> NDArray[np.float32]:
@@ -106,6 +85,8 @@ class SetClassifier(Classifier[SetSettings]):
         return log_softmax(logits, list(map(bool, answered)), len(self.models))
 
     def _fit(self, examples: Examples, progress: Progress) -> None:
+        if not any(reply.prompt for reply in examples.replies):
+            raise InputError("The set classifier needs the prompt of each reply, and these have none.")
         pairs = torch.stack(self._pairs(examples.replies, progress))
         self._trained.standardise.fit(pairs)
         # A set is drawn from one app of one model, as it will be in use.

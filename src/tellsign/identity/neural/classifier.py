@@ -1,6 +1,8 @@
-"""A classifier on disk: NAME.json describes it, and NAME.safetensors holds the weights that were trained."""
+"""A classifier's life: trained, then stored as NAME.json with its weights in NAME.safetensors."""
 
 import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, ClassVar, Generic, Self, TypeVar
 
@@ -12,7 +14,9 @@ from torch import nn
 from tellsign.errors import InputError
 from tellsign.files import StrPath, read_text, write_folder
 from tellsign.identity.neural.encoder import Encoder
-from tellsign.identity.neural.fitting import Settings
+from tellsign.identity.neural.fitting import Examples, Settings, seeded
+from tellsign.logs.record import Reply
+from tellsign.progress import Progress, silent
 
 VERSION = 1
 
@@ -32,7 +36,7 @@ class _Card(_Header):
     weights_sha256: str
 
 
-class Classifier(Generic[S]):
+class Classifier(ABC, Generic[S]):
     """The frozen part of the encoder is not stored; its name and revision are."""
 
     NAME: ClassVar[str]
@@ -44,6 +48,26 @@ class Classifier(Generic[S]):
         self.models = tuple(families)
         self.families = tuple(families.values())
         self._encoder = encoder
+
+    @classmethod
+    def train(
+        cls,
+        replies: Iterable[Reply],
+        settings: S | None = None,
+        *,
+        device: str | None = None,
+        progress: Progress = silent,
+    ) -> Self:
+        settings = settings or cls.SETTINGS()
+        examples = Examples.choose(replies, settings)
+        with seeded(settings.seed):
+            encoder = Encoder.load(settings.encoder, settings.max_tokens, device)
+            classifier = cls(settings, encoder, examples.families)
+            classifier._fit(examples, progress)
+        return classifier
+
+    @abstractmethod
+    def _fit(self, examples: Examples, progress: Progress) -> None: ...
 
     def save(self, folder: StrPath, *, overwrite: bool = False) -> None:
         weights = safetensors.torch.save(self._trained.state_dict())
