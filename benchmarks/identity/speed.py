@@ -29,7 +29,7 @@ def main():
     replies = [english[row] for row in np.random.default_rng(0).permutation(len(english))[: options.replies]]
     texts = [reply.response for reply in replies]
 
-    # Only the baseline's speed matters, so one pass gives it weights of the right shape, laid out to be quick.
+    # Only the baseline's speed matters: one pass gives it weights of the right shape, laid out to be quick.
     classes = len(reference.spaces[0].styles.models)
     baseline = make_pipeline(
         TfidfVectorizer(ngram_range=(1, 2), min_df=3), SGDClassifier(max_iter=1, tol=None)
@@ -56,9 +56,7 @@ def main():
     for name, own in zip(works, times.T, strict=True):
         ratios = times[:, 0] / own
         rate = len(texts) / np.median(own)
-        print(
-            f"{name}: {rate:,.0f} a second, {np.median(ratios):.1f} times ({ratios.min():.1f}-{ratios.max():.1f})"
-        )
+        print(f"{name}: {rate:,.0f}/s, {np.median(ratios):.1f} times ({min(ratios):.1f}-{max(ratios):.1f})")
 
 
 if __name__ == "__main__":

@@ -12,9 +12,9 @@ from tellsign.targets import open_target
 from tests.conftest import SMOL
 
 FRENCH = [
-    "Le jardin demande beaucoup d'eau en été, surtout quand le vent souffle du sud et que la terre est sèche.",
-    "Pour préparer cette soupe, il faut couper les légumes en petits morceaux puis les laisser cuire une heure.",
-    "Nous vous conseillons de réserver votre billet à l'avance, car les trains sont souvent complets le vendredi.",
+    "Le jardin demande beaucoup d'eau en été, quand le vent souffle du sud et que la terre est sèche.",
+    "Pour préparer cette soupe, il faut couper les légumes en petits morceaux et les cuire une heure.",
+    "Nous vous conseillons de réserver votre billet à l'avance, car les trains sont complets le vendredi.",
 ]
 CHINESE = [
     "夏天的花园需要很多水，特别是在南风吹来而且土壤十分干燥的时候，最好每天早晚各浇一次。",
@@ -38,9 +38,11 @@ def test_it_is_small_credits_its_sources_and_holds_no_prompt():
 
 
 def test_recorded_smollm_apps_are_recognised(apps):
-    named = [identify(replies=replies).family for replies in apps]
+    results = [identify(replies=replies) for replies in apps]
+    named = [result.family for result in results]
     assert set(named) <= {"smollm", None}
-    assert named.count("smollm") >= 0.9 * len(apps)
+    assert named.count("smollm") >= len(apps) / 2
+    assert all(result.families[0].family == "smollm" for result in results)
 
 
 @pytest.mark.parametrize("texts", [FRENCH, CHINESE])

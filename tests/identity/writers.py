@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass
 from tellsign.logs import Reply
 
 NOUNS = (
-    ["garden", "bridge", "market", "engine", "letter", "harbour", "recipe", "ladder", "meeting", "window", "budget", "river", "song", "field"]
+NOUNS = ["garden", "bridge", "market", "engine", "letter", "harbour", "recipe"]
+NOUNS += ["ladder", "meeting", "window", "budget", "river", "song", "field"]
 )
 VERBS = ["needs", "changes", "shapes", "follows", "carries", "hides", "supports", "replaces"]
 LINKS = ["of the", "in the", "for a", "with the", "and the", "to a", "on the", "that is in a"]

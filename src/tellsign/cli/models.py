@@ -43,7 +43,7 @@ def summary(catalogue: "Catalogue") -> list[str]:
     for language in catalogue.languages:
         where = f" in {language.name}" if len(catalogue.languages) > 1 else ""
         lines += (
-            f"Up to ten replies{where}, {'prompts' if check.left_out == 'prompts' else 'whole source'} left out: "
+            f"Up to ten replies{where}, {check.left_out} left out: "
             f"best family right {check.family_accuracy:.0%}, best model {check.model_accuracy:.0%}."
             for check in language.validations
         )

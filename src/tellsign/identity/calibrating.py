@@ -58,7 +58,7 @@ def calibrate(corpus: Corpus, trials: Sequence[Trial], seed: int) -> Calibration
 def _useful_predictors(models: int) -> Mask:
     """(predictors, hypotheses). More of them fitted the sources at hand better, and further sources worse."""
     is_many = models >= _MANY_MODELS
-    general = ["constant", "angle", "cell angle", "excess gap", "sources" if is_many else "share of centre"]
+    general = ["constant", "angle", *(["sources"] if is_many else ["excess gap", "share of centre"])]
     used = np.repeat(np.isin(MEASURES, general)[:, None], FAMILIAR + 1, axis=1)
     used[:, FAMILIAR] |= is_many
     return np.vstack([used, used])
@@ -125,15 +125,20 @@ def _softmax_regression(
 def _threshold(
     corpus: Corpus, trials: Sequence[Trial], calibration: Calibration, random: np.random.Generator
 ) -> float:
-    """The lowest that meets both limits on the hardest kind of trial there is, from five replies on."""
+    """The lowest that meets both limits on the hardest kind of trial there is, from five replies on.
+
+    Every left-out source counts alike, as each stands for one kind of app.
+    """
     hardest = max(trial.novelty for trial in trials)
-    wrong_names, named_strangers = [np.zeros(1)], [np.zeros(1)]
+    steps = np.arange(_LEAST_THRESHOLD[hardest], 0.99, 0.005)
+    wrong_names, strangers = [], [np.zeros(1)]
     for trial in trials:
         if trial.novelty == hardest and trial.view == "whole" and len(trial.rows):
             cases = Cases.draw(corpus, trial, _SIZES[3:], 4, random)
             best, right, _ = cases.judge(calibration)
-            named_strangers.append(best[cases.strangers])
-            wrong_names.append((best * ~right)[~cases.strangers & trial.complete])
-    limits = (wrong_names, _WRONG_NAMES), (named_strangers, _NAMED_STRANGERS)
-    needed = [float(np.quantile(np.concatenate(errors), 1 - rate)) for errors, rate in limits]
-    return min(max(_LEAST_THRESHOLD[hardest], *needed), 0.99)
+            strangers.append(best[cases.strangers])
+            if trial.complete and len(np.unique(cases.kin[~cases.strangers])) > 1:
+                wrong_names.append(((best * ~right)[~cases.strangers, None] >= steps).mean(axis=0))
+    is_safe = (np.concatenate(strangers)[:, None] >= steps).mean(axis=0) <= _NAMED_STRANGERS
+    is_safe &= np.sum(wrong_names, axis=0) <= _WRONG_NAMES * len(wrong_names)
+    return float(np.append(steps[is_safe], 0.99)[0])

@@ -43,7 +43,14 @@ def predictors(styles: Styles, bags: Bags, limits: Floats) -> Floats:
     # Replies that vary less than independent ones do are worth fewer (Kish's design effect).
     alike = np.clip(1 - bags.spreads / least_spread, 0, 1)
     worth = np.minimum(bags.sizes / (1 + (bags.sizes - 1) * alike), most)
-    measures = styles.compare(bags.means, bags.spreads * np.maximum(1 / most - 1 / bags.sizes, 0))
+    # A larger bag than any that was tried is given the noise of the largest.
+    squares = (bags.means**2).sum(axis=1) + bags.spreads * np.maximum(1 / most - 1 / bags.sizes, 0) + 1e-6
+    noise = np.where(
+        bags.sizes > 1, np.maximum(bags.spreads, least_spread) / np.minimum(bags.sizes, most), squares
+    )
+    measures = styles.compare(
+        bags.means, *(column.astype(np.float32)[:, None] for column in (squares**0.5, noise))
+    )
     return np.concatenate([measures, measures * worth.astype(np.float32)[:, None, None] ** -0.5], axis=-1)
 
 

@@ -15,7 +15,7 @@ from tellsign.identity.calibration import (
     Reals,
     by_family,
 )
-from tellsign.identity.corpus import Corpus, members
+from tellsign.identity.corpus import NO_FAMILY, Corpus, members
 from tellsign.identity.discriminant import Mask
 from tellsign.identity.features import Indices
 from tellsign.identity.trials import Trial
@@ -37,7 +37,15 @@ class Cases:
     ) -> "Cases":
         """`count` bags a cell, each as large as one of `sizes`, or as the cell where that is smaller."""
         cells = members(2 * corpus.cells[trial.rows] + trial.strangers)
-        drawn = [random.permutation(own)[:size] for own in cells for size in random.choice(sizes, count)]
+        # A model without a family may well be a fine-tune of a known one, so it is no fair stranger.
+        fair = [
+            own
+            for own in cells
+            if not trial.strangers[own[0]] or corpus.replies[trial.rows[own[0]]].family != NO_FAMILY
+        ]
+        drawn = [
+            random.permutation(own)[:size] for own in fair or cells for size in random.choice(sizes, count)
+        ]
         first = [own[0] for own in drawn]
         models = corpus.models[trial.rows[first]]
         bags = Bags.of([trial.vectors[own] for own in drawn])
@@ -54,7 +62,7 @@ class Cases:
         return truth
 
     def judge(self, calibration: Calibration) -> tuple[Reals, Mask, Mask]:
-        """The probability of each bag's likeliest family, and whether that and the likeliest model are right."""
+        """The probability of each bag's best family, and whether that and the best model are right."""
         styles = self.trial.styles
         probabilities = calibration.probabilities(styles, self.bags)
         families = by_family(probabilities, styles.kin, styles.kin.max() + 1)

@@ -146,7 +146,7 @@ def _with_model(space: Space, model: int, kin: int, vectors: Floats) -> Space:
 
 
 def _try_out(space: Space, model: int, kin: int, vectors: Floats) -> Counter[int]:
-    """How often each model comes first for bags of the new model's replies that were left out of its centre."""
+    """How often each model comes first for bags of the new model's replies, left out of its centre."""
     winners: Counter[int] = Counter()
     for part in range(_FOLDS):
         held_out = np.arange(len(vectors)) % _FOLDS == part

@@ -71,7 +71,7 @@ def validate(corpus: Corpus, tried: Sequence[Trial], calibration: Calibration, s
 
 
 def beats_chance(corpus: Corpus, tried: Sequence[Trial]) -> bool:
-    """Whether single left-out replies lie nearest to their own model clearly more often than guesses would."""
+    """Whether single left-out replies lie nearest to their own model clearly more often than by chance."""
     hits, models = [], []
     for trial in tried:
         if trial.novelty == "prompts" and trial.complete and trial.view == "whole":

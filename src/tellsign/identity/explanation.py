@@ -14,7 +14,7 @@ _EXAMPLE_LENGTH = 48
 
 
 def explain(space: Space, texts: Sequence[str], best: int, chances: Reals) -> tuple[Habit, ...]:
-    """For the centre `best`, against those of other families, if there are any, weighted by their `chances`."""
+    """For the centre `best`, against those of any other families, weighted by their `chances`."""
     styles, tokens = space.styles, tokenize(texts)
     is_rival = styles.kin != styles.kin[best]
     rivals = (chances + 1e-9) * (is_rival if is_rival.any() else np.arange(len(chances)) != best)

@@ -47,7 +47,7 @@ class ProbePart:
 
 @dataclass(frozen=True, eq=False)
 class NeuralPart:
-    """ModernBERT on any reply, or the set classifier on answers to probes. It loads PyTorch when first used."""
+    """ModernBERT on any reply, or the set classifier on answers to probes. Its first use loads PyTorch."""
 
     name: NeuralName
     origin: "Path | ReplyClassifier | SetClassifier"

@@ -18,8 +18,6 @@ from tellsign.targets import Exchange, Query, Target
 
 _ROUND = 4
 _MAX_TOKENS = 300
-_SURE = 0.95
-"""Looking after every round gives chance several tries, so stopping early takes more than the threshold."""
 _UNMEASURED = 0.25
 """How well a question is assumed to separate two models whose answers to its like are not known."""
 _KIND_SOURCES = {
@@ -85,13 +83,15 @@ def questions(reference: Reference) -> list[Question]:
 
 
 def _is_settled(result: Identification, answered: int) -> bool:
-    if result.verdict == "model":
-        return answered >= _ROUND and result.candidates[0].probability >= _SURE
-    return result.verdict == "family" and answered >= 2 * _ROUND and result.families[0].probability >= _SURE
+    # Looking after every round gives chance several tries, so stopping early takes more than the threshold.
+    sure = (1 + (result.threshold or 1)) / 2
+    if result.verdict == "model" and answered >= _ROUND and result.candidates[0].probability >= sure:
+        return True
+    return result.family is not None and answered >= 2 * _ROUND and result.families[0].probability >= sure
 
 
 def probe(target: Target, inquiry: Inquiry, budget: int, progress: Progress) -> list[Exchange]:
-    """Send at most `budget` requests, adding the answers to `inquiry`. The same answers give the same questions."""
+    """Send at most `budget` requests and add the answers to `inquiry`. Only the answers steer the choice."""
     waiting, exchanges = questions(inquiry.reference), list[Exchange]()
     asked: Counter[str] = Counter()
     spent = answered = 0

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tellsign.identity.features import Indices
 from tellsign.identity.vocabulary import Floats
@@ -19,6 +18,7 @@ MEASURES = (
     "gap",
     "centre length",
     "length",
+    "misfit",
 )
 """Stored calibrations hold their weights in this order."""
 
@@ -51,13 +51,12 @@ class Styles:
     def directions(self) -> Floats:
         return unit(self.centres)
 
-    def compare(self, means: Floats, noise: NDArray[np.float64]) -> Floats:
-        """(bags, centres, measures). `noise` is added to each mean's squared length.
+    def compare(self, means: Floats, length: Floats, noise: Floats) -> Floats:
+        """(bags, centres, measures). `noise` is the part of each mean's squared `length` that is chance.
 
         Angles carry over to a new domain better than distances do, since a style shows more or less strongly
         there. Distances to the cells tell close versions apart in a familiar one.
         """
-        length = np.sqrt((means * means).sum(axis=1) + noise + 1e-6).astype(np.float32)[:, None]
         along, products = means @ self.directions.T, means @ self.cells.T
         squares = (self.cells**2).sum(axis=1) + np.float32(1e-12)
         along_cell = np.maximum.reduceat(products * squares**-0.5, self._first_cells, axis=1)
@@ -70,9 +69,10 @@ class Styles:
             "excess gap": np.arcsinh((gaps - gaps.min(axis=1, keepdims=True)) / 4),
             "sources": np.log(np.bincount(self.owners)),
             "share of centre": np.arcsinh(along / reach),
-            "gap": np.log(gaps + 0.1),
+            "gap": np.log(gaps / noise + 0.1),
             "centre length": np.log(reach + 0.1),
             "length": np.log(length + 0.1),
+            "misfit": np.log((length**2 - along**2).clip(0) / noise + 0.1),
         }
         return np.stack(
             np.broadcast_arrays(*(measures[name] for name in MEASURES)), axis=-1, dtype=np.float32

@@ -97,8 +97,8 @@ def _usable_languages(by_language: dict[str, list[Reply]], skipped: Counter[str]
             "; ".join(f"{reason}: {count:,}" for reason, count in skipped.most_common()) or "it has no rows"
         )
         raise InputError(
-            f"Training needs two models with {MIN_REPLIES} distinct replies each in one language, in the fields "
-            f"`model` and `response`, and this corpus lacks them ({cause})."
+            f"Training needs two models with {MIN_REPLIES} distinct replies each in one language, in the "
+            f"fields `model` and `response`, and this corpus lacks them ({cause})."
         )
     return usable
 

@@ -67,7 +67,7 @@ def deal(corpus: Corpus, probes: Collection[str], seed: int) -> Indices:
 
 
 def folds(corpus: Corpus, parts: Indices, groups: Sequence[str] = ()) -> list[Fold]:
-    """Parts of the prompts, then each of the replies' `groups` of sources. A fold leaves two models at least."""
+    """Parts of the prompts, then each of the replies' `groups` of sources. A fold leaves two models."""
     by_prompt = [Fold("prompts", parts == part) for part in range(_FOLDS if len(parts) < 3000 else 2)]
     by_source = [Fold("source", np.array(groups) == group) for group in sorted(set(groups))]
     return [

@@ -119,7 +119,7 @@ def _obstacle(reference: Reference, measured: Measurement, chosen: NDArray[np.bo
             f"Most of the text is not prose in a language that the reference knows ({', '.join(languages)})."
         )
     if measured.words < _MIN_WORDS:
-        return f"There is too little text: {measured.words} usable words without repeats, of {_MIN_WORDS} needed."
+        return f"There is too little text: {measured.words} usable words, where {_MIN_WORDS} are needed."
     if chosen is not None:
         language = languages[measured.language]
         named = [model for model, wanted in zip(reference.models, chosen, strict=True) if wanted]
