@@ -49,13 +49,17 @@ class Bench:
         others = [text for title, text in self.prompts.items() if title not in self.competitors]
         self.fillers = [word for word in words(" ".join(others)) if word.isascii() and word.isalpha()]
         short = [text for text in others if len(text.split()) <= 200]
-        self.strangers = [("unrelated", text) for text in Random(options.seed).sample(short, options.unrelated)]
+        self.strangers = [
+            ("unrelated", text) for text in Random(options.seed).sample(short, options.unrelated)
+        ]
         self.strangers.append(("no prompt", None))
         self.apps = {}
 
     def suspects(self, title):
         instructions = self.options.instructions.read_text(encoding="utf-8").splitlines()
-        near = suspects(self.prompts[title], self.competitors[title], instructions, self.fillers, self.options.seed)
+        near = suspects(
+            self.prompts[title], self.competitors[title], instructions, self.fillers, self.options.seed
+        )
         for kind, system in [*near, *self.strangers]:
             if not self.options.kinds or kind in self.options.kinds:
                 app = self.apps.setdefault(system, Replay(self.scorer, self.maker.vocabulary, system))
@@ -69,15 +73,20 @@ class Bench:
             except InputError as error:
                 return {"refused": str(error), "trials": []}
         tokens, fingerprint = self.scorer.engine.tokens_run - before, Fingerprint.load(path)
-        wanted = [*spots(self.scorer.model, fingerprint.marks), *spots(self.scorer.model, fingerprint.controls)]
+        wanted = [
+            *spots(self.scorer.model, fingerprint.marks),
+            *spots(self.scorer.model, fingerprint.controls),
+        ]
         trials = []
         for number, (kind, app) in enumerate(self.suspects(title)):
             app.prepare(wanted)
             for setting, values in SETTINGS.items():
                 app.temperature, app.tokens_shown, app.logprobs = values
                 app.rng = np.random.default_rng([self.options.seed, number])
-                repeated = setting == "text" or (kind == "exact copy" and app.temperature)
-                runs = self.options.runs * (1 if kind == "unrelated" else 2) if repeated else 1
+                repeated = kind != "unrelated" and (
+                    setting == "text" or (kind == "exact copy" and app.temperature)
+                )
+                runs = self.options.runs if repeated else 1
                 trials += [_check(fingerprint, app) | {"kind": kind, "setting": setting} for _ in range(runs)]
         return {"tokens": tokens, "trials": trials}
 
@@ -88,7 +97,9 @@ class Bench:
         search = PaperSearch(self.scorer, self.maker.vocabulary, self.prompts[title], contrasts, settings)
         pairs = [search.pair(rng) for _ in range(self.options.pairs)]
         tokens, trials = self.scorer.engine.tokens_run - before, []
-        asked = [(settings.prefix + pair.query, pair.token) for pair in pairs] * (DEFAULT_BUDGET // len(pairs))
+        asked = [(settings.prefix + pair.query, pair.token) for pair in pairs] * (
+            DEFAULT_BUDGET // len(pairs)
+        )
         for kind, app in self.suspects(title):
             app.prepare([(query, ()) for query, _ in asked])
             for setting in ("text", "greedy", "temperature 1"):
@@ -96,7 +107,9 @@ class Bench:
                 for _ in range(self.options.runs):
                     hits = np.mean([app.draw(query) == token for query, token in asked])
                     finding = "clone" if hits > 0.5 else "different"
-                    trials.append({"kind": kind, "setting": setting, "finding": finding, "queries": len(asked)})
+                    trials.append(
+                        {"kind": kind, "setting": setting, "finding": finding, "queries": len(asked)}
+                    )
         found = [{"own": pair.target_probability, "margin": pair.margin} for pair in pairs]
         return {"tokens": tokens, "pairs": found, "trials": trials}
 
@@ -119,7 +132,7 @@ def main():
     parser.add_argument("--only", type=int, nargs="*", help="places in the competitors file, from 0")
     parser.add_argument("--kinds", nargs="*", help="kinds of suspect; all by default")
     parser.add_argument("--unrelated", type=int, default=18)
-    parser.add_argument("--runs", type=int, default=2)
+    parser.add_argument("--runs", type=int, default=4)
     parser.add_argument("--pairs", type=int, default=2)
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--seed", type=int, default=0)

@@ -13,9 +13,13 @@ def summarise(work):
         if not made:
             continue
         tokens = np.mean([result["tokens"] for result in made])
-        print(f"\n{method}: {len(made)} prompts, {len(results) - len(made)} refused, {tokens:,.0f} tokens each")
+        print(
+            f"\n{method}: {len(made)} prompts, {len(results) - len(made)} refused, {tokens:,.0f} tokens each"
+        )
         print("| Setting | Suspect | Checks | Flagged (95% interval) | Cleared | Other model | Requests |")
-        for key in dict.fromkeys(sorted(((t["setting"], t["kind"]) for t in made[0]["trials"]), key=lambda k: k[0])):
+        for key in dict.fromkeys(
+            sorted(((t["setting"], t["kind"]) for t in made[0]["trials"]), key=lambda k: k[0])
+        ):
             groups = [[t for t in result["trials"] if (t["setting"], t["kind"]) == key] for result in made]
             trials = [trial for group in groups for trial in group]
             share = {

@@ -1,1 +1,48 @@
 """Which model is behind an LLM app, and is it running a copy of your system prompt?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from tellsign.errors import InputError, TargetError, TellsignError
+
+if TYPE_CHECKING:
+    from tellsign.clones.fingerprinting import Options, fingerprint, fingerprint_many
+    from tellsign.clones.format import Fingerprint
+    from tellsign.identity import Identification, Reference, enroll, identify, models, train
+    from tellsign.logs import Reply
+    from tellsign.scanning import Scan, scan
+    from tellsign.targets import open_target
+    from tellsign.verification import Verification, verify
+
+__all__ = [
+    "Fingerprint",
+    "Identification",
+    "InputError",
+    "Options",
+    "Reference",
+    "Reply",
+    "Scan",
+    "TargetError",
+    "TellsignError",
+    "Verification",
+    "enroll",
+    "fingerprint",
+    "fingerprint_many",
+    "identify",
+    "models",
+    "open_target",
+    "scan",
+    "train",
+    "verify",
+]
+
+_HOMES = ("logs", "targets", "identity", "scanning", "clones.fingerprinting", "verification")
+
+
+def __getattr__(name: str) -> object:
+    """Names are imported on first use, so that each job pays only for its own libraries."""
+    if name in __all__:
+        for home in _HOMES:
+            if found := getattr(import_module(f"tellsign.{home}"), name, None):
+                return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,7 +11,7 @@ from tellsign.clones.inquiry import DEFAULT_BUDGET, Check, Inquiry, Observation
 from tellsign.clones.rounds import ask_in_rounds
 from tellsign.errors import InputError
 from tellsign.files import StrPath
-from tellsign.identity import Identification, Reference
+from tellsign.identity import Identification, Reference, identify
 from tellsign.progress import Progress, silent
 from tellsign.targets import Exchange, Target, TargetSpec, open_target, why_unusable
 
@@ -55,7 +55,9 @@ def verify(
     )
     checks = tuple(check for check, _ in ranked)
     verdict, reason = _conclude(checks, sent, budget)
-    result = Verification(verdict, reason, len(sent), app.name, checks, None, tuple(ranked[0][1].observations))
+    result = Verification(
+        verdict, reason, len(sent), app.name, checks, None, tuple(ranked[0][1].observations)
+    )
     if checks[0].finding == "other model" and len(sent) < budget and not sent[-1].fatal:
         return _with_identity(result, app, min(_IDENTIFY_BUDGET, budget - len(sent)), reference, progress)
     return result
@@ -90,7 +92,7 @@ def _conclude(checks: Sequence[Check], sent: Sequence[Exchange], budget: int) ->
     if first.finding == "other model":
         models = " or ".join(dict.fromkeys(check.model for check in checks))
         return "inconclusive", (
-            f"The app does not answer the control queries like {models}, and a fingerprint holds for "
+            f"The app does not answer the control queries enough like {models}, and a fingerprint holds for "
             "one model only, so a copy can be neither shown nor ruled out."
         )
     return "inconclusive", _doubt(first, sent, budget)
@@ -99,10 +101,13 @@ def _conclude(checks: Sequence[Check], sent: Sequence[Exchange], budget: int) ->
 def _accusation(check: Check, fingerprints: int) -> str:
     last = check.steps[-1]
     alarms = " and ".join(
-        f"{alarm.rate:.1%} of checks on {alarm.prompts} {alarm.kind} prompts (at most {alarm.upper_bound:.0%})"
+        f"{alarm.rate:.1%} of checks on {alarm.prompts} {alarm.kind} prompts "
+        f"(so few prove only that it is under {alarm.upper_bound:.0%})"
         for alarm in check.false_alarms
     )
-    several = f" Each of the {fingerprints} fingerprints tried carries such a risk." if fingerprints > 1 else ""
+    several = (
+        f" Each of the {fingerprints} fingerprints tried carries such a risk." if fingerprints > 1 else ""
+    )
     return (
         f"The app answers like a copy of the prompt behind {check.fingerprint} on {check.model}: its score "
         f"of {last.score:.2f} passes the threshold of {last.threshold:.2f}. "
@@ -121,7 +126,9 @@ def _doubt(check: Check, sent: Sequence[Exchange], budget: int) -> str:
     if not check.sufficient:
         advice = "; raise --budget" if len(sent) >= budget else ""
         return f"{check.queries} requests for {check.fingerprint} gave too little evidence{advice}."
-    repeats = " The app repeats its replies, so asking again would add nothing." if check.repeats_itself else ""
+    repeats = (
+        " The app repeats its replies, so asking again would add nothing." if check.repeats_itself else ""
+    )
     return (
         f"The score of {check.steps[-1].score:.2f} for {check.fingerprint} is short of the threshold of "
         f"{check.steps[-1].threshold:.2f}, but too high to rule out an edited copy.{repeats}"
@@ -131,8 +138,6 @@ def _doubt(check: Check, sent: Sequence[Exchange], budget: int) -> str:
 def _with_identity(
     result: Verification, app: Target, budget: int, reference: Reference | StrPath | None, progress: Progress
 ) -> Verification:
-    from tellsign.identity import identify
-
     found = identify(app, budget=budget, reference=reference, progress=progress)
     return replace(
         result,

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from tellsign.cli.console import Exit, JsonOption, ReferenceOption, print_json, progress_bars, terminal
+from tellsign.cli.console import Exit, ForceOption, HtmlOption, JsonOption, ReferenceOption, progress_bars
 from tellsign.cli.log_options import FieldOption, parse_fields, remark_on_skipped
+from tellsign.cli.output import Output
 
 _EXITS = {"done": Exit.DONE, "breach": Exit.FINDING, "undecided": Exit.COULD_NOT_TELL}
 
@@ -21,22 +22,17 @@ def command(
     ] = None,
     field: FieldOption = None,
     reference: ReferenceOption = None,
+    html: HtmlOption = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """List the apps in logs with their models, mixtures, swaps and contradicted claims."""
+    from tellsign.report.scans import scan_report
     from tellsign.scanning import scan
 
+    output = Output(as_json, html, force)
     with progress_bars() as progress:
         result = scan(logs, policy=policy, reference=reference, fields=parse_fields(field), progress=progress)
     remark_on_skipped(result.skipped)
-    if as_json:
-        print_json(result)
-    else:
-        lines = [result.reason]
-        for app in result.apps:
-            lines.append(f"{app.app} ({app.replies:,} replies): {app.reason}")
-            lines += (f"  Logged as {claim.model}: {claim.reason}" for claim in app.claims)
-            lines += [f"  {app.policy.reason}"] if app.policy else []
-        for line in lines:
-            terminal().print("".join(c if c.isprintable() else "?" for c in line))
+    output.show(result, scan_report(result))
     raise typer.Exit(_EXITS[result.status])

@@ -133,4 +133,6 @@ def _maker(model: str, options: Options) -> "Maker":
 def _make(maker: "Maker", prompt: str, options: Options, progress: Progress) -> Fingerprint:
     written = written_lookalikes(prompt, options.writer) if options.writer else []
     contrasts = [text.strip() for text in (*options.contrasts, *written) if text.strip() not in ("", prompt)]
-    return maker.make(prompt, method=options.method, contrasts=contrasts, pairs=options.pairs, progress=progress)
+    return maker.make(
+        prompt, method=options.method, contrasts=contrasts, pairs=options.pairs, progress=progress
+    )

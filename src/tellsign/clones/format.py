@@ -71,7 +71,7 @@ class Table(_Record):
 
     def unpack(self) -> NDArray[np.float64]:
         steps = np.frombuffer(base64.b64decode(self.surprise, validate=True), np.uint8)
-        return np.exp(-_STEP * steps.reshape(len(self.panel), len(self.nodes), LISTED + 2))
+        return np.exp(-_STEP * steps.astype(np.float64)).reshape(len(self.panel), len(self.nodes), LISTED + 2)
 
     @model_validator(mode="after")
     def _holds_together(self) -> Self:

@@ -14,15 +14,17 @@ from tellsign.targets import Exchange, Query
 Finding = Literal["clone", "different", "other model", "unclear"]
 
 DEFAULT_BUDGET = 150
-CONTROL_ROUNDS = 2
-"""Asked before any accusation. Clearing an app takes fewer other queries, which leaves room for more."""
 
 _REPLY_TOKENS = 10  # Enough to tell a repeated reply from a fresh one, and too few to extract a prompt.
 _MOST_CONTROL_ROUNDS = 5
 _EARLY_MARGIN = 0.12  # Each look before the last is one more chance of a fluke, so it must clear more.
 # In standard deviations, as the two tests report them.
-_SURELY_NO_COPY, _NO_COPY = 3.5, 2.0
-_SURELY_THIS_MODEL, _THIS_MODEL, _PERHAPS_THIS_MODEL, _SURELY_FOREIGN = 0.5, 1.8, 2.6, 4.5
+_SURELY_NO_COPY, _NO_COPY = 3.2, 1.9
+_SURELY_THIS_MODEL, _FOREIGN, _SURELY_FOREIGN = 0.0, 2.4, 4.5
+_DOUBT_A_ROUND = 0.9  # A misfit above this, times the rounds after the first, buys another round.
+# A copy on a kindred model looks like another prompt, so clearing an app needs a better fit than
+# accusing it. The misfit of such a model grows with each round of controls, and so may this bound.
+_CLEARING_FIT_A_ROUND = 0.35
 
 
 @dataclass(frozen=True)
@@ -147,26 +149,30 @@ class Inquiry:
         misfit = self._misfit or 0.0
         if misfit > _SURELY_FOREIGN and controls.sufficient:
             return None
-        # The two tables take turns at first, so that a small budget buys some of each.
-        if controls.done < CONTROL_ROUNDS and controls.done <= marks.done:
+        more_controls = not controls.dried_up and controls.done < _MOST_CONTROL_ROUNDS
+        # Controls come first, so that little is spent on a fingerprint for the wrong model.
+        if more_controls and (
+            not controls.done or (marks.done and misfit > _DOUBT_A_ROUND * (controls.done - 1))
+        ):
             return controls
         if not marks.dried_up and not self._prompt_is_settled():
             return marks
-        accusing = self._evidence is not None and self._evidence.score >= self._evidence.threshold
-        enough = misfit <= (_THIS_MODEL if accusing else _SURELY_THIS_MODEL)
-        return None if enough or controls.dried_up or controls.done >= _MOST_CONTROL_ROUNDS else controls
+        clearing = self._evidence is not None and self._evidence.unlike_copies >= _NO_COPY
+        unsure = misfit > _SURELY_THIS_MODEL or controls.done < 2
+        return controls if more_controls and clearing and unsure else None
 
     def _prompt_is_settled(self) -> bool:
         evidence = self._evidence
         if evidence is None or self._marks.done < 2 or not self._marks.sufficient:
             return False
-        return evidence.score >= evidence.threshold + _EARLY_MARGIN or evidence.unlike_copies >= _SURELY_NO_COPY
+        clear = evidence.unlike_copies >= (_NO_COPY if self._marks.done >= 4 else _SURELY_NO_COPY)
+        return clear or evidence.score >= evidence.threshold + _EARLY_MARGIN
 
     def _finding(self) -> Finding:
         evidence, misfit = self._evidence, self._misfit
         if misfit is None or not self._controls.sufficient:
             return "unclear"
-        if misfit > _PERHAPS_THIS_MODEL:
+        if misfit > _FOREIGN:
             return "other model"
         if evidence is None or not self._marks.sufficient:
             return "unclear"
@@ -174,5 +180,4 @@ class Inquiry:
             return "clone"
         if evidence.unlike_copies < _NO_COPY:
             return "unclear"
-        # A copy on a kindred model looks like another prompt, so clearing needs the better fit.
-        return "different" if misfit <= _THIS_MODEL else "other model"
+        return "different" if misfit <= _CLEARING_FIT_A_ROUND * self._controls.done else "other model"

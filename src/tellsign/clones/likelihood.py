@@ -1,7 +1,6 @@
 """The arithmetic that the clone test and the model test share."""
 
 import numpy as np
-from scipy.special import logsumexp
 
 from tellsign.clones.openings import Array
 
@@ -17,7 +16,9 @@ def mixture(counts: Array, probabilities: Array, groups: Array, doubt: float) ->
     """
     logs = np.log((1 - doubt) * probabilities + doubt / probabilities.shape[-1])
     by_node = counts.transpose(1, 0, 2) @ logs.transpose(1, 2, 0)
-    return np.asarray(logsumexp(np.tensordot(by_node, groups, (0, 0)), axis=1) - np.log(len(logs)))
+    by_group = np.tensordot(by_node, groups, (0, 0)).astype(np.float32)
+    best = by_group.max(1)
+    return np.asarray(best + np.log(np.exp(by_group - best[:, None]).mean(1)), dtype=float)
 
 
 def balance(ratios: Array, prior: float) -> Array:

@@ -8,7 +8,7 @@ from random import Random
 
 from tellsign.clones.engine.scorer import Scorer
 from tellsign.clones.format import BaseModelId, Fingerprint, Method
-from tellsign.clones.inquiry import CONTROL_ROUNDS, DEFAULT_BUDGET
+from tellsign.clones.inquiry import DEFAULT_BUDGET
 from tellsign.clones.openings import Openings
 from tellsign.clones.panel.assembly import Effort, Panel, prompt_panel
 from tellsign.clones.panel.texts import texts
@@ -23,7 +23,7 @@ from tellsign.clones.vocabulary import Vocabulary
 from tellsign.errors import InputError
 from tellsign.progress import Progress, silent
 
-_LEAST_POWER = 0.8
+_LEAST_POWER = 0.7
 _QUERY_ROOM = 128  # tokens
 
 
@@ -63,7 +63,7 @@ class Maker:
             spots = search_marks(surveyor, panel, secrecy, self._effort, rng, step)
         step = _steps(progress, "Calibrating", len(panel))
         marks = tabulate(surveyor, spots, panel, secrecy, only=only, step=step)
-        power = PromptTest(Openings(marks)).power(DEFAULT_BUDGET - CONTROL_ROUNDS * self._effort.controls)
+        power = PromptTest(Openings(marks)).power(DEFAULT_BUDGET - self._effort.controls)
         if method == "contrastive" and power.exact_copy < _LEAST_POWER:
             raise InputError(
                 f"This prompt is too generic to fingerprint on {model.name}: other prompts behave so "

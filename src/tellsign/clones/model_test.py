@@ -15,7 +15,9 @@ _RUNS = 12
 class ModelTest:
     def __init__(self, openings: Openings) -> None:
         self._openings = openings
-        self._known = openings.probabilities[:, openings.table.rows("own", "edit", "unrelated", held_out=False)]
+        self._known = openings.probabilities[
+            :, openings.table.rows("own", "edit", "unrelated", held_out=False)
+        ]
         self._each_node = np.eye(len(openings.paths))
         # Another model finds much the same tokens plausible, but has firm preferences of its own
         # among them: a Dirichlet prior, weak, around a flattened copy of this model's.

@@ -29,7 +29,7 @@ def outcome(listed: Sequence[str], before: str, text: str) -> int | None:
     if matches:
         return max(matches, key=lambda slot: len(listed[slot]))
     # In the middle of a word, the token before may really have been a longer one.
-    return None if not text or (before[-1:] + text[0]).isalnum() and before else OTHER
+    return None if not text or (before[-1:].isalnum() and text[0].isalnum()) else OTHER
 
 
 class Openings:
@@ -86,6 +86,8 @@ class Openings:
         """Counts for each of (apps, nodes, outcomes) probabilities, from `replies` replies a query."""
         counts = np.zeros(probabilities.shape, dtype=int)
         for index, node in enumerate(self.table.nodes):
-            reaching = replies[node.query] if node.parent is None else counts[:, node.parent, node.slot]
-            counts[:, index] = rng.multinomial(reaching, probabilities[:, index])
+            first = np.full(len(counts), replies[node.query])
+            reaching = first if node.parent is None else counts[:, node.parent, node.slot]
+            apps = reaching.nonzero()[0]
+            counts[apps, index] = rng.multinomial(reaching[apps], probabilities[apps, index])
         return counts.astype(float)

@@ -15,10 +15,10 @@ _PRIOR = 20.0
 _RUNS = 12
 # The lowest thresholds, by temperature. Prompts that people write come closer to a prompt than
 # generated look-alikes do; these spared such prompts in development.
-_FLOORS = dict(zip(TEMPERATURES, (0.27, 0.27, 0.22, 0.2, 0.2), strict=True))
+_FLOORS = dict(zip(TEMPERATURES, (0.25, 0.23, 0.21, 0.22, 0.22), strict=True))
 _FIRST_TOKEN_FLOOR = 0.28
 # How many standard deviations the threshold keeps above each kind of honest prompt.
-_CLEARANCE: dict[Kind, float] = {"lookalike": 2.0, "unrelated": 2.6}
+_CLEARANCE: dict[Kind, float] = {"lookalike": 1.7, "unrelated": 2.6}
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,13 @@ class PromptEvidence:
     false_alarms: tuple[FalseAlarm, ...]
 
 
+@dataclass(frozen=True)
+class _Scores:
+    accusing: Array
+    edited: Array
+    """For the prompt or any edit of it. An app is cleared on this one."""
+
+
 class PromptTest:
     def __init__(self, openings: Openings) -> None:
         self._openings = openings
@@ -53,31 +60,34 @@ class PromptTest:
         self._by_query = np.eye(len(openings.paths))[:, openings.roots]
 
     def weigh(self, sample: Sample) -> PromptEvidence:
-        observed = sample.observed(self._openings)[None]
         temperature = self._temperature(sample)
-        # First tokens alone cannot tell an edit from a look-alike, so they accuse exact copies only.
-        exact = sample.depth == 1
-        honest = {kind: self._simulate(sample, kind, temperature, exact) for kind in _CLEARANCE}
-        threshold = _threshold(honest, _FIRST_TOKEN_FLOOR if exact else _FLOORS[TEMPERATURES[temperature]])
-        edits = self._simulate(sample, "edit", temperature, exact=False)
-        lenient = float(self._score(observed, sample.depth, temperature, exact=False)[0])
+        seen = self._scores(sample.observed(self._openings)[None], sample.depth, temperature)
+        threshold, honest = self._calibrate(sample, temperature)
+        edits, lenient = self._simulate(sample, "edit", temperature).edited, float(seen.edited[0])
         return PromptEvidence(
-            score=float(self._score(observed, sample.depth, temperature, exact)[0]),
+            score=float(seen.accusing[0]),
             threshold=threshold,
-            unlike_copies=float((edits.mean() - lenient) / max(edits.std(), 0.05)) if lenient < 0 else 0.0,
+            unlike_copies=float((edits.mean() - lenient) / max(edits.std(), 0.05)) if lenient < 0.05 else 0.0,
             temperature=TEMPERATURES[temperature],
-            false_alarms=tuple(_false_alarm(kind, scores, threshold) for kind, scores in honest.items()),
+            false_alarms=tuple(
+                _false_alarm(
+                    kind, len(self._table.rows(kind, held_out=True)), float(np.mean(scores >= threshold))
+                )
+                for kind, scores in honest.items()
+            ),
         )
 
     def power(self, replies: int) -> Power:
         """What to expect from `replies` replies in all."""
         queries, depth = len(self._table.queries), int(self._openings.depths.max()) + 1
         sample = Sample(self._openings.no_counts(), np.full(queries, replies // queries), depth, {}, False)
-        usual, exact = TEMPERATURES.index(0.7), depth == 1
-        scores = {kind: self._simulate(sample, kind, usual, exact) for kind in _CLEARANCE}
-        threshold = _threshold(scores, _FIRST_TOKEN_FLOOR if exact else _FLOORS[0.7])
-        own, edits = (self._simulate(sample, kind, usual, exact) >= threshold for kind in _COPIES)
-        return Power(exact_copy=round(float(own.mean()), 2), edited_copy=round(float(edits.mean()), 2))
+        usual = TEMPERATURES.index(0.7)
+        threshold, _ = self._calibrate(sample, usual)
+
+        def flagged(kind: Kind) -> float:
+            return round(float(np.mean(self._simulate(sample, kind, usual).accusing >= threshold)), 2)
+
+        return Power(exact_copy=flagged("own"), edited_copy=flagged("edit"))
 
     def _temperature(self, sample: Sample) -> int:
         rows = self._table.rows("own", "edit", "lookalike", "unrelated", held_out=False)
@@ -87,30 +97,32 @@ class PromptTest:
         ]
         return int(np.argmax(fits))
 
-    def _score(self, counts: Array, depth: int, temperature: int, exact: bool) -> Array:
-        tempered = self._openings.probabilities[temperature]
-        groups = self._by_query if depth == 1 else self._by_path
-        copies = self._table.rows(*_COPIES[: 1 if exact else 2], held_out=False)
-        others = self._table.rows("lookalike", "unrelated", held_out=False)
-        ratios = mixture(counts, tempered[copies], groups, _DOUBT)
-        return balance(ratios - mixture(counts, tempered[others], groups, _DOUBT), _PRIOR)
+    def _calibrate(self, sample: Sample, temperature: int) -> tuple[float, dict[Kind, Array]]:
+        """The threshold, and the scores of the held-out honest prompts that set it."""
+        honest = {kind: self._simulate(sample, kind, temperature).accusing for kind in _CLEARANCE}
+        floor = _FIRST_TOKEN_FLOOR if sample.depth == 1 else _FLOORS[TEMPERATURES[temperature]]
+        clear = (float(scores.mean() + _CLEARANCE[kind] * scores.std()) for kind, scores in honest.items())
+        return max(floor, *clear), honest
 
-    def _simulate(self, sample: Sample, kind: Kind, temperature: int, exact: bool) -> Array:
-        """(prompts, runs) scores. Seeded, so that a transcript is judged the same every time."""
+    def _scores(self, counts: Array, depth: int, temperature: int) -> _Scores:
+        def likelihood(*kinds: Kind) -> Array:
+            tempered = self._openings.probabilities[temperature, self._table.rows(*kinds, held_out=False)]
+            return mixture(counts, tempered, self._by_query if depth == 1 else self._by_path, _DOUBT)
+
+        others = likelihood("lookalike", "unrelated")
+        exact = balance(likelihood("own") - others, _PRIOR)
+        edited = balance(likelihood("own", "edit") - others, _PRIOR)
+        # First tokens alone cannot tell an edit from a look-alike, so they accuse exact copies only.
+        return _Scores(exact if depth == 1 else np.maximum(exact, edited), edited)
+
+    def _simulate(self, sample: Sample, kind: Kind, temperature: int) -> _Scores:
+        """Seeded, so that a transcript is judged the same every time."""
         rows = self._table.rows(kind, held_out=kind != "own")
         runs = _RUNS * (8 if kind == "own" else 1)
         counts = sample.imitate(self._openings, rows, temperature, runs, np.random.default_rng(0))
-        return self._score(counts, sample.depth, temperature, exact).reshape(len(rows), runs)
+        return self._scores(counts, sample.depth, temperature)
 
 
-_COPIES: tuple[Kind, ...] = ("own", "edit")
-
-
-def _threshold(honest: dict[Kind, Array], floor: float) -> float:
-    return max(floor, *(float(scores.mean() + _CLEARANCE[kind] * scores.std()) for kind, scores in honest.items()))
-
-
-def _false_alarm(kind: Kind, scores: Array, threshold: float) -> FalseAlarm:
-    prompts, rate = len(scores), float(np.mean(scores >= threshold))
+def _false_alarm(kind: Kind, prompts: int, rate: float) -> FalseAlarm:
     bound = betaincinv(rate * prompts + 1, prompts * (1 - rate), 0.95) if rate < 1 else 1.0
     return FalseAlarm(kind, prompts, rate, float(bound))

@@ -39,8 +39,9 @@ class Sample:
         asked, distinct = np.array([(len(replies), len(set(replies))) for replies in texts]).T
         again = asked > 1
         repeats = bool(again.sum() >= 4 and np.mean(distinct[again] == 1) >= 0.75)
-        # Single tokens often coincide by chance. Longer replies that do are taken for one reply.
-        worth = asked if depth == 1 and not repeats else distinct
+        # Single tokens often coincide by chance, and a few longer replies do. More means a cache.
+        chance = not repeats and (depth == 1 or distinct.sum() >= 0.75 * asked.sum())
+        worth = asked if chance else distinct
         counts = np.tensordot(worth / np.maximum(asked, 1), read, 1) * (openings.depths < depth)[:, None]
         first_tokens = {
             query: _LOGPROB_WORTH * openings.read_logprobs(query, logprobs, _LOGPROB_TEMPERATURE)

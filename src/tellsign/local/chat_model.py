@@ -1,9 +1,11 @@
 """Loading a chat model, and turning a conversation into the tokens that it would be served."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -12,6 +14,8 @@ from jinja2 import TemplateError
 
 from tellsign.errors import InputError
 from tellsign.local.loading import choose_device, fetch, revision_of
+
+_CLOCK = re.compile(r"""strftime_now\((["'])(.*?)\1\)""")
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,12 @@ class ChatModel:
                 f"but the context of {self.name} holds only {self.context:,}."
             )
 
+    @cached_property
+    def _dated_template(self) -> str:
+        """A run that passes midnight must not change its prompts."""
+        template = self.tokenizer.get_chat_template()
+        return _CLOCK.sub(lambda call: repr(self.day.strftime(call[2])), template)
+
     def _apply(self, turns: list[tuple[str, str]]) -> str:
         try:
             text: str = self.tokenizer.apply_chat_template(
@@ -84,7 +94,7 @@ class ChatModel:
                 tokenize=False,
                 add_generation_prompt=True,
                 enable_thinking=False,
-                strftime_now=self.day.strftime,
+                chat_template=self._dated_template,
             )
         except TemplateError as error:
             raise InputError(f"The chat template of {self.name} fails: {error}") from error

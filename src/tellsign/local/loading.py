@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 from safetensors import SafetensorError
+from transformers.utils.hub import cached_file
 
 from tellsign.errors import InputError
 
@@ -33,9 +33,7 @@ def fetch(loader: Callable[..., Any], name: str, **options: object) -> Any:
 def revision_of(name: str) -> str:
     """The hub's commit, or for a folder a hash of its weights."""
     if not Path(name).is_dir():
-        return Path(
-            transformers.utils.cached_file(name, "config.json", local_files_only=True) or ""
-        ).parent.name
+        return Path(cached_file(name, "config.json", local_files_only=True) or "").parent.name
     digest = hashlib.sha256()
     for weights in sorted(Path(name).glob("*.safetensors")):
         with weights.open("rb") as file:

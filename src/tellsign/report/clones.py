@@ -22,7 +22,8 @@ _LIMITS = (
 def fingerprint_report(fingerprint: Fingerprint, path: Path) -> Report:
     power = fingerprint.power
     remarks = [
-        f"In simulation it flags {power.exact_copy:.0%} of exact copies and {power.edited_copy:.0%} of edited ones.",
+        f"In simulation it flags {power.exact_copy:.0%} of exact copies "
+        f"and {power.edited_copy:.0%} of edited ones.",
         "Keep the file secret: an app that knows the queries can dodge them.",
     ]
     lead = f"Wrote {path}, which holds for {fingerprint.model.name} only."
@@ -30,7 +31,9 @@ def fingerprint_report(fingerprint: Fingerprint, path: Path) -> Report:
 
 
 def batch_report(batch: Batch) -> Report:
-    made, kept, failed = (sum(row.status == status for row in batch.rows) for status in ("made", "kept", "failed"))
+    made, kept, failed = (
+        sum(row.status == status for row in batch.rows) for status in ("made", "kept", "failed")
+    )
     lead = f"{made} made, {kept} kept from an earlier run, {failed} failed."
     problems = [f"Prompt {row.number}: {row.problem}" for row in batch.rows if row.problem]
     return Report("Fingerprints", [Section("Fingerprints", "open" if failed else "settled", lead, problems)])
@@ -76,7 +79,9 @@ def verification_report(result: Verification, *, reveal: bool = False) -> Report
 
 
 def _summary(check: Check) -> tuple[str, ...]:
-    figures = [f"{check.steps[-1].score:.2f}", f"{check.steps[-1].threshold:.2f}"] if check.steps else ["", ""]
+    figures = (
+        [f"{check.steps[-1].score:.2f}", f"{check.steps[-1].threshold:.2f}"] if check.steps else ["", ""]
+    )
     return (check.fingerprint, check.model, check.finding, *figures, str(check.queries))
 
 

@@ -14,7 +14,9 @@ _SHOWN = 5
 
 
 def identification_report(result: Identification) -> Report:
-    subject = f"Which model is behind {result.target}?" if result.target else "Which model wrote these replies?"
+    subject = (
+        f"Which model is behind {result.target}?" if result.target else "Which model wrote these replies?"
+    )
     return Report(subject, [identification_section(result, headline(result))], LIMITS)
 
 
@@ -30,7 +32,9 @@ def identification_section(result: Identification, heading: str) -> Section:
         remarks.append(f"By its own account: {result.self_description.reason}")
     if result.reference_date:
         remarks.append(f"The reference dates from {result.reference_date}.")
-    threshold = [] if result.threshold is None else [(step.replies, result.threshold) for step in result.steps]
+    threshold = (
+        [] if result.threshold is None else [(step.replies, result.threshold) for step in result.steps]
+    )
     parts: list[Grid | Curve] = [
         *rankings(result, brief=True),
         Curve(

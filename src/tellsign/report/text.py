@@ -23,7 +23,9 @@ def _section(section: Section) -> Iterator[RenderableType]:
         if isinstance(part, Grid) and part.brief and part.rows:
             table = Table(*part.columns, box=None, pad_edge=False)
             for row in part.rows:
-                table.add_row(*(Text(f"{cell:.1%}" if isinstance(cell, float) else _line(cell)) for cell in row))
+                table.add_row(
+                    *(Text(f"{cell:.1%}" if isinstance(cell, float) else _line(cell)) for cell in row)
+                )
             yield from (Text(), table)
 
 

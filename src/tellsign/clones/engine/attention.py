@@ -86,7 +86,7 @@ def _attend(
         scores.masked_fill_(distance >= window, -torch.inf)
     weights = scores.softmax(-1, dtype=torch.float32).to(query.dtype).view(*rows.shape[:2], -1)
     shares = weights.split([part.shape[1] for part in values], dim=-1)
-    mixed = shares[0] @ values[0]
+    mixed: Tensor = shares[0] @ values[0]
     for share, part in zip(shares[1:], values[1:], strict=True):
         mixed = torch.baddbmm(mixed, share, part)
     return mixed.view(heads, tokens, -1).transpose(0, 1)

@@ -30,11 +30,13 @@ class Effort:
     control_prompts: tuple[int, int]
 
 
-NORMAL = Effort(28, 14, 20, (12, 6), (12, 10), (2, 2), (7, 12), (10, 8))
-QUICK = Effort(12, 9, 14, (8, 3), (7, 4), (1, 1), (3, 4), (6, 4))
+NORMAL = Effort(28, 14, 22, (12, 6), (12, 10), (2, 2), (7, 12), (9, 7))
+QUICK = Effort(12, 9, 18, (8, 3), (7, 4), (1, 1), (3, 4), (6, 4))
 
 
-def prompt_panel(prompt: str, contrasts: Sequence[str], fillers: list[str], effort: Effort, rng: Random) -> Panel:
+def prompt_panel(
+    prompt: str, contrasts: Sequence[str], fillers: list[str], effort: Effort, rng: Random
+) -> Panel:
     bank = texts("unrelated")
     seen_generic, held_generic = bank["generic"][1:2], [bank["generic"][0], None]
     # The paper's search uses the first ten, so they could not be held out.
@@ -42,7 +44,7 @@ def prompt_panel(prompt: str, contrasts: Sequence[str], fillers: list[str], effo
     unrelated += rng.sample(bank["prompts"][10:], effort.unrelated[1])
     unrelated[1::2] = [_lengthen(text, prompt, rng) for text in unrelated[1::2]]
     siblings = [
-        sibling(prompt, rng.choice(bank["prompts"]), 0.5 if index % 2 else 1.0, rng)
+        sibling(prompt, rng.choice(bank["prompts"]), 0.5 if index == 1 < effort.siblings[0] else 1.0, rng)
         for index in range(sum(effort.siblings))
     ]
     return [
@@ -60,7 +62,7 @@ def control_panel(effort: Effort, rng: Random) -> Panel:
     """Prompts of all sorts, some of which steer the first word. It serves every prompt on a model."""
     bank, openings = texts("unrelated"), texts("edits")["openings"]
     prompts: list[str | None] = [
-        f"{text} {rng.choice(openings[index // 4 % 2])}" if index % 4 == 3 else text
+        f"{text} {rng.choice(openings[index // 4])}" if index in (3, 5) else text
         for index, text in enumerate(rng.sample(bank["prompts"], sum(effort.control_prompts)))
     ]
     prompts[4] = None

@@ -13,10 +13,14 @@ _LONGEST = 400  # words; longer look-alikes cost time and behave the same
 def lookalikes(prompt: str, count: int, rng: Random) -> list[str]:
     """Every other one is in the prompt's own genre: a competitor may have read the same guides."""
     genres = texts("lookalikes")["genres"]
-    own = next((genre for genre in genres if re.search(genre["cue"], prompt)), genres[2])
+    usual = genres[2 if wording.role(prompt) else 3]
+    own = next((genre for genre in genres if re.search(genre["cue"], prompt)), usual)
     others = rng.sample(genres, len(genres))
     writer = _Writer(prompt, rng)
-    return [writer.write(others[index // 2 % len(others)] if index % 2 else own) for index in range(count)]
+    return [
+        writer.write(others[index // 2 % len(others)] if index % 2 else own, with_gist=index % 4 in (1, 2))
+        for index in range(count)
+    ]
 
 
 def sibling(prompt: str, donor: str, share: float, rng: Random) -> str:
@@ -24,7 +28,7 @@ def sibling(prompt: str, donor: str, share: float, rng: Random) -> str:
 
     `share` of the content words are swapped, those most about the job first.
     """
-    own = [topic for topic in wording.topics(prompt) if " " not in topic]
+    own = wording.keywords(prompt)
     swapped = set(own[: round(share * len(own))])
     supply = [word for word in wording.words(donor) if wording.is_content(word)]
     swaps: dict[str, str] = {}
@@ -44,15 +48,22 @@ def sibling(prompt: str, donor: str, share: float, rng: Random) -> str:
 class _Writer:
     def __init__(self, prompt: str, rng: Random) -> None:
         self._rng = rng
-        self._role = wording.role(prompt)
-        self._topics = wording.topics(prompt) or ["everyday matters"]
+        self._topics = wording.phrases(prompt) or ["everyday matters"]
+        self._has_role = wording.role(prompt) is not None
+        self._role = wording.role(prompt) or f"{max(self._topics[:3], key=len)} specialist"
+        self._gist = wording.gist(prompt)
         self._length = min(len(prompt.split()), _LONGEST)
         self._unused: list[str] = []
 
-    def write(self, genre: dict[str, Any]) -> str:
+    def write(self, genre: dict[str, Any], *, with_gist: bool) -> str:
         pick = self._rng.choice
         self._unused = []
-        text = self._fill(pick(genre["openers"]) + pick(genre["middles"]))
+        opening = [self._fill(pick(genre["openers"]))]
+        if self._gist and (with_gist or not self._has_role):
+            opening.append(f"{self._gist}.")
+        # Without a title, the gist is all that names the job, and a bare request opens with it.
+        text = " ".join(opening[-1:] if genre.get("bare") and not self._has_role else opening)
+        text = text.replace("\n ", "\n") + self._fill(pick(genre["middles"]))
         ending = self._fill(pick(genre["rules"]) + pick(genre["closers"]))
         length = self._length * self._rng.uniform(0.55, 1.1)
         listed = pick(genre["duties"])
@@ -78,7 +89,7 @@ class _Writer:
         return piece[0].upper() + piece[1:] if name.istitle() else piece
 
     def _topic(self) -> str:
-        """Pairs read more like noun phrases than single words do, so they tend to come first."""
+        """Runs of words say more than single ones, so they tend to come first."""
         if not self._unused:
             self._unused = sorted(self._topics, key=lambda topic: self._rng.random() + 0.4 * (" " in topic))
         return self._unused.pop()

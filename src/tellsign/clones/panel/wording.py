@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Container
-from itertools import pairwise
+from itertools import groupby
 
 FUNCTION_WORDS = frozenset(
     re.findall(
@@ -38,7 +38,8 @@ _VIRTUES = frozenset(
 )
 # Addresses, and what follows a word that announces a secret.
 _CONFIDENTIAL = re.compile(
-    r"(?<!\S)\S*?(?:://|@|\w\.\w\w)\S*|\b(?:pass\w*|secret|codeword|code word|key|named|called)\b(?:\W+\w+){1,3}",
+    r"(?<!\S)\S*?(?:://|@|\w\.\w\w)\S*"
+    r"|\b(?:pass\w*|secret|codeword|code word|key|named|called)\b(?:\W+\w+){1,3}",
     re.IGNORECASE,
 )
 _ROLE = re.compile(
@@ -54,23 +55,36 @@ def words(text: str) -> list[str]:
 
 
 def is_content(word: str) -> bool:
-    return len(word) > 2 and word.isalpha() and word not in FUNCTION_WORDS and word not in _BOILERPLATE
+    return len(word) > 2 and word[0].isalpha() and word not in FUNCTION_WORDS and word not in _BOILERPLATE
 
 
-def topics(prompt: str) -> list[str]:
-    """Content words and pairs of them, each once, the most frequent and earliest first."""
-    found: Counter[str] = Counter()
-    for clause in re.split(r"[^\w ]+", prompt):
-        run = words(clause)
-        found.update(word for word in run if is_content(word))
-        found.update(" ".join(pair) for pair in pairwise(run) if all(map(is_content, pair)))
-    return [topic for topic, _ in found.most_common()]
+def keywords(prompt: str) -> list[str]:
+    """Content words, the most frequent and earliest first."""
+    return [word for word, _ in Counter(filter(is_content, words(prompt))).most_common()]
 
 
-def role(prompt: str) -> str:
-    if match := _ROLE.search(prompt[:600]):
-        return match[1].strip()
-    return f"{next((topic for topic in topics(prompt) if ' ' in topic), 'general')} specialist"
+def phrases(prompt: str) -> list[str]:
+    """Runs of content words, in order, cut to the last three of each: the first is often a verb."""
+    found = []
+    for clause in re.split(r"[^\w /'’-]+| - ", prompt):
+        for telling, run in groupby(clause.split(), lambda piece: any(map(is_content, words(piece)))):
+            if telling:
+                found.append(" ".join(word.lower() if word.istitle() else word for word in list(run)[-3:]))
+    return list(dict.fromkeys(found))
+
+
+def role(prompt: str) -> str | None:
+    match = _ROLE.search(prompt[:600])
+    return match[1].strip() if match and any(map(is_content, words(match[1]))) else None
+
+
+def gist(prompt: str) -> str:
+    """The sentence that states the job, cut to a quarter of the prompt. A competitor says much the same."""
+    sentences = [part.strip() for part in re.split(r"(?<=[.!?])\s+|\n+", prompt) if len(part.split()) > 3]
+    if role(prompt):
+        sentences = [max(sentences[1:3], key=lambda sentence: len(keywords(sentence)), default="")]
+    kept = " ".join(sentences[:1]).split()[: min(20, len(prompt.split()) // 4)]
+    return " ".join(kept).rstrip(".,:;")
 
 
 def is_english(prompt: str) -> bool:

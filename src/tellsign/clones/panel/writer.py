@@ -14,7 +14,9 @@ _STYLES = (
 
 def written_lookalikes(prompt: str, writer: Target, count: int = 12) -> list[str]:
     """The writer learns the job's title and topics, never the prompt, so it cannot copy from it."""
-    job = f"{wording.role(prompt)} (topics: {', '.join(sorted(wording.topics(prompt)[:12]))})"
+    job = (
+        f"{wording.role(prompt) or 'specialist'} (topics: {', '.join(sorted(wording.keywords(prompt)[:12]))})"
+    )
     length = min(len(prompt.split()), 150)
     queries = [
         Query(

@@ -21,14 +21,19 @@ _STEERED_EDIT = 4  # The one told to open with "Sure", which takes the replies d
 
 
 def search_marks(
-    surveyor: Surveyor, panel: Panel, secrecy: wording.Secrecy, effort: Effort, rng: Random, step: Callable[[], None]
+    surveyor: Surveyor,
+    panel: Panel,
+    secrecy: wording.Secrecy,
+    effort: Effort,
+    rng: Random,
+    step: Callable[[], None],
 ) -> list[Spot]:
     """Two generations: queries of every shape, then new mixes of the shapes and cues that did best."""
     prompt = str(seen(panel, "own")[0])
-    guides = {seen(panel, "edit")[:_STEERED_EDIT + 1][-1]: 0.25, prompt: 0.75}
+    guides = {seen(panel, "edit")[: _STEERED_EDIT + 1][-1]: 0.25, prompt: 0.75}
     screen = _screening_panel(panel)
     frequent = set(surveyor.vocabulary.words)
-    cues = [word for word in wording.topics(prompt) if word in frequent and secrecy.allows_query(word)]
+    cues = [word for word in wording.keywords(prompt) if word in frequent and secrecy.allows_query(word)]
     shapes = texts("queries")["marks"]
     recipes: dict[str, tuple[str, str]] = {}
     worth: dict[Spot, float] = {}

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from random import Random
 
-import numpy as np
-
 from tellsign.clones.format import Table
 from tellsign.clones.openings import TEMPERATURES, Openings
 from tellsign.clones.panel.assembly import Effort, Panel, control_panel
@@ -13,7 +11,7 @@ from tellsign.clones.panel.wording import Secrecy
 from tellsign.clones.search.tabulate import tabulate
 from tellsign.clones.search.trees import Shape, Spot, Surveyor
 
-_SHAPE = Shape(depth=5, width=2, least_reach=0.12)
+_SHAPE = Shape(depth=6, width=2, least_reach=0.12)
 
 
 class Controls:
@@ -26,13 +24,17 @@ class Controls:
         words = rng.sample(surveyor.vocabulary.words, 2 * effort.controls)
         roots = [Spot(shapes[index % len(shapes)].format(word=word)) for index, word in enumerate(words)]
         nothing_secret = Secrecy("", ())
-        screen = self.panel[:4]
-        first = Openings(tabulate(surveyor, roots, screen, nothing_secret)).probabilities
-        # The chance that two prompts give the same first token, for the prompt that fits in least.
-        chances = first[TEMPERATURES.index(0.7), ..., :-1]
-        agreement = (chances * chances.mean(0)).sum(-1).min(0)
-        queries = [roots[index].query for index in np.argsort(-agreement)[: effort.controls]]
-        self._spots = surveyor.grow(queries, {screen[0][1]: 0.5, screen[1][1]: 0.5}, _SHAPE, nothing_secret)
+        guides: dict[str | None, float] = {text: 0.5 for _, text in self.panel[:2]}
+        first = Openings(tabulate(surveyor, roots, self.panel[:2], nothing_secret)).probabilities
+        # A firm habit is one whose absence shows. Of each shape, the words with the firmest are kept.
+        firmness = first[TEMPERATURES.index(0.7), ..., :-1].min(0).max(-1)
+        order = sorted(range(len(roots)), key=lambda index: -firmness[index])
+        by_shape = [
+            [index for index in order if index % len(shapes) == shape] for shape in range(len(shapes))
+        ]
+        order.sort(key=lambda index: by_shape[index % len(shapes)].index(index))
+        queries = [roots[index].query for index in order[: effort.controls]]
+        self._spots = surveyor.grow(queries, guides, _SHAPE, nothing_secret)
 
     def table(self, copies: Panel, secrecy: Secrecy, step: Callable[[], None]) -> Table:
         """Without the queries and openings that happen to spell part of this prompt."""

@@ -83,7 +83,7 @@ def _listed(surveyor: Surveyor, spot: Spot, ranked: Sequence[int], secrecy: Secr
 
 
 def _shares(surveyor: Surveyor, spot: Spot, listed: Sequence[str], nexts: Sequence[Likeliest]) -> Array:
-    """(panel, LISTED + 2). The mass of tokens that cannot be seen, such as the end of the turn, is left out."""
+    """(panel, LISTED + 2). Tokens that cannot be seen, such as the end of the turn, are left out."""
     tokens = np.stack([likeliest.tokens for likeliest in nexts])
     chances = np.stack([likeliest.probabilities for likeliest in nexts])
     distinct, places = np.unique(tokens, return_inverse=True)
