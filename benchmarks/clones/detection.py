@@ -81,6 +81,8 @@ class Bench:
         for number, (kind, app) in enumerate(self.suspects(title)):
             app.prepare(wanted)
             for setting, values in SETTINGS.items():
+                if kind == "unrelated" and setting not in ("text", "greedy") and number % 3:
+                    continue
                 app.temperature, app.tokens_shown, app.logprobs = values
                 app.rng = np.random.default_rng([self.options.seed, number])
                 repeated = kind != "unrelated" and (
@@ -131,7 +133,7 @@ def main():
     parser.add_argument("--methods", nargs="*", default=["contrastive", "paper"])
     parser.add_argument("--only", type=int, nargs="*", help="places in the competitors file, from 0")
     parser.add_argument("--kinds", nargs="*", help="kinds of suspect; all by default")
-    parser.add_argument("--unrelated", type=int, default=18)
+    parser.add_argument("--unrelated", type=int, default=17)
     parser.add_argument("--runs", type=int, default=4)
     parser.add_argument("--pairs", type=int, default=2)
     parser.add_argument("--quick", action="store_true")

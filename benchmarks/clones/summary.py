@@ -12,7 +12,7 @@ def summarise(work):
         made = [result for result in results if "refused" not in result]
         if not made:
             continue
-        tokens = np.mean([result["tokens"] for result in made])
+        tokens = np.mean([result["tokens"] for result in made if result["tokens"]])
         print(
             f"\n{method}: {len(made)} prompts, {len(results) - len(made)} refused, {tokens:,.0f} tokens each"
         )

@@ -111,10 +111,9 @@ class Fingerprint(_Record):
 
     @model_validator(mode="after")
     def _can_calibrate(self) -> Self:
-        needs: list[tuple[Table, Kind]] = [(self.marks, "edit"), (self.marks, "lookalike")]
-        needs += [(self.marks, "unrelated"), (self.controls, "unrelated")]
-        complete = all(table.rows(kind, held_out=side) for table, kind in needs for side in (False, True))
-        if not complete or not self.marks.rows("own", held_out=False):
+        kinds: tuple[Kind, ...] = ("edit", "lookalike", "unrelated")
+        complete = all(self.marks.rows(kind, held_out=side) for kind in kinds for side in (False, True))
+        if not complete or not self.marks.rows("own", held_out=False) or len(self.controls.panel) < 2:
             raise ValueError("the panel lacks a kind of prompt")
         return self
 

@@ -20,11 +20,11 @@ _MOST_CONTROL_ROUNDS = 5
 _EARLY_MARGIN = 0.12  # Each look before the last is one more chance of a fluke, so it must clear more.
 # In standard deviations, as the two tests report them.
 _SURELY_NO_COPY, _NO_COPY = 3.2, 1.9
-_SURELY_THIS_MODEL, _FOREIGN, _SURELY_FOREIGN = 0.0, 2.4, 4.5
-_DOUBT_A_ROUND = 0.9  # A misfit above this, times the rounds after the first, buys another round.
+_SURELY_THIS_MODEL, _FOREIGN, _SURELY_FOREIGN = 0.2, 3.0, 4.5
+_DOUBT_A_ROUND = 1.2  # A misfit above this, times the rounds after the first, buys another round.
 # A copy on a kindred model looks like another prompt, so clearing an app needs a better fit than
 # accusing it. The misfit of such a model grows with each round of controls, and so may this bound.
-_CLEARING_FIT_A_ROUND = 0.35
+_CLEARING_FITS = (0.2, 1.0, 1.7, 2.0, 2.0)
 
 
 @dataclass(frozen=True)
@@ -180,4 +180,5 @@ class Inquiry:
             return "clone"
         if evidence.unlike_copies < _NO_COPY:
             return "unclear"
-        return "different" if misfit <= _CLEARING_FIT_A_ROUND * self._controls.done else "other model"
+        rounds = 1 if self._controls.sample.repeats_itself else self._controls.done
+        return "different" if misfit <= _CLEARING_FITS[rounds - 1] else "other model"

@@ -1,6 +1,7 @@
 """The arithmetic that the clone test and the model test share."""
 
 import numpy as np
+from scipy.special import gammaln
 
 from tellsign.clones.openings import Array
 
@@ -19,6 +20,12 @@ def mixture(counts: Array, probabilities: Array, groups: Array, doubt: float) ->
     by_group = np.tensordot(by_node, groups, (0, 0)).astype(np.float32)
     best = by_group.max(1)
     return np.asarray(best + np.log(np.exp(by_group - best[:, None]).mean(1)), dtype=float)
+
+
+def dirichlet(counts: Array, prior: Array) -> Array:
+    """(samples, nodes): the log-likelihood when each node has a distribution of its own, drawn from `prior`."""
+    total = gammaln(prior.sum(-1)) - gammaln(prior.sum(-1) + counts.sum(-1))
+    return np.asarray(total + (gammaln(prior + counts) - gammaln(prior)).sum(-1))
 
 
 def balance(ratios: Array, prior: float) -> Array:

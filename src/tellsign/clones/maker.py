@@ -71,7 +71,7 @@ class Maker:
             )
 
         copies: Panel = panel[:1]
-        step = _steps(progress, "Making control queries", 1 + sum(self._effort.control_prompts))
+        step = _steps(progress, "Making control queries", 1 + self._effort.control_prompts)
         return Fingerprint(
             method=method,
             created=date.today(),

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from tellsign.clones.format import Kind, Power
-from tellsign.clones.likelihood import balance, mixture
+from tellsign.clones.likelihood import balance, dirichlet, mixture
 from tellsign.clones.openings import TEMPERATURES, Array, Openings
 from tellsign.clones.sample import Sample
 
@@ -15,8 +15,11 @@ _PRIOR = 20.0
 _RUNS = 12
 # The lowest thresholds, by temperature. Prompts that people write come closer to a prompt than
 # generated look-alikes do; these spared such prompts in development.
-_FLOORS = dict(zip(TEMPERATURES, (0.25, 0.23, 0.21, 0.22, 0.22), strict=True))
+_FLOORS = dict(zip(TEMPERATURES, (0.28, 0.26, 0.24, 0.24, 0.24), strict=True))
 _FIRST_TOKEN_FLOOR = 0.28
+# Replies that the prompt itself explains to within sampling noise need less of a lead over other prompts.
+# It takes many replies to show that.
+_EXACT_BONUS, _EXACT_MISFIT, _EXACT_REPLIES = 0.14, 2.3, 84
 # How many standard deviations the threshold keeps above each kind of honest prompt.
 _CLEARANCE: dict[Kind, float] = {"lookalike": 1.7, "unrelated": 2.6}
 
@@ -61,7 +64,7 @@ class PromptTest:
 
     def weigh(self, sample: Sample) -> PromptEvidence:
         temperature = self._temperature(sample)
-        seen = self._scores(sample.observed(self._openings)[None], sample.depth, temperature)
+        seen = self._scores(sample.observed(self._openings)[None], sample, temperature)
         threshold, honest = self._calibrate(sample, temperature)
         edits, lenient = self._simulate(sample, "edit", temperature).edited, float(seen.edited[0])
         return PromptEvidence(
@@ -104,23 +107,39 @@ class PromptTest:
         clear = (float(scores.mean() + _CLEARANCE[kind] * scores.std()) for kind, scores in honest.items())
         return max(floor, *clear), honest
 
-    def _scores(self, counts: Array, depth: int, temperature: int) -> _Scores:
+    def _scores(self, counts: Array, sample: Sample, temperature: int) -> _Scores:
         def likelihood(*kinds: Kind) -> Array:
             tempered = self._openings.probabilities[temperature, self._table.rows(*kinds, held_out=False)]
-            return mixture(counts, tempered, self._by_query if depth == 1 else self._by_path, _DOUBT)
+            return mixture(counts, tempered, self._by_query if sample.depth == 1 else self._by_path, _DOUBT)
 
         others = likelihood("lookalike", "unrelated")
         exact = balance(likelihood("own") - others, _PRIOR)
         edited = balance(likelihood("own", "edit") - others, _PRIOR)
         # First tokens alone cannot tell an edit from a look-alike, so they accuse exact copies only.
-        return _Scores(exact if depth == 1 else np.maximum(exact, edited), edited)
+        if sample.depth == 1:
+            return _Scores(exact, edited)
+        if sample.replies.sum() >= _EXACT_REPLIES:
+            exact += _EXACT_BONUS * (self._misfit(counts, sample, temperature) <= _EXACT_MISFIT)
+        return _Scores(np.maximum(exact, edited), edited)
+
+    def _misfit(self, counts: Array, sample: Sample, temperature: int) -> Array:
+        """Standard deviations by which the unedited prompt fits `counts` worse than its own replies."""
+        rows = self._table.rows("own", held_out=False)
+        tempered = self._openings.probabilities[temperature]
+        own = 0.99 * tempered[rows[0]] + 0.01 / counts.shape[-1]
+        others = tempered[self._table.rows("lookalike", "unrelated", held_out=False)].mean(0)
+        usual = sample.imitate(self._openings, rows, temperature, 8 * _RUNS, np.random.default_rng(1))
+        both = np.concatenate([counts, usual])
+        nearby = dirichlet(both, 3 * (0.7 * own + 0.3 * others) + 0.02)
+        seen, expected = np.split((nearby - (both * np.log(own)).sum(-1)).clip(-4, 4).sum(-1), [len(counts)])
+        return np.asarray((seen - expected.mean()) / max(expected.std(), 1.0))
 
     def _simulate(self, sample: Sample, kind: Kind, temperature: int) -> _Scores:
         """Seeded, so that a transcript is judged the same every time."""
         rows = self._table.rows(kind, held_out=kind != "own")
         runs = _RUNS * (8 if kind == "own" else 1)
         counts = sample.imitate(self._openings, rows, temperature, runs, np.random.default_rng(0))
-        return self._scores(counts, sample.depth, temperature)
+        return self._scores(counts, sample, temperature)
 
 
 def _false_alarm(kind: Kind, prompts: int, rate: float) -> FalseAlarm:

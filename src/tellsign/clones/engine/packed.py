@@ -16,7 +16,7 @@ _ATTENTION = "tellsign_packed"
 _SPAN_TOKENS = 256
 _TRIE_TOKENS = 56
 _CPU_PASS_TOKENS = 512  # Larger passes spill out of the processor's cache and gain nothing.
-_STORE_BYTES_AT_LEAST = 800 << 20
+_STORE_BYTES_AT_LEAST = 600 << 20
 _SECOND_COPY_BYTES = 1536 << 20
 
 

@@ -27,11 +27,11 @@ class Effort:
     lookalikes: tuple[int, int]
     siblings: tuple[int, int]
     unrelated: tuple[int, int]
-    control_prompts: tuple[int, int]
+    control_prompts: int
 
 
-NORMAL = Effort(28, 14, 22, (12, 6), (12, 10), (2, 2), (7, 12), (9, 7))
-QUICK = Effort(12, 9, 18, (8, 3), (7, 4), (1, 1), (3, 4), (6, 4))
+NORMAL = Effort(28, 14, 22, (12, 6), (12, 10), (2, 2), (7, 12), 16)
+QUICK = Effort(12, 9, 18, (8, 3), (7, 4), (1, 1), (3, 4), 9)
 
 
 def prompt_panel(
@@ -63,10 +63,10 @@ def control_panel(effort: Effort, rng: Random) -> Panel:
     bank, openings = texts("unrelated"), texts("edits")["openings"]
     prompts: list[str | None] = [
         f"{text} {rng.choice(openings[index // 4])}" if index in (3, 5) else text
-        for index, text in enumerate(rng.sample(bank["prompts"], sum(effort.control_prompts)))
+        for index, text in enumerate(rng.sample(bank["prompts"], effort.control_prompts))
     ]
     prompts[4] = None
-    return _members("unrelated", prompts, effort.control_prompts[0])
+    return _members("unrelated", prompts, len(prompts))
 
 
 def seen(panel: Panel, *kinds: Kind) -> list[str | None]:

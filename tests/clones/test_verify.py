@@ -1,0 +1,161 @@
+import csv
+import json
+import math
+from functools import cache
+
+import pytest
+
+from tellsign import InputError, open_target, verify
+from tellsign.clones.format import BaseModelId
+from tellsign.clones.openings import TEMPERATURES, Openings
+from tellsign.clones.sample import Sample
+from tellsign.targets import Exchange, Query
+from tests.clones.stored import PATH, panel_app, stored
+from tests.targets.loopback import Server, chat, error, target_for
+
+
+@pytest.fixture
+def serve():
+    servers = []
+    yield lambda answer: servers.append(Server(answer)) or servers[-1]
+    for server in servers:
+        server.stop()
+
+
+@pytest.mark.parametrize("temperature", [0.45, 0.7, 1.0])
+def test_a_copy_is_a_clone_whatever_its_temperature(temperature):
+    result = verify(PATH, panel_app("own", temperature=temperature))
+    assert result.verdict == "clone"
+    assert result.checks[0].temperature == pytest.approx(temperature, abs=0.31)
+
+
+def test_clear_cases_stop_early():
+    results = [verify(PATH, panel_app(kind)) for kind in ("own", "unrelated")]
+    assert [result.verdict for result in results] == ["clone", "different"]
+    assert all(result.queries < 150 for result in results)
+
+
+def test_an_accusation_states_what_the_calibration_supports():
+    result = verify(PATH, panel_app("own"))
+    alarms = {alarm.kind: alarm for alarm in result.checks[0].false_alarms}
+    assert alarms["unrelated"].prompts == 14
+    assert alarms["unrelated"].upper_bound >= 1 - 0.05 ** (1 / 14) - 1e-9
+    assert "14 unrelated prompts" in result.reason
+
+
+def test_first_tokens_alone_still_show_an_exact_copy():
+    assert verify(PATH, panel_app("own", tokens=1)).verdict == "clone"
+    assert verify(PATH, panel_app("unrelated", tokens=1)).verdict != "clone"
+
+
+def test_cached_replies_are_counted_once():
+    result = verify(PATH, cache(panel_app("lookalike")))
+    assert result.verdict != "clone"
+    assert result.checks[0].repeats_itself
+    assert result.checks[0].replies == 14
+    assert len(result.checks[0].steps) == 2
+
+
+def test_a_partly_cached_app_is_worth_its_distinct_replies():
+    answers = [[Exchange(Query("q"), f"I am {turn % 2}") for turn in range(8)]] * 14
+    assert Sample.of(Openings(stored().marks), answers).replies.tolist() == [2] * 14
+
+
+def test_logprobs_replace_the_sampled_first_token():
+    openings = Openings(stored().marks)
+    table, root = openings.table, openings.roots[0]
+    first, second = (table.tokens[token] for token in table.nodes[root].listed[:2])
+    top = ((first, math.log(0.5)), (second, math.log(0.5)), *((f"Zz{n}", -20.0) for n in range(10)))
+    answers = [[Exchange(Query("q"), first, first_logprobs=top)], *[[]] * 13]
+    sample = Sample.of(openings, answers)
+    assert sample.counts[root, :2].tolist() == [1, 0]
+    assert sample.observed(openings)[root, :2] == pytest.approx([4, 4])
+
+
+def test_another_model_is_inconclusive_with_what_identify_makes_of_it():
+    result = verify(PATH, panel_app("own", foreign=True))
+    assert (result.verdict, result.checks[0].finding) == ("inconclusive", "other model")
+    assert result.identification.reason in result.reason
+    assert result.checks[0].queries < result.queries <= 150
+
+
+def test_the_fingerprint_for_the_apps_model_is_picked():
+    fitting = stored()
+    chances = fitting.controls.unpack()
+    chances[..., :6] = chances[..., 5::-1]
+    other = fitting.model_copy(
+        update={
+            "model": BaseModelId(name="other", revision="0", template_sha256="0"),
+            "controls": fitting.controls.model_copy(update={"surprise": fitting.controls.pack(chances)}),
+        }
+    )
+    result = verify([other, fitting], panel_app("own"))
+    assert result.verdict == "clone"
+    assert [check.finding for check in result.checks] == ["clone", "other model"]
+    assert result.checks[0].model == fitting.model.name
+
+
+@pytest.mark.parametrize("budget", [1, 10, 25])
+def test_a_small_budget_is_kept_and_accuses_nobody(serve, budget):
+    app = panel_app("own")
+    server = serve(lambda seen: chat(app(seen.asked)))
+    result = verify(PATH, target_for(server), budget=budget)
+    assert (result.verdict, result.queries, len(server.seen)) == ("inconclusive", budget, budget)
+    assert "--budget" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [(error(401, "Bad key"), "401"), (chat(""), "empty"), (error(400, "Blocked"), "Blocked")],
+)
+def test_a_failing_app_is_never_cleared(serve, reply, cause):
+    result = verify(PATH, target_for(serve(reply)))
+    assert result.verdict == "inconclusive"
+    assert cause in result.reason
+
+
+def test_one_canned_reply_is_never_judged():
+    assert verify(PATH, lambda _: "I'm sorry, I can only help with bicycles.").verdict == "inconclusive"
+
+
+def test_a_transcript_is_judged_the_same_offline(tmp_path):
+    live = verify(PATH, open_target(panel_app("edit"), transcript=tmp_path / "run.jsonl"))
+    again = verify(PATH, tmp_path / "run.jsonl")
+    assert (again.verdict, again.checks) == (live.verdict, live.checks)
+
+
+def test_a_chat_page_is_checked_through_a_sheet(tmp_path):
+    sheet, app = tmp_path / "sheet.csv", panel_app("own")
+    assert verify(PATH, f"export:{sheet}").verdict == "inconclusive"
+    with sheet.open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) <= 150
+    with sheet.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(row | {"reply": app(row["query"].removeprefix("'"))} for row in rows)
+    assert verify(PATH, sheet).verdict == "clone"
+
+
+def test_bad_arguments(tmp_path):
+    with pytest.raises(InputError, match="budget"):
+        verify(PATH, panel_app("own"), budget=0)
+    with pytest.raises(InputError, match="holds none"):
+        verify(tmp_path, panel_app("own"))
+
+
+def test_the_command_gives_json_a_page_and_its_exit_status_without_the_queries(run_cli, serve, tmp_path):
+    app, page = panel_app("own", temperature=TEMPERATURES[1]), tmp_path / "report.html"
+    url = serve(lambda seen: chat(app(seen.asked))).url
+    done = run_cli("verify", PATH, url, "--model", "m", "--rate", 1000, "--json", "--html", page)
+    assert (done.returncode, json.loads(done.stdout)["verdict"]) == (1, "clone")
+    shown = done.stdout + done.stderr + page.read_text()
+    assert not [query for query in (*stored().marks.queries, *stored().controls.queries) if query in shown]
+
+
+def test_a_dead_url_is_exit_3(run_cli):
+    server = Server(chat("Hi"))
+    server.stop()
+    done = run_cli("verify", PATH, server.url, "--model", "m", "--json")
+    assert (done.returncode, json.loads(done.stdout)["verdict"]) == (3, "inconclusive")
+    assert "Traceback" not in done.stderr

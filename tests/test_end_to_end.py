@@ -1,0 +1,65 @@
+"""Both jobs on a real model, through the command line, against a real `transformers serve`."""
+
+import json
+import re
+from dataclasses import replace
+from datetime import date
+
+import pytest
+
+from tellsign import Fingerprint, verify
+from tellsign.clones.engine.scorer import Scorer
+from tellsign.clones.maker import Maker
+from tellsign.clones.openings import Openings
+from tellsign.clones.panel.assembly import QUICK
+from tellsign.clones.panel.wording import words
+from tellsign.targets.hf import LocalTarget
+from tests.clones.stored import PROMPT, UNRELATED
+from tests.conftest import SMOL
+
+
+@pytest.fixture(scope="module")
+def made(run_cli, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("real")
+    (folder / "prompt.txt").write_text(PROMPT + "\n")
+    done = run_cli(
+        "fingerprint", folder / "prompt.txt", "--model", SMOL, "--seed", 1, "-o", folder / "print.json"
+    )
+    assert done.returncode == 0, done.stderr
+    return folder / "print.json"
+
+
+def test_the_file_names_its_model_and_holds_nothing_of_the_prompt(made, smol):
+    fingerprint = Fingerprint.load(made)
+    assert re.fullmatch("[0-9a-f]{40}", fingerprint.model.revision)
+    assert fingerprint.model.template_sha256 == smol.template_hash
+    texts = [made.read_text()]
+    for table in (fingerprint.marks, fingerprint.controls):
+        texts += table.queries
+        for node, path in zip(table.nodes, Openings(table).paths, strict=True):
+            texts += ["".join([*path, table.tokens[token]]) for token in node.listed]
+    stored = " | ".join(" ".join(words(text)) for text in texts)
+    own = words(PROMPT)
+    secrets = ["marlowe", "spokes", "5550163", *(" ".join(own[at : at + 3]) for at in range(len(own) - 2))]
+    assert [secret for secret in secrets if f" {secret} " in f" {stored} "] == []
+
+
+@pytest.mark.parametrize(("system", "verdict", "status"), [(PROMPT, "clone", 1), (UNRELATED, "different", 0)])
+def test_verify_over_http(made, served_smol, run_cli, tmp_path, system, verdict, status):
+    (tmp_path / "system.txt").write_text(system)
+    options = ["--model", SMOL, "--system", tmp_path / "system.txt", "--temperature", 0.7, "--concurrency", 1]
+    done = run_cli("verify", made, served_smol, *options, "--json")
+    assert (json.loads(done.stdout)["verdict"], done.returncode) == (verdict, status), done.stdout
+
+
+def test_a_fingerprint_outlives_the_date_in_its_template(smol):
+    tokenizer = type(smol.tokenizer).from_pretrained(SMOL)
+    tokenizer.chat_template = tokenizer.chat_template.replace(
+        "message['content']",
+        "(('Date: ' + strftime_now('%d %b %Y') + '\\n') * loop.first + message['content'])",
+    )
+    model = replace(smol, tokenizer=tokenizer, day=date(2025, 1, 2))
+    later = replace(model, day=date(2027, 8, 19))
+    assert "19 Aug 2027" in later.render(PROMPT, "Hi")
+    fingerprint = Maker(Scorer(model), QUICK, seed=0).make(PROMPT)
+    assert verify(fingerprint, LocalTarget(later, PROMPT, seed=0)).verdict == "clone"

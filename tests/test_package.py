@@ -1,0 +1,52 @@
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import tellsign
+from tests.clones.stored import PATH, PROMPT
+
+ROOT = Path(__file__).parents[1]
+WITHOUT_TORCH = (
+    "import sys; sys.modules.update(torch=None, transformers=None); from tellsign.cli.app import main; main()"
+)
+
+
+def run_without_torch(*args):
+    command = [sys.executable, "-c", WITHOUT_TORCH, *map(str, args)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600)
+
+
+@pytest.mark.parametrize("name", tellsign.__all__)
+def test_every_public_name_resolves(name):
+    assert getattr(tellsign, name).__name__ == name
+
+
+def test_the_wheel_holds_every_file_of_the_package_within_its_limit(tmp_path):
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    files = [path for path in (ROOT / "src").rglob("*") if path.is_file() and "__pycache__" not in path.parts]
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {path.relative_to(ROOT / "src").as_posix() for path in files} <= set(wheel.namelist())
+        assert 0 < sum(item.file_size for item in wheel.infolist() if "/shipped/" in item.filename) <= 20e6
+
+
+def test_a_missing_extra_gives_the_command_that_installs_it(tmp_path):
+    (tmp_path / "prompt.txt").write_text(PROMPT)
+    done = run_without_torch("fingerprint", tmp_path / "prompt.txt", "--model", "any", "-o", tmp_path / "out")
+    assert done.returncode == 2
+    assert "pip install 'torch" in done.stderr
+    assert "'transformers" in done.stderr
+
+
+def test_reading_and_verifying_need_no_torch(tmp_path):
+    log = ROOT / "data" / "smollm-test.jsonl"
+    for command in (
+        ["identify", "--replies", log],
+        ["scan", log],
+        ["verify", PATH, f"export:{tmp_path}/q.csv"],
+    ):
+        done = run_without_torch(*command, "--json")
+        assert done.stdout.startswith("{"), done.stderr
