@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,6 +35,11 @@ def read_text(path: StrPath, *, limit: int = 1 << 20) -> str:
     if not text.strip():
         raise InputError(f"{path} is empty.")
     return text
+
+
+def tidy_prompt(text: str) -> str:
+    """Undo what editors and spreadsheets do unseen to a prompt, as a model would read it differently."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\r\n", "\n").strip()
 
 
 def check_output(path: StrPath, *, overwrite: bool) -> None:

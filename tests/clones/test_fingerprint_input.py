@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tellsign import Fingerprint, InputError, Options, fingerprint, fingerprint_many
-from tellsign.files import read_text
+from tellsign.files import read_text, tidy_prompt
 from tests.clones.stored import PROMPT, UNRELATED
 from tests.clones.tiny import save, tiny_model
 from tests.conftest import SMOL
@@ -50,6 +50,10 @@ def test_a_prompt_reads_the_same_however_it_was_saved(tmp_path, encoding):
     text = "You’re the café’s “maître d’”.\nCharge €5™.\n"
     (tmp_path / "prompt.txt").write_text(text, encoding=encoding, newline="\r\n")
     assert read_text(tmp_path / "prompt.txt") == text
+
+
+def test_unseen_changes_by_an_editor_are_undone():
+    assert tidy_prompt(" Zoe\u0301\xa0says\r\nhello\n") == "Zoé says\nhello"
 
 
 def test_unusable_models(tmp_path, tiny):

@@ -10,7 +10,7 @@ from tellsign.cli.output import Output
 from tellsign.clones.fingerprinting import Options, fingerprint, fingerprint_many
 from tellsign.clones.format import Method
 from tellsign.errors import InputError
-from tellsign.files import check_output, read_text
+from tellsign.files import check_output, read_text, tidy_prompt
 from tellsign.logs import read_rows
 from tellsign.report.clones import batch_report, fingerprint_report
 from tellsign.targets import open_target
@@ -42,7 +42,7 @@ def command(
     options = Options(
         method=method,
         seed=seed,
-        contrasts=[prompt for file in contrast or () for prompt in _prompts(file) if prompt.strip()],
+        contrasts=[prompt for file in contrast or () for prompt in _prompts(file) if prompt],
         writer=open_target(writer, model=writer_model) if writer else None,
         pairs=pairs,
         quick=quick,
@@ -66,8 +66,8 @@ def command(
 
 def _prompts(path: Path) -> list[str]:
     if path.suffix.lower() not in _TABLES:
-        return [read_text(path)]
-    prompts = [str(row.get("prompt") or "").replace("\r\n", "\n") for row in read_rows(path, column="prompt")]
+        return [tidy_prompt(read_text(path))]
+    prompts = [tidy_prompt(str(row.get("prompt") or "")) for row in read_rows(path, column="prompt")]
     if not prompts:
         raise InputError(f"{path} holds no prompts.")
     return prompts

@@ -11,7 +11,7 @@ import typer
 from pydantic import ValidationError
 
 from tellsign.errors import InputError
-from tellsign.files import read_text
+from tellsign.files import read_text, tidy_prompt
 from tellsign.targets import Limits, Target, open_target
 from tellsign.targets.exchange import ProtocolName
 
@@ -48,7 +48,7 @@ class TargetOptions:
         return open_target(
             target,
             model=self.model,
-            system=None if self.system is None else read_text(self.system).strip(),
+            system=None if self.system is None else tidy_prompt(read_text(self.system)),
             temperature=self.temperature,
             protocol=self.protocol,
             key_env=self.key_env,

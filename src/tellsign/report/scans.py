@@ -5,7 +5,7 @@ from tellsign.report.models import LIMITS, headline, rankings
 from tellsign.scanning import AppScan, Scan
 
 _TONES: dict[str, Tone] = {"breach": "finding", "done": "settled", "undecided": "open"}
-_HEADINGS = {"breach": "Policy breach", "done": "Scanned", "undecided": "Could not tell"}
+_HEADINGS = {"breach": "Policy breach", "done": "Inventory", "undecided": "Could not tell"}
 
 
 def scan_report(result: Scan) -> Report:

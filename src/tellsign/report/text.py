@@ -26,7 +26,7 @@ def _section(section: Section) -> Iterator[RenderableType]:
                 table.add_row(
                     *(Text(f"{cell:.1%}" if isinstance(cell, float) else _line(cell)) for cell in row)
                 )
-            yield from (Text(), table)
+            yield from (Text(f"\n{part.title}", "underline"), table)
 
 
 def _line(text: str) -> str:
