@@ -17,7 +17,7 @@ _OWN_AXIS = 0.3
 """The weight of the groups' own difference against that of the known styles nearest to them."""
 _SHARPNESS = 25
 
-_LEAST_GAIN = 0.12
+_LEAST_GAIN = 0.16
 _LENGTH_COST = 0.29
 _FIT_COST = 0.32
 _SCARCITY_COST = 0.2

@@ -11,7 +11,7 @@ SHORTEST_PERIOD = 15
 _DEPTH = 5
 _CLEAR_MOVE = 2.0
 """The squared move of the mean, in units of what chance gives. It only proposes cuts."""
-_LEAST_GAIN = 0.34
+_LEAST_GAIN = 0.38
 _SCARCITY_COST = 0.2
 _LEAST_PURITY = 0.8
 
