@@ -1,6 +1,7 @@
 """Unseen prompts of the corpus's own sources, and unseen answers to the probes.
 
-The first fifth of the prompts is left out and scored. The calibration is fitted on the other folds.
+The first fifth of the prompts is left out and scored. The style calibration is fitted on the other folds. The
+static calibration and the one weight of the fusion have seen the scored answers.
 """
 
 from dataclasses import replace
@@ -11,11 +12,13 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from tellsign.identity import Evidence, identify
+from tellsign.identity import Evidence
 from tellsign.identity import training as product
-from tellsign.identity.calibration import SAME
+from tellsign.identity.calibration import SAME, Bags
+from tellsign.identity.catalogue import Fusion
 from tellsign.identity.corpus import members, prompt_key
 from tellsign.identity.examination import Examination
+from tellsign.identity.fusion import fuse
 from tellsign.identity.hybrid import Hybrid
 from tellsign.identity.parts import ProbePart
 from tellsign.identity.trials import folds
@@ -131,23 +134,27 @@ def replayed(study, fold, reference, bags, random):
             answers.setdefault(prompt_key(reply.prompt), []).append(reply)
         if len(answers) < max(SIZES):
             continue
-        model = study.corpus.replies[rows[own[0]]].model
-        for size in SIZES:
-            for _ in range(bags):
-                bag = [
-                    answers[key][random.integers(len(answers[key]))]
-                    for key in random.permutation(list(answers))[:size]
-                ]
-                best = {
-                    "static": names[static.opinions([bag], names).scores[0, :, SAME].argmax()],
-                    "dynamic": judge(reference, reference.read(bag)).candidates[0].model,
-                    "weighted sum, 0.5": identify(replies=bag, reference=reference, alpha=0.5)
-                    .candidates[0]
-                    .model,
-                    "fitted": identify(replies=bag, reference=reference).candidates[0].model,
-                }
-                for method, name in best.items():
-                    tally.add((method, size), "", model, name == model)
+        sizes = np.repeat(SIZES, 2 * bags)
+        pools = list(answers.values())
+        drawn = [
+            [pools[p][random.integers(len(pools[p]))] for p in random.permutation(len(pools))[:n]]
+            for n in sizes
+        ]
+        vectors = np.split(
+            reference.read([reply for bag in drawn for reply in bag]).vectors, sizes.cumsum()[:-1]
+        )
+        dynamic = reference.spaces[0].probabilities(Bags.of(vectors), len(names))
+        opinions = static.opinions(drawn, names)
+        best = {
+            "static": opinions.scores,
+            "dynamic": dynamic,
+            "weighted sum, 0.5": fuse(dynamic, opinions, Fusion("probes", "summed", 0.5)),
+            "fitted": fuse(dynamic, opinions, reference.catalogue.fusions[0]),
+        }
+        model = study.corpus.models[rows[own[0]]]
+        for method, scores in best.items():
+            for size, found in zip(sizes, scores[..., SAME].argmax(axis=1), strict=True):
+                tally.add((method, size), "", model, found == model)
     print(f"Probes replayed: {tally.cells(('fitted', 8))} models; {reference.catalogue.fusions}\n")
     table(["probes", *best], [[n, *(tally.show((method, n)) for method in best)] for n in SIZES])
 

@@ -75,8 +75,9 @@ def judge_strangers(tally, study, group, tried, calibration, bags):
 
 def measure(study, halves, bags):
     tried = [(fold, study.trials(fold)) for fold in study.folds]
-    tally, random, corpus = Tally(), np.random.default_rng(SEED), study.corpus
+    tally, corpus = Tally(), study.corpus
     for half in halves:
+        random = np.random.default_rng(SEED)
         others = [without(study, trial, half) for _, trials in tried for trial in trials]
         calibration = product.calibrate(corpus, others, SEED)
         for fold, trials in tried:

@@ -42,7 +42,7 @@ UNSCORED = (NO_FAMILY, HUMAN, "smollm")
 def arguments(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("corpus", nargs="+", help="labelled replies, as for `tellsign train`")
-    parser.add_argument("--bags", type=int, default=6, help="bags of each size for a model in a source")
+    parser.add_argument("--bags", type=int, default=3, help="bags of each size for a model in a source")
     return parser
 
 

@@ -6,10 +6,8 @@ from dataclasses import asdict, dataclass
 
 from tellsign.logs import Reply
 
-NOUNS = (
 NOUNS = ["garden", "bridge", "market", "engine", "letter", "harbour", "recipe"]
 NOUNS += ["ladder", "meeting", "window", "budget", "river", "song", "field"]
-)
 VERBS = ["needs", "changes", "shapes", "follows", "carries", "hides", "supports", "replaces"]
 LINKS = ["of the", "in the", "for a", "with the", "and the", "to a", "on the", "that is in a"]
 PROMPTS = [f"Tell me about the {first} and the {second}." for first in NOUNS[:6] for second in NOUNS[6:]]
