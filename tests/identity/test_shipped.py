@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from tellsign.identity import identify, models
+from tellsign.identity import enroll, identify, models
 from tellsign.identity.reference import SHIPPED
 from tellsign.logs import Reply, read_replies
 from tellsign.targets import open_target
 from tests.conftest import SMOL
+from tests.identity.writers import DAMSON
 
 FRENCH = [
     "Le jardin demande beaucoup d'eau en été, quand le vent souffle du sud et que la terre est sèche.",
@@ -61,3 +62,9 @@ def test_a_candidate_without_replies_in_the_language_makes_it_inconclusive(apps)
 def test_a_live_server_is_identified(served_smol):
     result = identify(open_target(served_smol, model=SMOL), budget=8, rounds=0)
     assert result.family == "smollm"
+
+
+def test_enrolling_into_it_takes_no_replies_from_a_known_model(apps):
+    grown = enroll("damson-1", replies=DAMSON.replies(40)).reference
+    assert identify(replies=DAMSON.replies(10, seed=1), reference=grown).model == "damson-1"
+    assert all(identify(replies=replies, reference=grown).families[0].family == "smollm" for replies in apps)

@@ -19,6 +19,8 @@ _SIZES = (1, 2, 3, 5, 7, 10, 10, 16, 32)
 _BAGS = 6000
 _NEAREST, _FARTHER = 12, 10
 _MANY_MODELS = 12
+_NEARER = (-12, 10)
+"""Weights of the excess gap: Gaussian noise for one reply, and less than that would give for many."""
 _STRANGERS = 0.15
 _NOVELTIES = {"source": 0.7, "prompts": 0.3}
 _VIEWS = {"whole": 0.8, "plain": 0.12, "short": 0.08}
@@ -49,19 +51,25 @@ def calibrate(corpus: Corpus, trials: Sequence[Trial], seed: int) -> Calibration
     limits = np.array([max(np.quantile(spreads, 0.03), 1e-3), largest, 1], np.float32)
     shortlists = zip(*(_shortlist(case, limits) for case in cases), strict=True)
     features, truth, offsets = (np.concatenate(parts) for parts in shortlists)
-    used = _useful_predictors(len(trials[0].styles.models))
-    weights = _softmax_regression(features, truth, offsets, np.concatenate(shares), used)
+    used, fixed = _predictors_for(len(trials[0].styles.models))
+    offsets = offsets + features @ fixed
+    weights = fixed + _softmax_regression(features, truth, offsets, np.concatenate(shares), used)
     limits[2] = _threshold(corpus, trials, Calibration(weights, limits), random)
     return Calibration(weights, limits)
 
 
-def _useful_predictors(models: int) -> Mask:
-    """(predictors, hypotheses). More of them fitted the sources at hand better, and further sources worse."""
+def _predictors_for(models: int) -> tuple[Mask, Floats]:
+    """Those whose weights are fitted, as (predictors, hypotheses), and the fixed weights, as a column.
+
+    More predictors fitted the sources at hand better, and further sources worse.
+    """
     is_many = models >= _MANY_MODELS
-    general = ["constant", "angle", *(["sources"] if is_many else ["excess gap", "share of centre"])]
+    general = ["constant", "angle", "sources" if is_many else "share of centre"]
     used = np.repeat(np.isin(MEASURES, general)[:, None], FAMILIAR + 1, axis=1)
     used[:, FAMILIAR] |= is_many
-    return np.vstack([used, used])
+    # A few distinct models do not teach that the nearer of two is the likelier, which enrolling relies on.
+    nearer = np.isin(MEASURES, [] if is_many else ["excess gap"])
+    return np.vstack([used, used]), np.outer(_NEARER, nearer).astype(np.float32).reshape(-1, 1)
 
 
 def _balance(strangers: Mask) -> Reals:

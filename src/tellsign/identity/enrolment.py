@@ -17,6 +17,7 @@ from tellsign.identity.inputs import Replies, each_reply
 from tellsign.identity.readings import columns
 from tellsign.identity.reference import Reference
 from tellsign.identity.space import Space
+from tellsign.identity.styles import ENROLLED
 from tellsign.identity.vocabulary import Floats
 from tellsign.logs import Reply
 from tellsign.progress import Progress, silent
@@ -140,7 +141,7 @@ def _with_model(space: Space, model: int, kin: int, vectors: Floats) -> Space:
         centres=np.vstack([styles.centres, mean]),
         cells=np.vstack([styles.cells, mean]),
         owners=np.append(styles.owners, len(styles.models)),
-        sources=np.append(styles.sources, -1),
+        sources=np.append(styles.sources, ENROLLED),
     )
     return replace(space, styles=grown)
 

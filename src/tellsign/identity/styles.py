@@ -21,6 +21,8 @@ MEASURES = (
     "misfit",
 )
 """Stored calibrations hold their weights in this order."""
+ENROLLED = -1
+"""The source of an enrolled model's cell."""
 
 
 def unit(vectors: Floats) -> Floats:
@@ -62,13 +64,15 @@ class Styles:
         along_cell = np.maximum.reduceat(products * squares**-0.5, self._first_cells, axis=1)
         gaps = np.minimum.reduceat(length**2 - 2 * products + squares, self._first_cells, axis=1).clip(0)
         reach = np.linalg.norm(self.centres, axis=1) + 1e-6
+        # Fitted centres lie beyond their fresh replies. An enrolled one must not gain by being overshot.
+        most = np.where(self.sources[self._first_cells] == ENROLLED, 0.9, np.inf)
         measures = {
             "constant": np.ones_like(length),
             "angle": along / length,
             "cell angle": along_cell / length,
             "excess gap": np.arcsinh((gaps - gaps.min(axis=1, keepdims=True)) / 4),
             "sources": np.log(np.bincount(self.owners)),
-            "share of centre": np.arcsinh(along / reach),
+            "share of centre": np.arcsinh(np.minimum(along / reach, most)),
             "gap": np.log(gaps / noise + 0.1),
             "centre length": np.log(reach + 0.1),
             "length": np.log(length + 0.1),
