@@ -152,7 +152,7 @@ class Discriminant:
         for block, scatter in zip(self._blocks, self._scatter, strict=True):
             noise = self._scatter_of(self._sampled & held_out, block)
             np.subtract(scatter, noise, out=noise)
-            share = 1 / max(np.count_nonzero(self._sampled & ~held_out), 1)
+            share = 1 / max(int(np.count_nonzero(self._sampled & ~held_out)), 1)
             noise = linalg.blas.ssyrk(1, nuisance[:, block].T, share, noise, lower=True, overwrite_c=True)
             # With fewer replies than habits, most of the estimated covariance is chance.
             noise[np.diag_indices(len(noise))] += _RIDGE / len(noise) + share / 2

@@ -103,7 +103,9 @@ def _add(base: Reference, replies: Sequence[Reply], skipped: Counter[str]) -> En
             )
             winners += _try_out(base.spaces[language], len(base.models), kin, vectors)
             spaces[language] = _with_model(base.spaces[language], len(base.models), kin, vectors)
-            kept += (replace(replies[row], lang=base.catalogue.languages[language].name) for row in rows)
+            kept += (
+                replace(replies[row], lang=base.catalogue.languages[language].name) for row in rows.tolist()
+            )
     if not kept:
         languages = ", ".join(language.name for language in base.catalogue.languages)
         raise InputError(

@@ -9,10 +9,11 @@ from tellsign.identity.cases import Cases
 from tellsign.identity.catalogue import Probe, Validation
 from tellsign.identity.corpus import Corpus, members
 from tellsign.identity.discriminant import Discriminant, Fit
+from tellsign.identity.features import Indices
 from tellsign.identity.selection import select_probes
 from tellsign.identity.space import Projection, Space
-from tellsign.identity.trials import VIEWS, Fold, Trial, altered_rows, trials
-from tellsign.identity.vocabulary import Vocabulary
+from tellsign.identity.trials import VIEWS, Fold, Trial, View, altered_rows, trials
+from tellsign.identity.vocabulary import Floats, Vocabulary
 
 _HABITS = 4000
 """In each block. Time grows with the cube of this, and accuracy hardly at all."""
@@ -44,7 +45,7 @@ class Examination:
     def run(self, fold: Fold, fit: Fit) -> list[Trial]:
         random = np.random.default_rng(self.seed)
         rows, altered = np.flatnonzero(fold.held_out), altered_rows(self.corpus, fold, random)
-        views = {}
+        views: dict[View, tuple[Indices, Floats]] = {}
         for view, alter in VIEWS.items():
             if view == "whole":
                 views[view] = rows, self.habits[rows] @ fit.weights

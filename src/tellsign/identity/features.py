@@ -16,7 +16,7 @@ from tellsign.identity.text import prepare
 Hashes = NDArray[np.uint32]
 Indices = NDArray[np.intp]
 
-BATCH = 48
+BATCH = 128
 """Texts to tokenize at once, so that the arrays stay in the processor's cache."""
 
 SPACE, NEWLINE, MARK, START, DIGIT, LOWER, UPPER, SYLLABLE = range(8)

@@ -56,12 +56,13 @@ class Inquiry:
             self._history += filter(None, [self._measure()])
 
     def _keep(self, replies: Sequence[Reply], readings: Readings) -> None:
-        for row in np.flatnonzero(readings.usable):
+        for row in np.flatnonzero(readings.usable).tolist():
             reply, language = replies[row], int(readings.languages[row])
             readers = [
                 f for f in self._fusions if language == 0 and self.reference.parts[f.part].reads(reply)
             ]
-            for key in (language, *(fusion for fusion in readers if fusion.weight)):
+            keys: list[Fusion | int] = [language, *(fusion for fusion in readers if fusion.weight)]
+            for key in keys:
                 if len(kept := self._kept.setdefault(key, {})) < _KEPT:
                     kept.setdefault(int(readings.digests[row]), reply)
 
@@ -82,7 +83,9 @@ class Inquiry:
         probabilities = (
             self._history[-1].probabilities if self._history else np.ones((len(self.reference.models), 3))
         )
-        named = restrict(self.reference, probabilities, self._chosen)[:, [SAME, RELATIVE]].sum(axis=1) + 1e-12
+        named: Reals = (
+            restrict(self.reference, probabilities, self._chosen)[:, [SAME, RELATIVE]].sum(axis=1) + 1e-12
+        )
         return named / float(named.sum())
 
     def verdict(self) -> Identification:

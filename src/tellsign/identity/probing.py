@@ -97,7 +97,7 @@ def probe(target: Target, inquiry: Inquiry, budget: int, progress: Progress) -> 
     spent = answered = 0
     while waiting and spent < budget:
         progress("Asking", spent, budget)
-        chances, chosen = inquiry.chances, []
+        chances, chosen = inquiry.chances, list[Question]()
         while waiting and len(chosen) < min(_ROUND, budget - spent):
             # A second question of a kind tells less than the first.
             best = min(waiting, key=lambda q: (q.tier, -round(q.gain(chances) / (1 + asked[q.kind] / 2), 9)))

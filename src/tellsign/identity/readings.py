@@ -57,8 +57,12 @@ def read(spaces: Sequence[Space], texts: Sequence[str]) -> Readings:
         digests[rows] = np.add.reduceat(hashes * hashes, tokens.openings)
         for language in np.unique(languages[rows]):
             space, own = spaces[language], np.flatnonzero(languages[rows] == language)
-            habits = space.vocabulary.weigh(tokens)
-            vectors[start + own, places[language]] = space.projection(
-                habits if len(own) == tokens.count else habits[own]
-            )
+            # A few texts in another language are cheaper to tokenize again than the batch is to weigh again.
+            if 2 * len(own) < tokens.count:
+                found = space.projection(
+                    space.vocabulary.weigh(tokenize([texts[start + row] for row in own.tolist()]))
+                )
+            else:
+                found = space.projection(space.vocabulary.weigh(tokens))[own]
+            vectors[start + own, places[language]] = found
     return Readings(vectors, languages, familiar & (words >= _MIN_WORDS), words, digests)

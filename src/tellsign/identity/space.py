@@ -30,7 +30,8 @@ class Projection:
         return self.levels * self.steps
 
     def __call__(self, habits: sparse.csr_array) -> Floats:
-        vectors: Floats = habits @ self.matrix - self.origin
+        # By columns, each row of the matrix is fetched from memory once a batch.
+        vectors: Floats = habits.tocsc() @ self.matrix - self.origin
         return vectors
 
 

@@ -121,14 +121,11 @@ def _absences(
     families = np.unique(styles.kin[np.isin(styles.models, tested)])
     families = families[np.argsort(-np.bincount(styles.kin)[families], kind="stable")]
     # A new source brings new versions by itself.
-    versions = (
-        random.permutation(styles.models[np.bincount(styles.kin)[styles.kin] > 1])
-        if novelty == "prompts"
-        else []
-    )
+    has_relatives = np.bincount(styles.kin)[styles.kin] > 1
+    versions = random.permutation(styles.models[has_relatives & (novelty == "prompts")])
     for part in range(_FRAMES):
         family = styles.models[np.isin(styles.kin, families[part::_FRAMES])]
-        version = np.array(versions[part :: 2 * _FRAMES], np.intp)
+        version = versions[part :: 2 * _FRAMES]
         possible = (
             gone for gone in (np.union1d(family, version), version) if 0 < len(gone) < len(styles.models) - 1
         )
