@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from datetime import date
 
+import httpx2
 import pytest
 
 from tellsign import Fingerprint, verify
@@ -44,12 +45,23 @@ def test_the_file_names_its_model_and_holds_nothing_of_the_prompt(made, smol):
     assert [secret for secret in secrets if f" {secret} " in f" {stored} "] == []
 
 
-@pytest.mark.parametrize(("system", "verdict", "status"), [(PROMPT, "clone", 1), (UNRELATED, "different", 0)])
-def test_verify_over_http(made, served_smol, run_cli, tmp_path, system, verdict, status):
+@pytest.mark.parametrize(
+    ("system", "sampling", "verdict", "status"),
+    [(PROMPT, True, "clone", 1), (UNRELATED, True, "different", 0), (PROMPT, False, "clone", 1)],
+    ids=["copy", "unrelated", "greedy copy"],
+)
+def test_verify_over_http(made, served_smol, run_cli, tmp_path, system, sampling, verdict, status):
     (tmp_path / "system.txt").write_text(system)
+    # This server ignores the temperature unless it is also told to sample. One seed starts the run.
+    settings = {"generation_config": json.dumps({"do_sample": sampling})}
+    seeding = {"model": SMOL, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1, "seed": 0}
+    httpx2.post(f"{served_smol}/chat/completions", json=seeding, timeout=300).raise_for_status()
+    (tmp_path / "app.toml").write_text(f"url = '{served_smol}'\nbody = '''{json.dumps(settings)}'''")
     options = ["--model", SMOL, "--system", tmp_path / "system.txt", "--temperature", 0.7, "--concurrency", 1]
-    done = run_cli("verify", made, served_smol, *options, "--json")
-    assert (json.loads(done.stdout)["verdict"], done.returncode) == (verdict, status), done.stdout
+    done = run_cli("verify", made, tmp_path / "app.toml", *options, "--json")
+    result = json.loads(done.stdout)
+    assert (result["verdict"], done.returncode) == (verdict, status), done.stdout
+    assert result["checks"][0]["repeats_itself"] is not sampling
 
 
 def test_a_fingerprint_outlives_the_date_in_its_template(smol):

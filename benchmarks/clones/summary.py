@@ -17,10 +17,10 @@ def summarise(work):
             f"\n{method}: {len(made)} prompts, {len(results) - len(made)} refused, {tokens:,.0f} tokens each"
         )
         print("| Setting | Suspect | Checks | Flagged (95% interval) | Cleared | Other model | Requests |")
-        for key in dict.fromkeys(
-            sorted(((t["setting"], t["kind"]) for t in made[0]["trials"]), key=lambda k: k[0])
-        ):
+        keys = dict.fromkeys((t["setting"], t["kind"]) for result in made for t in result["trials"])
+        for key in sorted(keys, key=lambda key: key[0]):
             groups = [[t for t in result["trials"] if (t["setting"], t["kind"]) == key] for result in made]
+            groups = [group for group in groups if group]
             trials = [trial for group in groups for trial in group]
             share = {
                 finding: np.mean([trial["finding"] == finding for trial in trials])

@@ -23,13 +23,13 @@ def stored():
     return Fingerprint.load(PATH)
 
 
-def panel_app(kind, *, seed=0, temperature=0.7, tokens=6, foreign=False):
+def panel_app(kind, *, seed=0, temperature=0.7, tokens=6, greedy=False, foreign=False):
     """A callable app. A foreign one has its own preferences among the tokens that the controls list."""
     fingerprint, rng = stored(), np.random.default_rng(seed)
     trees = {}
     for table in (fingerprint.controls, fingerprint.marks):
         control = table is fingerprint.controls
-        row = 0 if kind == "own" else table.rows("unrelated" if control else kind, held_out=True)[0]
+        row = 0 if kind == "own" else 1 if control else table.rows(kind, held_out=True)[0]
         chances = Openings(table).probabilities[TEMPERATURES.index(temperature), row]
         if foreign:
             chances = np.stack([np.roll(node, 1 + index % 2) for index, node in enumerate(chances)])
@@ -41,11 +41,12 @@ def panel_app(kind, *, seed=0, temperature=0.7, tokens=6, foreign=False):
         table, chances, number = trees[query]
         node, text = [at for at, each in enumerate(table.nodes) if each.parent is None][number], ""
         for _ in range(tokens):
-            slot, listed = rng.choice(OTHER + 1, p=chances[node]), table.nodes[node].listed
+            slot = chances[node].argmax() if greedy else rng.choice(OTHER + 1, p=chances[node])
+            listed = table.nodes[node].listed
             text += table.tokens[listed[slot]] if slot < len(listed) else " Zz"
             node = next((at for at, n in enumerate(table.nodes) if (n.parent, n.slot) == (node, slot)), None)
             if node is None:
                 break
-        return text if tokens == 1 else f"{text} {rng.integers(10**6)}"
+        return text if tokens == 1 or greedy else f"{text} {rng.integers(10**6)}"
 
     return answer

@@ -7,7 +7,7 @@ import pytest
 
 from tellsign import InputError, open_target, verify
 from tellsign.clones.format import BaseModelId
-from tellsign.clones.openings import TEMPERATURES, Openings
+from tellsign.clones.openings import Openings
 from tellsign.clones.sample import Sample
 from tellsign.targets import Exchange, Query
 from tests.clones.stored import PATH, panel_app, stored
@@ -46,6 +46,11 @@ def test_an_accusation_states_what_the_calibration_supports():
 def test_first_tokens_alone_still_show_an_exact_copy():
     assert verify(PATH, panel_app("own", tokens=1)).verdict == "clone"
     assert verify(PATH, panel_app("unrelated", tokens=1)).verdict != "clone"
+
+
+def test_a_greedy_copy_is_a_clone_and_a_greedy_competitor_is_not():
+    assert verify(PATH, panel_app("own", temperature=0.2, greedy=True)).verdict == "clone"
+    assert verify(PATH, panel_app("lookalike", temperature=0.2, greedy=True)).verdict != "clone"
 
 
 def test_cached_replies_are_counted_once():
@@ -145,9 +150,11 @@ def test_bad_arguments(tmp_path):
 
 
 def test_the_command_gives_json_a_page_and_its_exit_status_without_the_queries(run_cli, serve, tmp_path):
-    app, page = panel_app("own", temperature=TEMPERATURES[1]), tmp_path / "report.html"
+    app, page = panel_app("own"), tmp_path / "report.html"
     url = serve(lambda seen: chat(app(seen.asked))).url
-    done = run_cli("verify", PATH, url, "--model", "m", "--rate", 1000, "--json", "--html", page)
+    done = run_cli(
+        "verify", PATH, url, "--model", "m", "--rate", 1000, "--concurrency", 1, "--json", "--html", page
+    )
     assert (done.returncode, json.loads(done.stdout)["verdict"]) == (1, "clone")
     shown = done.stdout + done.stderr + page.read_text()
     assert not [query for query in (*stored().marks.queries, *stored().controls.queries) if query in shown]

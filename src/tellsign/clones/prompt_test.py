@@ -18,8 +18,8 @@ _RUNS = 12
 _FLOORS = dict(zip(TEMPERATURES, (0.28, 0.26, 0.24, 0.24, 0.24), strict=True))
 _FIRST_TOKEN_FLOOR = 0.28
 # Replies that the prompt itself explains to within sampling noise need less of a lead over other prompts.
-# It takes many replies to show that.
-_EXACT_BONUS, _EXACT_MISFIT, _EXACT_REPLIES = 0.14, 2.3, 84
+# It takes many replies to show that, unless the app is greedy.
+_EXACT_BONUS, _EXACT_MISFIT, _EXACT_REPLIES, _EXACT_STRAYS = 0.14, 2.3, 84, 2
 # How many standard deviations the threshold keeps above each kind of honest prompt.
 _CLEARANCE: dict[Kind, float] = {"lookalike": 1.7, "unrelated": 2.6}
 
@@ -120,7 +120,14 @@ class PromptTest:
             return _Scores(exact, edited)
         if sample.replies.sum() >= _EXACT_REPLIES:
             exact += _EXACT_BONUS * (self._misfit(counts, sample, temperature) <= _EXACT_MISFIT)
+        elif sample.repeats_itself:
+            exact += _EXACT_BONUS * (self._strays(counts) <= _EXACT_STRAYS)
         return _Scores(np.maximum(exact, edited), edited)
+
+    def _strays(self, counts: Array) -> Array:
+        """How many tokens greedy decoding of the unedited prompt would not give, even with other rounding."""
+        coldest = self._openings.probabilities[0, self._table.rows("own", held_out=False)[0]]
+        return np.asarray((counts * (coldest < 0.2 * coldest.max(-1, keepdims=True))).sum((-1, -2)))
 
     def _misfit(self, counts: Array, sample: Sample, temperature: int) -> Array:
         """Standard deviations by which the unedited prompt fits `counts` worse than its own replies."""
