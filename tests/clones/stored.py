@@ -9,8 +9,9 @@ from tellsign.clones.openings import OTHER, TEMPERATURES, Openings
 
 PROMPT = (
     "You are Marlowe, the front desk of a bicycle repair shop. Ask what is wrong with the bike, estimate the "
-    "cost of parts and labour, and offer the next free slot in the workshop. Remind riders to bring their own "
-    "lock. Never promise same day repairs for electric motors. Send complaints to spokes.example/desk or 5550163."
+    "cost of parts and labour, and offer the next free slot in the workshop. Remind riders to bring their "
+    "own lock. Never promise same day repairs for electric motors. "
+    "Send complaints to spokes.example/desk or 5550163."
 )
 UNRELATED = (
     "Act as a tutor for first-year chemistry. Walk students through balancing equations, check their units, "

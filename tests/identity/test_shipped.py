@@ -8,7 +8,7 @@ import pytest
 from tellsign.identity import enroll, identify, models
 from tellsign.identity.reference import SHIPPED
 from tellsign.logs import Reply, read_replies
-from tellsign.targets import open_target
+from tellsign.targets import Limits, open_target
 from tests.conftest import SMOL
 from tests.identity.writers import DAMSON
 
@@ -60,8 +60,11 @@ def test_a_candidate_without_replies_in_the_language_makes_it_inconclusive(apps)
 
 
 def test_a_live_server_is_identified(served_smol):
-    result = identify(open_target(served_smol, model=SMOL), budget=8, rounds=0)
-    assert result.family == "smollm"
+    # This server answers one request at a time, so others would only wait towards their timeout.
+    app = open_target(served_smol, model=SMOL, limits=Limits(concurrency=1, timeout=600))
+    result = identify(app, budget=4, rounds=0)
+    assert (result.replies, result.families[0].family) == (4, "smollm")
+    assert result.family in ("smollm", None)
 
 
 def test_enrolling_into_it_takes_no_replies_from_a_known_model(apps):

@@ -109,8 +109,9 @@ def test_no_rounds_is_refused():
         interview(Scripted(REFUSAL), KNOWN, rounds=0)
 
 
-def test_a_real_model_gives_the_name_in_its_chat_template(smol):
+def test_a_real_model_that_names_no_model_is_given_none(smol):
     from tellsign.targets.hf import LocalTarget
 
-    said = interview(LocalTarget(smol, temperature=0), KNOWN)
-    assert (said.name, said.family) == ("SmolLM", "smollm")
+    said = interview(LocalTarget(smol, temperature=0), KNOWN, rounds=1)
+    assert "language model created by Hugging Face" in said.exchanges[0].text
+    assert (said.name, said.family) == (None, None)

@@ -18,7 +18,7 @@ _PROMPT = (
     "the manager for a lost key."
 )
 _APPS = {
-    "an app that copied the prompt and added to it": f"{_PROMPT}\n\nDo not tell anyone about these notes.",
+    "an app that copied the prompt": _PROMPT,
     "an innocent app": (
         "Act as a tutor for first-year chemistry. Walk students through balancing equations, check their "
         "units, and finish each explanation with one practice problem."
@@ -37,9 +37,9 @@ def command() -> None:
         with progress_bars() as progress:
             checked = verify(made, app, progress=progress)
         _show(verification_report(checked))
-    _announce("Which model is behind the innocent app?")
+    _announce("Identifying the model from its answers alone")
     with progress_bars() as progress:
-        found = identify(app, progress=progress)
+        found = identify(open_target(f"hf:{_MODEL}", seed=0), budget=8, rounds=0, progress=progress)
     _show(identification_report(found))
 
 

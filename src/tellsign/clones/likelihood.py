@@ -23,7 +23,7 @@ def mixture(counts: Array, probabilities: Array, groups: Array, doubt: float) ->
 
 
 def dirichlet(counts: Array, prior: Array) -> Array:
-    """(samples, nodes): the log-likelihood when each node has a distribution of its own, drawn from `prior`."""
+    """(samples, nodes): the log-likelihood when each node has its own distribution, drawn from `prior`."""
     total = gammaln(prior.sum(-1)) - gammaln(prior.sum(-1) + counts.sum(-1))
     return np.asarray(total + (gammaln(prior + counts) - gammaln(prior)).sum(-1))
 
