@@ -115,14 +115,15 @@ class PromptTest:
         others = likelihood("lookalike", "unrelated")
         exact = balance(likelihood("own") - others, _PRIOR)
         edited = balance(likelihood("own", "edit") - others, _PRIOR)
+        fits = np.zeros(len(counts), dtype=bool)
+        if sample.replies.sum() >= _EXACT_REPLIES:
+            fits = self._misfit(counts, sample, temperature) <= _EXACT_MISFIT
+        elif sample.repeats_itself:
+            fits = self._strays(counts) <= _EXACT_STRAYS
         # First tokens alone cannot tell an edit from a look-alike, so they accuse exact copies only.
         if sample.depth == 1:
-            return _Scores(exact, edited)
-        if sample.replies.sum() >= _EXACT_REPLIES:
-            exact += _EXACT_BONUS * (self._misfit(counts, sample, temperature) <= _EXACT_MISFIT)
-        elif sample.repeats_itself:
-            exact += _EXACT_BONUS * (self._strays(counts) <= _EXACT_STRAYS)
-        return _Scores(np.maximum(exact, edited), edited)
+            return _Scores(np.where(fits, exact, np.minimum(exact, _FIRST_TOKEN_FLOOR / 2)), edited)
+        return _Scores(np.maximum(exact + _EXACT_BONUS * fits, edited), edited)
 
     def _strays(self, counts: Array) -> Array:
         """How many tokens greedy decoding of the unedited prompt would not give, even with other rounding."""
