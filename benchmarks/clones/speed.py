@@ -116,6 +116,7 @@ def main():
                 plain = plain_seconds(model, recorder, options.batches)
                 line += f", plain {plain:.0f} s, {plain / seconds:.1f} times faster"
             print(line, flush=True)
+            del recorder
 
 
 if __name__ == "__main__":
