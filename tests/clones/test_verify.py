@@ -3,11 +3,13 @@ import json
 import math
 from functools import cache
 
+import numpy as np
 import pytest
 
 from tellsign import InputError, open_target, verify
-from tellsign.clones.format import BaseModelId
+from tellsign.clones.format import LISTED, BaseModelId, Node, Table
 from tellsign.clones.openings import Openings
+from tellsign.clones.prompt_test import PromptTest
 from tellsign.clones.sample import Sample
 from tellsign.targets import Exchange, Query
 from tests.clones.stored import PATH, panel_app, stored
@@ -46,6 +48,16 @@ def test_an_accusation_states_what_the_calibration_supports():
 def test_first_tokens_alone_still_show_an_exact_copy():
     assert verify(PATH, panel_app("own", tokens=1)).verdict == "clone"
     assert verify(PATH, panel_app("unrelated", tokens=1)).verdict != "clone"
+
+
+def test_two_distinctive_pairs_can_flag_a_copy():
+    panel = stored().marks.panel
+    chances = np.full((len(panel), 2, LISTED + 2), 1e-9)
+    chances[..., 0] = [[0.8 if member.kind in ("own", "edit") else 0.05] for member in panel]
+    chances[..., LISTED] = 1 - chances[..., 0]
+    nodes = tuple(Node(query=query, listed=(0,)) for query in range(2))
+    pairs = Table(queries=("a", "b"), tokens=("If",), nodes=nodes, panel=panel, surprise=Table.pack(chances))
+    assert PromptTest(Openings(pairs)).power(128).exact_copy > 0.9
 
 
 def test_a_greedy_copy_is_a_clone_and_a_greedy_competitor_is_not():

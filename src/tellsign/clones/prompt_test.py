@@ -11,7 +11,7 @@ from tellsign.clones.openings import TEMPERATURES, Array, Openings
 from tellsign.clones.sample import Sample
 
 _DOUBT = 0.03
-_PRIOR = 20.0
+_PRIOR, _PRIOR_A_PAIR = 20.0, 1.5
 _RUNS = 12
 # The lowest thresholds, by temperature. Prompts that people write come closer to a prompt than
 # generated look-alikes do; these spared such prompts in development.
@@ -19,7 +19,7 @@ _FLOORS = dict(zip(TEMPERATURES, (0.28, 0.26, 0.24, 0.24, 0.24), strict=True))
 _FIRST_TOKEN_FLOOR = 0.28
 # Replies that the prompt itself explains to within sampling noise need less of a lead over other prompts.
 # It takes many replies to show that, unless the app is greedy.
-_EXACT_BONUS, _EXACT_MISFIT, _EXACT_REPLIES, _EXACT_STRAYS = 0.14, 2.3, 84, 2
+_EXACT_BONUS, _EXACT_MISFIT, _EXACT_REPLIES, _QUERIES_A_STRAY = 0.14, 2.3, 84, 7
 # How many standard deviations the threshold keeps above each kind of honest prompt.
 _CLEARANCE: dict[Kind, float] = {"lookalike": 1.7, "unrelated": 2.6}
 
@@ -61,6 +61,8 @@ class PromptTest:
         paths = list(dict.fromkeys(openings.paths))
         self._by_path = np.eye(len(paths))[[paths.index(path) for path in openings.paths]]
         self._by_query = np.eye(len(openings.paths))[:, openings.roots]
+        # The paper's few pairs, each one token deep, could never outweigh the usual prior.
+        self._prior = _PRIOR if openings.depths.any() else _PRIOR_A_PAIR * len(openings.roots)
 
     def weigh(self, sample: Sample) -> PromptEvidence:
         temperature = self._temperature(sample)
@@ -113,13 +115,13 @@ class PromptTest:
             return mixture(counts, tempered, self._by_query if sample.depth == 1 else self._by_path, _DOUBT)
 
         others = likelihood("lookalike", "unrelated")
-        exact = balance(likelihood("own") - others, _PRIOR)
-        edited = balance(likelihood("own", "edit") - others, _PRIOR)
+        exact = balance(likelihood("own") - others, self._prior)
+        edited = balance(likelihood("own", "edit") - others, self._prior)
         fits = np.zeros(len(counts), dtype=bool)
         if sample.replies.sum() >= _EXACT_REPLIES:
             fits = self._misfit(counts, sample, temperature) <= _EXACT_MISFIT
         elif sample.repeats_itself:
-            fits = self._strays(counts) <= _EXACT_STRAYS
+            fits = self._strays(counts) <= len(self._table.queries) // _QUERIES_A_STRAY
         # First tokens alone cannot tell an edit from a look-alike, so they accuse exact copies only.
         if sample.depth == 1:
             return _Scores(np.where(fits, exact, np.minimum(exact, _FIRST_TOKEN_FLOOR / 2)), edited)
