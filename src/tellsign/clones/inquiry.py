@@ -16,7 +16,6 @@ Finding = Literal["clone", "different", "other model", "unclear"]
 DEFAULT_BUDGET = 150
 
 _REPLY_TOKENS = 10  # Enough to tell a repeated reply from a fresh one, and too few to extract a prompt.
-_MOST_CONTROL_ROUNDS = 5
 _EARLY_MARGIN = 0.12  # Each look before the last is one more chance of a fluke, so it must clear more.
 # In standard deviations, as the two tests report them.
 _SURELY_NO_COPY, _NO_COPY = 3.2, 1.9
@@ -25,6 +24,7 @@ _DOUBT_A_ROUND = 1.2  # A misfit above this, times the rounds after the first, b
 # A copy on a kindred model looks like another prompt, so clearing an app needs a better fit than
 # accusing it. The misfit of such a model grows with each round of controls, and so may this bound.
 _CLEARING_FITS = (0.2, 1.0, 1.7, 2.0, 2.0)
+_MOST_CONTROL_ROUNDS = len(_CLEARING_FITS)
 
 
 @dataclass(frozen=True)
