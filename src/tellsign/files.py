@@ -17,6 +17,16 @@ StrPath = str | os.PathLike[str]
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
+def decode(data: bytes) -> tuple[str, str] | None:
+    """The encoding, and the text with plain line ends and no byte order mark."""
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    # Ranked by encoding: valid UTF-8 with a few emoji looks messier than its misreading does.
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None:
+        return None
+    return match.encoding, str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
 def read_text(path: StrPath, *, limit: int = 1 << 20) -> str:
     """The text of a file of at most `limit` bytes, with plain line ends and no byte order mark."""
     try:
@@ -26,12 +36,9 @@ def read_text(path: StrPath, *, limit: int = 1 << 20) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if len(data) > limit:
         raise InputError(f"{path} is larger than the limit of {limit:,} bytes.")
-    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
-    # Ranked by encoding: valid UTF-8 with a few emoji looks messier than its misreading does.
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None or "\0" in str(match):
+    _, text = decode(data) or ("", "\0")
+    if "\0" in text:
         raise InputError(f"{path} is not a text file; save it as UTF-8.")
-    text = str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip():
         raise InputError(f"{path} is empty.")
     return text

@@ -6,10 +6,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from tellsign.errors import InputError
-from tellsign.files import StrPath
+from tellsign.files import StrPath, decode
 from tellsign.logs import json_rows, tables
 from tellsign.logs.limits import RECORD_CHARACTERS, Unreadable, too_long
 from tellsign.logs.sources import HEAD_BYTES, Source, open_sources, reading
@@ -63,14 +61,10 @@ def _decode(head: bytes) -> tuple[str, str]:
     """The encoding of a file, and the text that it starts with."""
     if len(head) == HEAD_BYTES:  # Do not judge the encoding by half a character.
         head = head[: next((end for end in range(len(head), 0, -4) if head[end - 4 : end].isascii()), None)]
-    encodings = ["utf_8", "utf_16", "utf_32", "cp1252"]
-    matches = from_bytes(head, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
-    # Valid UTF-8 is UTF-8, however odd its characters look to the detector.
-    match = min(matches, key=lambda match: encodings.index(match.encoding), default=None)
-    if match is None or "\0" in str(match)[:100]:
+    encoding, start = decode(head) or ("", "\0")
+    if "\0" in start[:100]:
         raise Unreadable("it is not a log in a known format; text must be saved as UTF-8")
-    start = str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding, start
+    return "utf_8_sig" if encoding == "utf_8" else encoding, start
 
 
 def _text_replies(text: io.TextIOBase) -> Iterator[str]:

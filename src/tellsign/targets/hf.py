@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any
 
 import torch
@@ -11,6 +10,7 @@ from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer
 
 from tellsign.local.chat_model import ChatModel
+from tellsign.local.tokens import common_length
 from tellsign.targets.answer import TOP_LOGPROBS, Answer
 from tellsign.targets.exchange import BaseTarget, Exchange, Query, Receiver
 from tellsign.targets.redaction import Redactor
@@ -63,7 +63,7 @@ class LocalTarget(BaseTarget):
 
     def _cache_after(self, tokens: list[int]) -> DynamicCache:
         """A copy of the state after `tokens`, reading only those that the last batch did not start with."""
-        kept = _common_start([self._cached, tokens])
+        kept = common_length(self._cached, tokens)
         if kept < len(self._cached):
             self._cache.crop(kept - len(self._cached))
         if kept < len(tokens):
@@ -74,7 +74,7 @@ class LocalTarget(BaseTarget):
 
     def _start(self, prompts: list[list[int]]) -> tuple[torch.Tensor, torch.Tensor, Any]:
         """The tokens still to be read, the mask over the whole of each prompt, and the cache."""
-        shared = _common_start([prompt[:-1] for prompt in prompts]) if self._can_share else 0
+        shared = common_length(*(prompt[:-1] for prompt in prompts)) if self._can_share else 0
         cache = None
         if shared:
             cache = self._cache_after(prompts[0][:shared])
@@ -139,10 +139,6 @@ class LocalTarget(BaseTarget):
                 answer, first_token=text, top=tuple(zip(tokens, top.values.tolist(), strict=True))
             )
         return answer.exchange(query, self._redactor)
-
-
-def _common_start(rows: list[list[int]]) -> int:
-    return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False)))
 
 
 def _batches(queries: Sequence[Query], prompts: list[list[int]]) -> Iterator[list[int]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,17 @@ class Block:
     """(tokens, tokens): true where the row's token does not see the column's."""
     record: Span | None = None
     """Set when the block is itself part of a start, to be stored here for later blocks."""
+    _masks: dict[int | None, Tensor] = field(default_factory=dict)
+
+    def mask(self, window: int | None, dtype: torch.dtype) -> Tensor:
+        """(tokens, stored and own tokens), to be added to the scores. Layers with one window share it."""
+        if window not in self._masks:
+            stored = torch.arange(sum(span.length for span in self.start), device=self.positions.device)
+            hidden = torch.cat([self.hidden.new_zeros(len(self.hidden), len(stored)), self.hidden], dim=1)
+            if window:
+                hidden |= self.positions[:, None] - torch.cat([stored, self.positions]) >= window
+            self._masks[window] = torch.zeros_like(hidden, dtype=dtype).masked_fill_(hidden, -torch.inf)
+        return self._masks[window]
 
 
 def packed_attention(
@@ -52,41 +64,24 @@ def packed_attention(
     **_: object,
 ) -> tuple[Tensor, None]:
     """A transformers attention function. Inputs are (1, heads, tokens, head size)."""
-    layer = module.layer_idx
-    query = query[0] * (scaling or query.shape[-1] ** -0.5)
-    outputs = []
+    layer, outputs = module.layer_idx, []
     for block in packing:
         own_keys, own_values = key[0, :, block.place], value[0, :, block.place]
-        keys = [*(span.keys[layer] for span in block.start), own_keys]
-        values = [*(span.values[layer] for span in block.start), own_values]
-        outputs.append(_attend(query[:, block.place], keys, values, block, sliding_window, softcap))
+        # One layer's keys are joined for a moment, once for all the queries of a block.
+        keys = torch.cat([*(span.keys[layer] for span in block.start), own_keys], dim=1)
+        values = torch.cat([*(span.values[layer] for span in block.start), own_values], dim=1)
+        own, mask = query[:, :, block.place], block.mask(sliding_window, query.dtype)
+        outputs.append(_attend(own, keys[None], values[None], mask, scaling, softcap))
         if block.record is not None:
             block.record.keys[layer], block.record.values[layer] = own_keys.clone(), own_values.clone()
-    return torch.cat(outputs)[None], None
+    return torch.cat(outputs, dim=2).transpose(1, 2), None
 
 
 def _attend(
-    query: Tensor,
-    keys: list[Tensor],
-    values: list[Tensor],
-    block: Block,
-    window: int | None,
-    softcap: float | None,
+    query: Tensor, keys: Tensor, values: Tensor, mask: Tensor, scaling: float | None, softcap: float | None
 ) -> Tensor:
-    heads, tokens, size = query.shape
-    # Heads that share keys become extra rows of one product, so keys are never repeated.
-    rows = query.reshape(len(keys[0]), -1, size)
-    scores = torch.cat([rows @ part.mT for part in keys], dim=-1).view(heads, tokens, -1)
-    if softcap:
-        scores = torch.tanh(scores / softcap) * softcap
-    scores[..., -tokens:].masked_fill_(block.hidden, -torch.inf)
-    if window and scores.shape[-1] > window:
-        stored = torch.arange(scores.shape[-1] - tokens, device=query.device)
-        distance = block.positions[:, None] - torch.cat([stored, block.positions])
-        scores.masked_fill_(distance >= window, -torch.inf)
-    weights = scores.softmax(-1, dtype=torch.float32).to(query.dtype).view(*rows.shape[:2], -1)
-    shares = weights.split([part.shape[1] for part in values], dim=-1)
-    mixed: Tensor = shares[0] @ values[0]
-    for share, part in zip(shares[1:], values[1:], strict=True):
-        mixed = torch.baddbmm(mixed, share, part)
-    return mixed.view(heads, tokens, -1).transpose(0, 1)
+    if not softcap:
+        return scaled_dot_product_attention(query, keys, values, mask, scale=scaling, enable_gqa=True)
+    keys, values = (part.repeat_interleave(query.shape[1] // part.shape[1], dim=1) for part in (keys, values))
+    scores = query @ keys.mT * (scaling or query.shape[-1] ** -0.5)
+    return (torch.tanh(scores / softcap) * softcap + mask).softmax(-1, torch.float32).to(query.dtype) @ values

@@ -8,17 +8,8 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 
-class PackedLinear(TorchFunctionMode):
-    """Sends float32 products to oneDNN, which beats the default BLAS at the few hundred rows used here.
-
-    Weights are laid out for it once, as far as `capacity` bytes of second copies allow.
-    """
-
-    def __init__(self, capacity: int) -> None:
-        super().__init__()
-        self._room = capacity
-        self._weights: dict[int, Tensor] = {}
-        self._available = torch.backends.mkldnn.is_available()
+class FastLinear(TorchFunctionMode):
+    """Sends float32 products to oneDNN, which beats the default BLAS at the few hundred rows used here."""
 
     def __torch_function__(
         self,
@@ -27,20 +18,11 @@ class PackedLinear(TorchFunctionMode):
         args: tuple[Any, ...] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
-        if func is torch.nn.functional.linear and len(args) == 3 and self._suits(args[0]):
-            inputs, weight, bias = args
-            return torch.ops.mkldnn._linear_pointwise(inputs, self._laid_out(weight), bias, "none", [], "")
+        if func is torch.nn.functional.linear and len(args) == 3 and _suits(args[0]):
+            return torch.ops.mkldnn._linear_pointwise(*args, "none", [], "")
         return func(*args, **(kwargs or {}))
 
-    def _suits(self, inputs: Tensor) -> bool:
-        return (
-            self._available and inputs.is_cpu and inputs.dtype == torch.float32 and not inputs.requires_grad
-        )
 
-    def _laid_out(self, weight: Tensor) -> Tensor:
-        if id(weight) not in self._weights and isinstance(weight, torch.nn.Parameter):
-            if weight.nbytes > self._room:
-                return weight
-            self._room -= weight.nbytes
-            self._weights[id(weight)] = torch.ops.mkldnn._reorder_linear_weight(weight, 512)
-        return self._weights.get(id(weight), weight)
+def _suits(inputs: Tensor) -> bool:
+    is_plain = inputs.is_cpu and inputs.dtype == torch.float32 and not inputs.requires_grad
+    return is_plain and torch.backends.mkldnn.is_available()

@@ -7,17 +7,17 @@ from torch import Tensor
 from transformers import AttentionInterface
 
 from tellsign.clones.engine.attention import Block, Span, packed_attention
-from tellsign.clones.engine.kernels import PackedLinear
+from tellsign.clones.engine.kernels import FastLinear
 from tellsign.clones.engine.store import StartStore
-from tellsign.clones.engine.trie import Tokens, Trie, build_tries
+from tellsign.clones.engine.trie import Trie, build_tries
 from tellsign.local.chat_model import ChatModel
+from tellsign.local.tokens import Tokens
 
 _ATTENTION = "tellsign_packed"
 _SPAN_TOKENS = 256
 _TRIE_TOKENS = 56
 _CPU_PASS_TOKENS = 512  # Larger passes spill out of the processor's cache and gain nothing.
 _STORE_BYTES_AT_LEAST = 600 << 20
-_SECOND_COPY_BYTES = 1536 << 20
 
 
 class PackedEngine:
@@ -27,7 +27,6 @@ class PackedEngine:
         self.tokens_run = 0
         """Tokens sent through the network; a pass with gradients counts twice."""
         self._device = model.network.device
-        self._linear = PackedLinear(_SECOND_COPY_BYTES)
         self._pass_tokens = _CPU_PASS_TOKENS
         capacity = max(_STORE_BYTES_AT_LEAST, model.network.get_memory_footprint() // 2)
         if self._device.type == "cuda":
@@ -39,14 +38,15 @@ class PackedEngine:
     @torch.no_grad()
     def logits(self, start: Tokens, endings: Sequence[Tokens]) -> Tensor:
         """(endings, vocabulary): the logits of the token that follows `start` and each ending."""
-        rows, order = [], []
+        vocabulary = len(self.model.network.get_output_embeddings().weight)
+        logits = torch.empty(len(endings), vocabulary, device=self._device)
         for tries in self._passes(build_tries(endings, _TRIE_TOKENS)):
             # The last stretch of a new start rides along with the endings.
             spans = self._spans(start, leave=_SPAN_TOKENS)
-            rows.append(self._run(spans, start[_length(spans) :], tries))
+            order = [index for trie in tries for index in trie.paths]
+            logits[order] = self._run(spans, start[_length(spans) :], tries).float()
             self._store.keep(start, spans)
-            order += [index for trie in tries for index in trie.paths]
-        return torch.cat(rows)[torch.tensor(order).argsort()].float()
+        return logits
 
     def soft_logits(self, starts: Sequence[Tokens], ending: Tensor) -> Tensor:
         """(starts, vocabulary), with gradients, for one ending given as (tokens, width) embeddings."""
@@ -101,7 +101,7 @@ class PackedEngine:
         config = network.config.get_text_config()
         usual, config._attn_implementation = config._attn_implementation, _ATTENTION
         try:
-            with self._linear:
+            with FastLinear():
                 output = network(
                     inputs_embeds=embedded[None],
                     position_ids=torch.cat([block.positions for block in blocks])[None],

@@ -6,8 +6,8 @@ from itertools import groupby
 import torch
 from torch import Tensor
 
-from tellsign.clones.engine.trie import Tokens
 from tellsign.local.chat_model import ChatModel
+from tellsign.local.tokens import Tokens
 
 _BATCH_TOKENS = 2048
 

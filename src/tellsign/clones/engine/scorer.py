@@ -8,8 +8,8 @@ from torch import Tensor
 
 from tellsign.clones.engine.packed import PackedEngine
 from tellsign.clones.engine.plain import PlainEngine
-from tellsign.clones.engine.trie import Tokens, common_length
 from tellsign.local.chat_model import ChatModel
+from tellsign.local.tokens import Tokens, common_length
 
 Engine = PackedEngine | PlainEngine
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tellsign.clones.engine.attention import Span
-from tellsign.clones.engine.trie import Tokens, common_length
+from tellsign.local.tokens import Tokens, common_length
 
 # Borrowing a handful of template tokens would cost more in split products than it saves.
 _WORTH_BORROWING = 16

@@ -6,12 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-Tokens = tuple[int, ...]
-
-
-def common_length(first: Sequence[int], second: Sequence[int]) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))
+from tellsign.local.tokens import Tokens, common_length
 
 
 @dataclass
