@@ -11,7 +11,7 @@ from random import Random
 
 import torch
 
-from tellsign.clones.engine.kernels import PackedLinear
+from tellsign.clones.engine.kernels import FastLinear
 from tellsign.clones.engine.packed import PackedEngine
 from tellsign.clones.engine.plain import PlainEngine
 from tellsign.clones.engine.scorer import Scorer
@@ -60,7 +60,7 @@ def plain_seconds(model, recorder, batches):
 def peak_flops():
     """The best that either library reaches on large square float32 products."""
     inputs, weight, best = torch.randn(1536, 1536), torch.nn.Parameter(torch.randn(1536, 1536)), 0.0
-    for mode in (torch.no_grad(), PackedLinear(1 << 30)):
+    for mode in (torch.no_grad(), FastLinear()):
         for _ in range(12):
             with torch.no_grad(), mode:
                 began = time.perf_counter()

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 from tellsign.errors import InputError, TargetError, TellsignError
 
 if TYPE_CHECKING:
-    from tellsign.clones.fingerprinting import Options, fingerprint, fingerprint_many
+    from tellsign.clones.batch import fingerprint_many
+    from tellsign.clones.fingerprinting import Options, fingerprint
     from tellsign.clones.format import Fingerprint
     from tellsign.identity import Identification, Reference, enroll, identify, models, train
     from tellsign.logs import Reply
     from tellsign.scanning import Scan, scan
+    from tellsign.sweeping import Sweep, sweep
     from tellsign.targets import open_target
     from tellsign.verification import Verification, verify
 
@@ -22,6 +24,7 @@ __all__ = [
     "Reference",
     "Reply",
     "Scan",
+    "Sweep",
     "TargetError",
     "TellsignError",
     "Verification",
@@ -32,11 +35,21 @@ __all__ = [
     "models",
     "open_target",
     "scan",
+    "sweep",
     "train",
     "verify",
 ]
 
-_HOMES = ("logs", "targets", "identity", "scanning", "clones.fingerprinting", "verification")
+_HOMES = (
+    "logs",
+    "targets",
+    "identity",
+    "scanning",
+    "clones.fingerprinting",
+    "clones.batch",
+    "verification",
+    "sweeping",
+)
 
 
 def __getattr__(name: str) -> object:

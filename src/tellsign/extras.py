@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from tellsign.errors import InputError
 
-_MODULES = {"local": ("torch", "transformers")}
+_MODULES = {"local": ("torch", "transformers"), "ray": ("ray",)}
 
 
 def require(extra: str, purpose: str) -> None:

@@ -1,14 +1,13 @@
 """Is this app running a copy of my prompt? Joins the clone test with model identification."""
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
-from tellsign.clones.format import Fingerprint
-from tellsign.clones.inquiry import DEFAULT_BUDGET, Check, Inquiry, Observation
-from tellsign.clones.rounds import ask_in_rounds
+from tellsign.clones.answers import Answers
+from tellsign.clones.check import Check, Finding, Observation
+from tellsign.clones.rounds import DEFAULT_BUDGET, ask_in_rounds
+from tellsign.clones.subjects import Fingerprints, Subject, load_subjects
 from tellsign.errors import InputError
 from tellsign.files import StrPath
 from tellsign.identity import Identification, Reference, identify
@@ -18,7 +17,6 @@ from tellsign.targets import Exchange, Target, TargetSpec, open_target, why_unus
 Verdict = Literal["clone", "different", "inconclusive"]
 
 _IDENTIFY_BUDGET = 8
-_PRECEDENCE = ("clone", "unclear", "different", "other model")
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Verification:
 
 
 def verify(
-    fingerprints: Fingerprint | StrPath | Iterable[Fingerprint | StrPath],
+    fingerprints: Fingerprints,
     target: TargetSpec,
     *,
     budget: int = DEFAULT_BUDGET,
@@ -44,45 +42,44 @@ def verify(
     progress: Progress = silent,
 ) -> Verification:
     """`fingerprints` are objects, files or folders. `budget` bounds the requests for all of them together."""
+    check_budget(budget)
+    return examine(load_subjects(fingerprints), open_target(target), budget, reference, progress)
+
+
+def check_budget(budget: int) -> None:
     if budget < 1:
         raise InputError("The budget must be at least 1 request.")
-    inquiries = [Inquiry(name, fingerprint) for name, fingerprint in _named(fingerprints)]
-    app = open_target(target)
-    sent = ask_in_rounds(inquiries, app, budget, progress)
+
+
+def examine(
+    subjects: Sequence[Subject],
+    app: Target,
+    budget: int,
+    reference: Reference | StrPath | None,
+    progress: Progress,
+    sweep_of: int = 0,
+) -> Verification:
+    """`sweep_of` counts the suspects of the sweep that this is part of."""
+    answers = Answers(app, budget, progress)
     ranked = sorted(
-        ((inquiry.result(), inquiry) for inquiry in inquiries),
-        key=lambda pair: _PRECEDENCE.index(pair[0].finding),
+        ((inquiry.result(), inquiry) for inquiry in ask_in_rounds(subjects, answers, sweep_of=sweep_of)),
+        key=lambda pair: (get_args(Finding).index(pair[0].finding), not pair[0].passes_alone, -pair[1].lean),
     )
-    checks = tuple(check for check, _ in ranked)
+    sent, checks = answers.sent, tuple(check for check, _ in ranked)
+    progress("Asking the app", len(sent), len(sent))
     verdict, reason = _conclude(checks, sent, budget)
-    result = Verification(
-        verdict, reason, len(sent), app.name, checks, None, tuple(ranked[0][1].observations)
-    )
-    if checks[0].finding == "other model" and len(sent) < budget and not sent[-1].fatal:
+    result = Verification(verdict, reason, len(sent), app.name, checks, None, ranked[0][1].observations())
+    if checks[0].finding == "other model" and not answers.spent:
         return _with_identity(result, app, min(_IDENTIFY_BUDGET, budget - len(sent)), reference, progress)
     return result
-
-
-def _named(given: Fingerprint | StrPath | Iterable[Fingerprint | StrPath]) -> list[tuple[str, Fingerprint]]:
-    items = [given] if isinstance(given, Fingerprint | str | os.PathLike) else given
-    named = []
-    for number, item in enumerate(items, 1):
-        if isinstance(item, Fingerprint):
-            named.append((f"fingerprint {number}", item))
-        else:
-            paths = sorted(Path(item).glob("*.json")) if Path(item).is_dir() else [Path(item)]
-            named += [(path.name, Fingerprint.load(path)) for path in paths]
-    if not named:
-        raise InputError("No fingerprint was given, or the folder holds none.")
-    return named
 
 
 def _conclude(checks: Sequence[Check], sent: Sequence[Exchange], budget: int) -> tuple[Verdict, str]:
     first = checks[0]
     if first.finding == "clone":
-        return "clone", _accusation(first, len(checks))
-    if first.finding == "different":
-        tested = sum(check.finding == "different" for check in checks)
+        return "clone", _accusation(first)
+    if first.finding in ("different", "dropped"):
+        tested = sum(check.finding != "other model" for check in checks)
         prompts = "the fingerprinted prompt" if tested == 1 else f"any of {tested} fingerprinted prompts"
         aside = f" Fingerprints for other models could not be used: {len(checks) - tested}."
         return "different", (
@@ -98,20 +95,17 @@ def _conclude(checks: Sequence[Check], sent: Sequence[Exchange], budget: int) ->
     return "inconclusive", _doubt(first, sent, budget)
 
 
-def _accusation(check: Check, fingerprints: int) -> str:
+def _accusation(check: Check) -> str:
     last = check.steps[-1]
     alarms = " and ".join(
         f"{alarm.rate:.1%} of checks on {alarm.prompts} {alarm.kind} prompts "
         f"(so few prove only that it is under {alarm.upper_bound:.0%})"
         for alarm in check.false_alarms
     )
-    several = (
-        f" Each of the {fingerprints} fingerprints tried carries such a risk." if fingerprints > 1 else ""
-    )
     return (
         f"The app answers like a copy of the prompt behind {check.fingerprint} on {check.model}: its score "
         f"of {last.score:.2f} passes the threshold of {last.threshold:.2f}. "
-        f"In calibration that happened in {alarms}.{several}"
+        f"In calibration that happened in {alarms}."
     )
 
 
@@ -123,9 +117,16 @@ def _doubt(check: Check, sent: Sequence[Exchange], budget: int) -> str:
         return f"The app gave no usable reply: {why_unusable(sent)}."
     if 2 * usable < len(sent) or sent[-1].fatal:
         return f"Only {usable} of {len(sent)} replies could be used: {why_unusable(sent)}."
-    if not check.sufficient:
-        advice = "; raise --budget" if len(sent) >= budget else ""
+    advice = "; raise --budget" if len(sent) >= budget else ""
+    if not check.sufficient or not check.steps:
         return f"{check.queries} requests for {check.fingerprint} gave too little evidence{advice}."
+    if check.passes_alone:
+        return (
+            f"The score of {check.steps[-1].score:.2f} for {check.fingerprint} would pass in a single check, "
+            f"but not the {check.steps[-1].threshold:.2f} that so many pairings need; verify the pair alone."
+        )
+    if check.no_copy:
+        return f"The app does not answer like a copy, but too few replies show which model it runs{advice}."
     repeats = (
         " The app repeats its replies, so asking again would add nothing." if check.repeats_itself else ""
     )

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tellsign import Fingerprint, InputError
 from tellsign.clones.format import LISTED, Member, Node, Table
-from tellsign.clones.openings import OTHER, Openings
+from tellsign.clones.openings import OTHER, TEMPERATURES, Openings
 from tests.clones.stored import PATH, stored
 
 
@@ -85,7 +85,7 @@ def test_reading_a_reply(reply, seen, opening):
 
 def test_temperature_sharpens_the_stored_distribution():
     by_temperature = Openings(small_table()).probabilities[:, 0, 0, 0]
-    assert by_temperature[3] == pytest.approx(0.6, abs=0.02)
+    assert by_temperature[TEMPERATURES.index(1.0)] == pytest.approx(0.6, abs=0.02)
     assert by_temperature[0] == pytest.approx(0.6**5 / (0.6**5 + 0.4**5), abs=0.03)
 
 

@@ -13,6 +13,7 @@ from tellsign.clones.prompt_test import PromptTest
 from tellsign.clones.sample import Sample
 from tellsign.targets import Exchange, Query
 from tests.clones.stored import PATH, panel_app, stored
+from tests.clones.synthetic import made_up_app, made_up_fingerprint
 from tests.targets.loopback import Server, chat, error, target_for
 
 
@@ -32,7 +33,7 @@ def test_a_copy_is_a_clone_whatever_its_temperature(temperature):
 
 
 def test_clear_cases_stop_early():
-    results = [verify(PATH, panel_app(kind)) for kind in ("own", "unrelated")]
+    results = [verify(made_up_fingerprint("mine"), made_up_app(prompt)) for prompt in ("mine", "theirs")]
     assert [result.verdict for result in results] == ["clone", "different"]
     assert all(result.queries < 150 for result in results)
 
@@ -46,8 +47,11 @@ def test_an_accusation_states_what_the_calibration_supports():
 
 
 def test_first_tokens_alone_still_show_an_exact_copy():
-    assert verify(PATH, panel_app("own", tokens=1)).verdict == "clone"
-    assert verify(PATH, panel_app("unrelated", tokens=1)).verdict != "clone"
+    def verdict(prompt):
+        app, controls = made_up_app(prompt), stored().controls.queries
+        return verify(made_up_fingerprint("mine"), lambda q: app(q) if q in controls else app(q)[0]).verdict
+
+    assert (verdict("mine"), verdict("theirs")) == ("clone", "different")
 
 
 def test_two_distinctive_pairs_can_flag_a_copy():
@@ -94,6 +98,18 @@ def test_another_model_is_inconclusive_with_what_identify_makes_of_it():
     assert (result.verdict, result.checks[0].finding) == ("inconclusive", "other model")
     assert result.identification.reason in result.reason
     assert result.checks[0].queries < result.queries <= 150
+
+
+def test_an_app_is_not_cleared_on_one_round_of_controls():
+    mine, made = made_up_app("theirs"), made_up_fingerprint("mine")
+    controls = panel_app("own")
+
+    def app(query):
+        return controls(query) if query in made.controls.queries else mine(query)
+
+    hasty, thorough = (verify(made, app, budget=budget) for budget in (50, 150))
+    assert (hasty.verdict, thorough.verdict) == ("inconclusive", "different")
+    assert "which model" in hasty.reason
 
 
 def test_the_fingerprint_for_the_apps_model_is_picked():

@@ -27,6 +27,9 @@ ForceOption = Annotated[bool, typer.Option("--force", help="Replace an existing 
 HtmlOption = Annotated[
     Path | None, typer.Option("--html", help="Also write a page that can be handed on.", metavar="FILE")
 ]
+RayOption = Annotated[
+    str | None, typer.Option("--ray", help="Work on the Ray cluster at this address.", metavar="HOST:PORT")
+]
 ReferenceOption = Annotated[
     Path | None, typer.Option("--reference", help="A reference made by train or enroll.", metavar="DIR")
 ]

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from tellsign.cli.console import Exit, ForceOption, JsonOption, progress_bars
+from tellsign.cli.console import Exit, ForceOption, JsonOption, RayOption, progress_bars
 from tellsign.cli.output import Output
-from tellsign.clones.fingerprinting import Options, fingerprint, fingerprint_many
+from tellsign.clones.batch import fingerprint_many
+from tellsign.clones.fingerprinting import Options, fingerprint
 from tellsign.clones.format import Method
 from tellsign.errors import InputError
 from tellsign.files import check_output, read_text, tidy_prompt
@@ -34,6 +35,7 @@ def command(
     pairs: Annotated[int, typer.Option(help="Query and token pairs of the paper's method.")] = 5,
     quick: Annotated[bool, typer.Option("--quick", help="A third of the cost; finds fewer edits.")] = False,
     device: Annotated[str | None, typer.Option(help="cpu or cuda.", show_default="cuda if present")] = None,
+    ray: RayOption = None,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -50,10 +52,14 @@ def command(
     )
     if prompt_file.suffix.lower() in _TABLES:
         with progress_bars() as progress:
-            batch = fingerprint_many(prompts, model, output, options, overwrite=force, progress=progress)
+            batch = fingerprint_many(
+                prompts, model, output, options, overwrite=force, ray=ray, progress=progress
+            )
         Output(as_json).show(batch, batch_report(batch))
         raise typer.Exit(Exit.BAD_INPUT if any(row.problem for row in batch.rows) else Exit.DONE)
 
+    if ray:
+        raise InputError("--ray spreads a table of prompts over a cluster; one prompt needs none.")
     if output.is_dir():
         raise InputError(f"{output} is a folder; give the name of the fingerprint file.")
     check_output(output, overwrite=force)

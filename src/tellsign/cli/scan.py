@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from tellsign.cli.console import Exit, ForceOption, HtmlOption, JsonOption, ReferenceOption, progress_bars
+from tellsign.cli.console import (
+    Exit,
+    ForceOption,
+    HtmlOption,
+    JsonOption,
+    RayOption,
+    ReferenceOption,
+    progress_bars,
+)
 from tellsign.cli.log_options import FieldOption, parse_fields, remark_on_skipped
 from tellsign.cli.output import Output
 
@@ -22,6 +30,7 @@ def command(
     ] = None,
     field: FieldOption = None,
     reference: ReferenceOption = None,
+    ray: RayOption = None,
     html: HtmlOption = None,
     force: ForceOption = False,
     as_json: JsonOption = False,
@@ -32,7 +41,9 @@ def command(
 
     output = Output(as_json, html, force)
     with progress_bars() as progress:
-        result = scan(logs, policy=policy, reference=reference, fields=parse_fields(field), progress=progress)
+        result = scan(
+            logs, policy=policy, reference=reference, fields=parse_fields(field), ray=ray, progress=progress
+        )
     remark_on_skipped(result.skipped)
     output.show(result, scan_report(result))
     raise typer.Exit(_EXITS[result.status])

@@ -8,7 +8,7 @@ import typer
 from tellsign.cli.console import Exit, ForceOption, HtmlOption, JsonOption, ReferenceOption, progress_bars
 from tellsign.cli.output import Output
 from tellsign.cli.target_options import TARGET_HELP, TargetOptions, with_target_options
-from tellsign.clones.inquiry import DEFAULT_BUDGET
+from tellsign.clones.rounds import DEFAULT_BUDGET
 from tellsign.report.clones import verification_report
 from tellsign.verification import verify
 

@@ -51,7 +51,7 @@ class Member(_Record):
 
     kind: Kind
     held_out: bool = False
-    """Unseen by the search and by the score; it only calibrates."""
+    """Unseen by the search, so it can calibrate."""
 
 
 class Table(_Record):
@@ -87,9 +87,11 @@ class Table(_Record):
                 raise ValueError("a node lists an unknown token")
         return self
 
-    def rows(self, *kinds: Kind, held_out: bool) -> list[int]:
+    def rows(self, *kinds: Kind, held_out: bool | None = None) -> list[int]:
         members = enumerate(self.panel)
-        return [row for row, member in members if member.kind in kinds and member.held_out == held_out]
+        return [
+            row for row, member in members if member.kind in kinds and held_out in (None, member.held_out)
+        ]
 
 
 class Power(_Record):

@@ -1,184 +1,123 @@
-"""One fingerprint against one app: what to ask next, and when the evidence suffices."""
+"""One fingerprint against one app: when the evidence suffices, and what it shows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
 
-from tellsign.clones.format import Fingerprint, Table
-from tellsign.clones.model_test import ModelTest
-from tellsign.clones.openings import Openings
-from tellsign.clones.prompt_test import FalseAlarm, PromptEvidence, PromptTest
-from tellsign.clones.sample import Sample
-from tellsign.targets import Exchange, Query
+from tellsign.clones.answers import Answers, Series
+from tellsign.clones.check import Check, Finding, Observation, Step
+from tellsign.clones.model_inquiry import ModelInquiry
+from tellsign.clones.pairings import Pairings
+from tellsign.clones.prompt_test import PromptEvidence, PromptTest
+from tellsign.clones.scores import Scale
+from tellsign.clones.subjects import Subject
 
-Finding = Literal["clone", "different", "other model", "unclear"]
-
-DEFAULT_BUDGET = 150
-
-_REPLY_TOKENS = 10  # Enough to tell a repeated reply from a fresh one, and too few to extract a prompt.
-_EARLY_MARGIN = 0.12  # Each look before the last is one more chance of a fluke, so it must clear more.
-# In standard deviations, as the two tests report them.
-_SURELY_NO_COPY, _NO_COPY = 3.2, 1.9
-_SURELY_THIS_MODEL, _FOREIGN, _SURELY_FOREIGN = 0.2, 3.0, 4.5
-_DOUBT_A_ROUND = 1.2  # A misfit above this, times the rounds after the first, buys another round.
-# A copy on a kindred model looks like another prompt, so clearing an app needs a better fit than
-# accusing it. The misfit of such a model grows with each round of controls, and so may this bound.
-_CLEARING_FITS = (0.2, 1.0, 1.7, 2.0, 2.0)
-_MOST_CONTROL_ROUNDS = len(_CLEARING_FITS)
-
-
-@dataclass(frozen=True)
-class Step:
-    """The evidence after a round of queries."""
-
-    queries: int
-    score: float
-    threshold: float
-
-
-@dataclass(frozen=True)
-class Observation:
-    """One exchange, reduced to what the fingerprint lists, so that it cannot quote a prompt."""
-
-    control: bool
-    number: int
-    query: str
-    opening: str
-    problem: str | None
-
-
-@dataclass(frozen=True)
-class Check:
-    fingerprint: str
-    model: str
-    finding: Finding
-    queries: int
-    replies: int
-    """Independent ones, to the queries that depend on the prompt."""
-    sufficient: bool
-    """Whether there were enough replies to both kinds of query to judge at all."""
-    steps: tuple[Step, ...]
-    model_misfit: float | None
-    """Standard deviations; the fingerprint's own model gives about 0."""
-    temperature: float | None
-    repeats_itself: bool
-    used_logprobs: bool
-    false_alarms: tuple[FalseAlarm, ...]
-
-
-class _Rounds:
-    """A table's queries, each asked once a round."""
-
-    def __init__(self, table: Table) -> None:
-        self.openings = Openings(table)
-        self.answers: list[list[Exchange]] = [[] for _ in table.queries]
-        self.sample = Sample.of(self.openings, self.answers)
-        self.done = 0
-        self.dried_up = False
-
-    def take(self, exchanges: Sequence[Exchange]) -> None:
-        self.done += 1
-        for answers, exchange in zip(self.answers, exchanges, strict=False):
-            answers += [exchange] if exchange.text is not None else []
-        self.sample = Sample.of(self.openings, self.answers)
-        self.dried_up = self.sample.repeats_itself or all(exchange.absent for exchange in exchanges)
-
-    @property
-    def replies(self) -> int:
-        return int(self.sample.replies.sum())
-
-    @property
-    def sufficient(self) -> bool:
-        """Most of the queries have an answer."""
-        return sum(map(bool, self.answers)) >= 0.6 * len(self.answers)
+# By the rounds so far, the lead over the threshold that ends a check, and the lean that clears an app.
+# Each look before the last is one more chance of a fluke, so it must show more.
+_STOPS = {2: (0.16, -0.22), 4: (0.12, -0.15), 6: (0.08, -0.1)}
+_UNLIKE_COPIES = 2.2  # standard deviations
+# By the replies so far: a lean at which hardly any copy would go on to pass a single check's threshold.
+_HOPELESS = ((48, -0.05), (24, -0.12), (1, -0.2))
+_MOST_HOPELESS = 0.1
 
 
 class Inquiry:
-    def __init__(self, name: str, fingerprint: Fingerprint) -> None:
-        self.name = name
-        self.observations: list[Observation] = []
-        self._fingerprint = fingerprint
-        self._marks, self._controls = _Rounds(fingerprint.marks), _Rounds(fingerprint.controls)
-        self._prompt_test = PromptTest(self._marks.openings)
-        self._model_test = ModelTest(self._controls.openings)
+    def __init__(self, subject: Subject, answers: Answers, model: ModelInquiry, pairings: Pairings) -> None:
+        self.subject, self.model = subject, model
+        self.rounds = 0
+        self.lean = 0.0
+        self.dropped = False
+        """Given up as hopeless, which is less than cleared."""
+        self._answers, self._pairings = answers, pairings
+        self._marks = Series(subject.marks, answers)
         self._evidence: PromptEvidence | None = None
-        self._misfit: float | None = None
         self._steps: list[Step] = []
 
-    def wanted(self) -> list[Query]:
-        """The next round, of which the caller may send only the first part. Empty once all is settled."""
-        rounds = self._next()
-        texts = rounds.openings.table.queries if rounds else ()
-        return [Query(text, max_tokens=_REPLY_TOKENS, logprobs=True) for text in texts]
+    def screen(self, times: int) -> None:
+        """Drop the pairing if up to `times` replies a query, asked already, leave it no hope."""
+        marks, openings = self._marks, self.subject.marks
+        marks.read(times)
+        scale = Scale(openings, openings.at(self.model.temperature), marks.sample.depth)
+        self.lean = float(scale.scores(marks.sample.observed(openings)[None]).lean[0])
+        bound = next((bound for least, bound in _HOPELESS if marks.replies >= least), -1.0)
+        self.dropped = self.lean <= min(bound + self._pairings.rise / 2, _MOST_HOPELESS)
 
-    def take(self, exchanges: Sequence[Exchange]) -> None:
-        rounds = self._next()
-        assert rounds is not None
-        rounds.take(exchanges)
-        control = rounds is self._controls
-        for number, exchange in enumerate(exchanges):
-            opening = rounds.openings.read(number, exchange.text or "")[1]
-            if not exchange.absent:
-                seen = Observation(control, number + 1, exchange.query.text, opening, exchange.problem)
-                self.observations.append(seen)
-        if rounds.replies and control:
-            self._misfit = self._model_test.misfit(rounds.sample)
-        elif rounds.replies:
-            self._evidence = self._prompt_test.weigh(rounds.sample)
-            self._steps.append(Step(len(self.observations), self._evidence.score, self._evidence.threshold))
+    def ask(self, *, may_drop: bool) -> None:
+        """One more round. Surplus replies to shared queries wait their turn, as calibration assumes."""
+        self._marks.read(self.rounds)
+        self._marks.ask(1)
+        self.rounds += 1
+        if may_drop:
+            self.screen(self.rounds)
+        if self._marks.replies and not self.dropped:
+            self._evidence = self._test.weigh(self._marks.sample, self._pairings)
+            self.lean = self._evidence.lean
+            self._steps.append(Step(self._requests, self._evidence.score, self._evidence.threshold))
+
+    @property
+    def settled(self) -> bool:
+        evidence = self._evidence
+        if self.dropped or self._marks.dried_up or self.model.foreign:
+            return True
+        if evidence is None or self.rounds < min(_STOPS) or not self._marks.sufficient:
+            return False
+        margin, lean = _STOPS[max(rounds for rounds in _STOPS if rounds <= self.rounds)]
+        return evidence.score >= evidence.threshold + margin or (self.no_copy and evidence.lean <= lean)
+
+    @property
+    def no_copy(self) -> bool:
+        """As far as the marks go. That holds only if the app runs the fingerprint's model."""
+        evidence = self._evidence
+        if self.dropped or evidence is None or not self._marks.sufficient:
+            return self.dropped
+        return evidence.lean <= _STOPS[max(_STOPS)][1] and evidence.unlike_copies >= _UNLIKE_COPIES
 
     def result(self) -> Check:
         evidence, sample = self._evidence, self._marks.sample
         return Check(
-            fingerprint=self.name,
-            model=self._fingerprint.model.name,
+            fingerprint=self.subject.name,
+            model=self.subject.fingerprint.model.name,
             finding=self._finding(),
-            queries=len(self.observations),
+            queries=self._requests,
             replies=self._marks.replies,
-            sufficient=self._marks.sufficient and self._controls.sufficient,
+            sufficient=self._marks.sufficient and self.model.measured,
             steps=tuple(self._steps),
-            model_misfit=self._misfit,
+            model_misfit=self.model.misfit,
             temperature=evidence.temperature if evidence else None,
             repeats_itself=sample.repeats_itself,
             used_logprobs=bool(sample.first_tokens),
             false_alarms=evidence.false_alarms if evidence else (),
+            passes_alone=bool(evidence and evidence.score >= evidence.threshold_alone),
+            no_copy=self.no_copy,
         )
 
-    def _next(self) -> _Rounds | None:
-        marks, controls = self._marks, self._controls
-        misfit = self._misfit or 0.0
-        if misfit > _SURELY_FOREIGN and controls.sufficient:
-            return None
-        more_controls = not controls.dried_up and controls.done < _MOST_CONTROL_ROUNDS
-        # Controls come first, so that little is spent on a fingerprint for the wrong model.
-        if more_controls and (
-            not controls.done or (marks.done and misfit > _DOUBT_A_ROUND * (controls.done - 1))
-        ):
-            return controls
-        if not marks.dried_up and not self._prompt_is_settled():
-            return marks
-        clearing = self._evidence is not None and self._evidence.unlike_copies >= _NO_COPY
-        unsure = misfit > _SURELY_THIS_MODEL or controls.done < 2
-        return controls if more_controls and clearing and unsure else None
+    def observations(self) -> tuple[Observation, ...]:
+        return tuple(
+            Observation(
+                control=series is not self._marks,
+                number=query + 1,
+                query=exchange.query.text,
+                opening=series.openings.read(query, exchange.text or "")[1],
+                problem=exchange.problem,
+            )
+            for series in (self.model.series, self._marks)
+            for query, exchanges in enumerate(series.exchanges)
+            for exchange in exchanges
+        )
 
-    def _prompt_is_settled(self) -> bool:
-        evidence = self._evidence
-        if evidence is None or self._marks.done < 2 or not self._marks.sufficient:
-            return False
-        clear = evidence.unlike_copies >= (_NO_COPY if self._marks.done >= 4 else _SURELY_NO_COPY)
-        return clear or evidence.score >= evidence.threshold + _EARLY_MARGIN
+    @cached_property
+    def _test(self) -> PromptTest:
+        return self.subject.prompt_test()
+
+    @property
+    def _requests(self) -> int:
+        return self._marks.requests + self.model.series.requests
 
     def _finding(self) -> Finding:
-        evidence, misfit = self._evidence, self._misfit
-        if misfit is None or not self._controls.sufficient:
+        evidence = self._evidence
+        if not self.model.measured:
             return "unclear"
-        if misfit > _FOREIGN:
+        if self.model.foreign:
             return "other model"
-        if evidence is None or not self._marks.sufficient:
-            return "unclear"
-        if evidence.score >= evidence.threshold:
-            return "clone"
-        if evidence.unlike_copies < _NO_COPY:
-            return "unclear"
-        rounds = 1 if self._controls.sample.repeats_itself else self._controls.done
-        return "different" if misfit <= _CLEARING_FITS[rounds - 1] else "other model"
+        if self.no_copy and self.model.thorough:
+            return "other model" if self.model.doubted else "dropped" if self.dropped else "different"
+        passes = evidence and self._marks.sufficient and evidence.score >= evidence.threshold
+        return "clone" if passes and not self.dropped else "unclear"

@@ -8,17 +8,19 @@ from random import Random
 
 from tellsign.clones.engine.scorer import Scorer
 from tellsign.clones.format import BaseModelId, Fingerprint, Method
-from tellsign.clones.inquiry import DEFAULT_BUDGET
+from tellsign.clones.model_inquiry import ROUND
 from tellsign.clones.openings import Openings
 from tellsign.clones.panel.assembly import Effort, Panel, prompt_panel
 from tellsign.clones.panel.texts import texts
 from tellsign.clones.panel.wording import Secrecy
 from tellsign.clones.prompt_test import PromptTest
+from tellsign.clones.rounds import DEFAULT_BUDGET
 from tellsign.clones.search.contrastive import SEARCH_STEPS, search_marks
 from tellsign.clones.search.controls import Controls
 from tellsign.clones.search.paper import PaperSearch, PaperSettings
 from tellsign.clones.search.tabulate import tabulate
 from tellsign.clones.search.trees import Spot, Surveyor
+from tellsign.clones.sharing import Sharing, seeded
 from tellsign.clones.vocabulary import Vocabulary
 from tellsign.errors import InputError
 from tellsign.progress import Progress, silent
@@ -30,11 +32,15 @@ _QUERY_ROOM = 128  # tokens
 class Maker:
     """Without a `seed`, queries come from the system's random source and cannot be made again."""
 
-    def __init__(self, scorer: Scorer, effort: Effort, seed: int | None = None) -> None:
+    def __init__(
+        self, scorer: Scorer, effort: Effort, seed: int | None = None, sharing: Sharing | None = None
+    ) -> None:
         self._scorer = scorer
         self._effort = effort
         self._seed = seed
+        self._sharing = sharing or Sharing(seed)
         self.vocabulary = Vocabulary(scorer.model)
+        self._common = self._sharing.common_queries(self.vocabulary.words)
 
     def make(
         self,
@@ -48,7 +54,7 @@ class Maker:
         model = self._scorer.model
         model.check_fits(len(self._scorer.tokens(prompt, "?")) + _QUERY_ROOM)
         self._scorer.check(prompt)
-        rng = self._rng(prompt)
+        rng = seeded(self._seed, prompt)
         panel = prompt_panel(prompt, contrasts, self.vocabulary.words, self._effort, rng)
         panel = [(member, self._shortened(text)) for member, text in panel]
         secrecy = Secrecy(prompt, self.vocabulary.all_words)
@@ -60,10 +66,10 @@ class Maker:
             spots = list(only)
         else:
             step = _steps(progress, "Searching", SEARCH_STEPS)
-            spots = search_marks(surveyor, panel, secrecy, self._effort, rng, step)
+            spots = search_marks(surveyor, panel, secrecy, self._effort, self._common, rng, step)
         step = _steps(progress, "Calibrating", len(panel))
         marks = tabulate(surveyor, spots, panel, secrecy, only=only, step=step)
-        power = PromptTest(Openings(marks)).power(DEFAULT_BUDGET - self._effort.controls)
+        power = PromptTest(Openings(marks)).power(DEFAULT_BUDGET - ROUND)
         if method == "contrastive" and power.exact_copy < _LEAST_POWER:
             raise InputError(
                 f"This prompt is too generic to fingerprint on {model.name}: other prompts behave so "
@@ -83,11 +89,8 @@ class Maker:
 
     @cached_property
     def _controls(self) -> Controls:
-        return Controls(Surveyor(self._scorer, self.vocabulary), self._effort, self._rng("controls"))
-
-    def _rng(self, purpose: str) -> Random:
-        """One stream a prompt, so that a row of a batch comes out as it would alone."""
-        return Random(None if self._seed is None else f"{self._seed} {purpose}")
+        rng = seeded(self._sharing.seed, "controls")
+        return Controls(Surveyor(self._scorer, self.vocabulary), self._effort, rng)
 
     def _shortened(self, text: str | None) -> str | None:
         """An edit may outgrow a context that the prompt itself just fits."""

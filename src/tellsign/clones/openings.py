@@ -14,7 +14,7 @@ Array = NDArray[np.float64]
 OTHER = LISTED
 """The column of all unlisted tokens. Counts and probabilities are (..., nodes, LISTED + 1)."""
 
-TEMPERATURES = (0.2, 0.45, 0.7, 1.0, 1.3)
+TEMPERATURES = (0.2, 0.45, 0.57, 0.7, 0.85, 1.0, 1.3)
 """The samplers considered. Greedy decoding, top-p and top-k all look like a lower temperature."""
 
 
@@ -48,16 +48,17 @@ class Openings:
     @cached_property
     def probabilities(self) -> Array:
         """(temperatures, panel, nodes, outcomes)"""
+        return np.stack([self.at(temperature) for temperature in TEMPERATURES])
+
+    def at(self, temperature: float) -> Array:
+        """(panel, nodes, outcomes), not kept: a folder of thousands would fill the memory."""
         stored = self.table.unpack()
         rest, largest = stored[..., -1], stored[..., -2]
         # The rest is taken to be equal tokens, each half as likely as the likeliest unlisted one.
         pieces = np.maximum(1, 2 * rest / largest)
-        tempered = []
-        for temperature in TEMPERATURES:
-            weights = stored[..., :-1] ** (1 / temperature)
-            weights[..., OTHER] += pieces * (rest / pieces) ** (1 / temperature)
-            tempered.append(weights / weights.sum(-1, keepdims=True))
-        return np.stack(tempered)
+        weights = stored[..., :-1] ** (1 / temperature)
+        weights[..., OTHER] += pieces * (rest / pieces) ** (1 / temperature)
+        return np.asarray(weights / weights.sum(-1, keepdims=True))
 
     def no_counts(self) -> Array:
         return np.zeros((len(self.table.nodes), LISTED + 1))

@@ -1,25 +1,26 @@
 """Do the replies come from the prompt or an edit of it, rather than from some other prompt?"""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
 
 from tellsign.clones.format import Kind, Power
-from tellsign.clones.likelihood import balance, dirichlet, mixture
+from tellsign.clones.likelihood import dirichlet, mixture
 from tellsign.clones.openings import TEMPERATURES, Array, Openings
+from tellsign.clones.pairings import ALONE, Pairings
 from tellsign.clones.sample import Sample
+from tellsign.clones.scores import Scale, Scores, by_path
 
-_DOUBT = 0.03
-_PRIOR, _PRIOR_A_PAIR = 20.0, 1.5
 _RUNS = 12
 # The lowest thresholds, by temperature. Prompts that people write come closer to a prompt than
 # generated look-alikes do; these spared such prompts in development.
-_FLOORS = dict(zip(TEMPERATURES, (0.28, 0.26, 0.24, 0.24, 0.24), strict=True))
-_FIRST_TOKEN_FLOOR = 0.28
+_FLOORS = dict(zip(TEMPERATURES, (0.25, 0.19, 0.19, 0.19, 0.2, 0.22, 0.22), strict=True))
+_FIRST_TOKEN_FLOOR = 0.34
 # Replies that the prompt itself explains to within sampling noise need less of a lead over other prompts.
 # It takes many replies to show that, unless the app is greedy.
-_EXACT_BONUS, _EXACT_MISFIT, _EXACT_REPLIES, _QUERIES_A_STRAY = 0.14, 2.3, 84, 7
+_EXACT_BONUS, _EXACT_MISFIT, _EXACT_REPLIES, _QUERIES_A_STRAY = 0.12, 2.3, 84, 7
 # How many standard deviations the threshold keeps above each kind of honest prompt.
 _CLEARANCE: dict[Kind, float] = {"lookalike": 1.7, "unrelated": 2.6}
 
@@ -40,116 +41,125 @@ class PromptEvidence:
     score: float
     threshold: float
     """A score at or above it means a copy."""
+    threshold_alone: float
+    """What the threshold would be if no other pairing were tried."""
+    lean: float
     unlike_copies: float
-    """Standard deviations by which the replies fall below held-out edits; 0 if they lean to the prompt."""
+    """Standard deviations by which the lean falls below that of edits."""
     temperature: float
     false_alarms: tuple[FalseAlarm, ...]
 
 
-@dataclass(frozen=True)
-class _Scores:
-    accusing: Array
-    edited: Array
-    """For the prompt or any edit of it. An app is cleared on this one."""
-
-
 class PromptTest:
     def __init__(self, openings: Openings) -> None:
-        self._openings = openings
-        self._table = openings.table
-        # Nodes after the same words move together under a change of prompt, whatever the query.
-        paths = list(dict.fromkeys(openings.paths))
-        self._by_path = np.eye(len(paths))[[paths.index(path) for path in openings.paths]]
-        self._by_query = np.eye(len(openings.paths))[:, openings.roots]
-        # The paper's few pairs, each one token deep, could never outweigh the usual prior.
-        self._prior = _PRIOR if openings.depths.any() else _PRIOR_A_PAIR * len(openings.roots)
+        self.openings = openings
+        self._calibrations: dict[tuple[Any, ...], _Calibration] = {}
 
-    def weigh(self, sample: Sample) -> PromptEvidence:
+    def weigh(self, sample: Sample, pairings: Pairings = ALONE) -> PromptEvidence:
         temperature = self._temperature(sample)
-        seen = self._scores(sample.observed(self._openings)[None], sample, temperature)
-        threshold, honest = self._calibrate(sample, temperature)
-        edits, lenient = self._simulate(sample, "edit", temperature).edited, float(seen.edited[0])
+        calibration = self._calibration(sample, temperature)
+        accusing, scores = calibration.judge(sample.observed(self.openings)[None])
+        threshold = pairings.threshold(calibration.threshold, calibration.honest["unrelated"])
+        edits, lean = calibration.edit_leans, float(scores.lean[0])
         return PromptEvidence(
-            score=float(seen.accusing[0]),
+            score=float(accusing[0]),
             threshold=threshold,
-            unlike_copies=float((edits.mean() - lenient) / max(edits.std(), 0.05)) if lenient < 0.05 else 0.0,
+            threshold_alone=calibration.threshold,
+            lean=lean,
+            unlike_copies=float((edits.mean() - lean) / max(edits.std(), 0.05)),
             temperature=TEMPERATURES[temperature],
             false_alarms=tuple(
-                _false_alarm(
-                    kind, len(self._table.rows(kind, held_out=True)), float(np.mean(scores >= threshold))
-                )
-                for kind, scores in honest.items()
+                _false_alarm(kind, len(honest) // _RUNS, float(np.mean(honest >= threshold)))
+                for kind, honest in calibration.honest.items()
             ),
         )
 
     def power(self, replies: int) -> Power:
         """What to expect from `replies` replies in all."""
-        queries, depth = len(self._table.queries), int(self._openings.depths.max()) + 1
-        sample = Sample(self._openings.no_counts(), np.full(queries, replies // queries), depth, {}, False)
-        usual = TEMPERATURES.index(0.7)
-        threshold, _ = self._calibrate(sample, usual)
-
-        def flagged(kind: Kind) -> float:
-            return round(float(np.mean(self._simulate(sample, kind, usual).accusing >= threshold)), 2)
-
-        return Power(exact_copy=flagged("own"), edited_copy=flagged("edit"))
+        table, depth = self.openings.table, int(self.openings.depths.max()) + 1
+        each = np.full(len(table.queries), replies // len(table.queries))
+        sample = Sample(self.openings.no_counts(), each, depth, {}, False)
+        calibration = self._calibration(sample, TEMPERATURES.index(0.7))
+        exact = calibration.judge(calibration.own_counts)[0]
+        edited = calibration.simulate(table.rows("edit", held_out=True))[0]
+        shares = (round(float(np.mean(scores >= calibration.threshold)), 2) for scores in (exact, edited))
+        return Power(exact_copy=next(shares), edited_copy=next(shares))
 
     def _temperature(self, sample: Sample) -> int:
-        rows = self._table.rows("own", "edit", "lookalike", "unrelated", held_out=False)
+        groups = by_path(self.openings)
         fits = [
-            mixture(sample.counts[None], tempered[rows], self._by_path, _DOUBT).sum()
-            for tempered in self._openings.probabilities
+            mixture(sample.counts[None], each, groups, 0.03).sum() for each in self.openings.probabilities
         ]
         return int(np.argmax(fits))
 
-    def _calibrate(self, sample: Sample, temperature: int) -> tuple[float, dict[Kind, Array]]:
-        """The threshold, and the scores of the held-out honest prompts that set it."""
-        honest = {kind: self._simulate(sample, kind, temperature).accusing for kind in _CLEARANCE}
+    def _calibration(self, sample: Sample, temperature: int) -> "_Calibration":
+        """It depends on the shape of the sample alone, which most suspects share."""
+        shape = (
+            *sample.replies,
+            sample.depth,
+            tuple(sample.first_tokens),
+            sample.repeats_itself,
+            temperature,
+        )
+        if shape not in self._calibrations:
+            self._calibrations[shape] = _Calibration(self.openings, sample, temperature)
+        return self._calibrations[shape]
+
+
+class _Calibration:
+    """Simulated checks like one sample. Seeded, so that a transcript is always judged the same."""
+
+    def __init__(self, openings: Openings, sample: Sample, temperature: int) -> None:
+        self._openings, self._sample, self._temperature = openings, sample, temperature
+        table, tempered = openings.table, openings.probabilities[temperature]
+        self._scale = Scale(openings, tempered, sample.depth)
+        self._own = 0.99 * tempered[table.rows("own")[0]] + 0.01 / tempered.shape[-1]
+        others = tempered[table.rows("lookalike", "unrelated", held_out=False)].mean(0)
+        self._nearby = 3 * (0.7 * self._own + 0.3 * others) + 0.02
+        self._usual_misfits = self._misfits(self.own_counts)
+        self.honest = {kind: self.simulate(table.rows(kind, held_out=True))[0] for kind in _CLEARANCE}
+        self.edit_leans = self.simulate(table.rows("edit", held_out=True))[1].lean
         floor = _FIRST_TOKEN_FLOOR if sample.depth == 1 else _FLOORS[TEMPERATURES[temperature]]
-        clear = (float(scores.mean() + _CLEARANCE[kind] * scores.std()) for kind, scores in honest.items())
-        return max(floor, *clear), honest
+        clear = (scores.mean() + _CLEARANCE[kind] * scores.std() for kind, scores in self.honest.items())
+        self.threshold = max(floor, *map(float, clear))
 
-    def _scores(self, counts: Array, sample: Sample, temperature: int) -> _Scores:
-        def likelihood(*kinds: Kind) -> Array:
-            tempered = self._openings.probabilities[temperature, self._table.rows(*kinds, held_out=False)]
-            return mixture(counts, tempered, self._by_query if sample.depth == 1 else self._by_path, _DOUBT)
+    @property
+    def own_counts(self) -> Array:
+        rows, rng = self._openings.table.rows("own"), np.random.default_rng(1)
+        return self._sample.imitate(self._openings, rows, self._temperature, 8 * _RUNS, rng)
 
-        others = likelihood("lookalike", "unrelated")
-        exact = balance(likelihood("own") - others, self._prior)
-        edited = balance(likelihood("own", "edit") - others, self._prior)
+    def simulate(self, rows: list[int]) -> tuple[Array, Scores]:
+        counts = self._sample.imitate(
+            self._openings, rows, self._temperature, _RUNS, np.random.default_rng(0)
+        )
+        scores = self._scale.scores(counts, np.repeat(rows, _RUNS))
+        return self._accusing(counts, scores), scores
+
+    def judge(self, counts: Array) -> tuple[Array, Scores]:
+        scores = self._scale.scores(counts)
+        return self._accusing(counts, scores), scores
+
+    def _accusing(self, counts: Array, scores: Scores) -> Array:
         fits = np.zeros(len(counts), dtype=bool)
-        if sample.replies.sum() >= _EXACT_REPLIES:
-            fits = self._misfit(counts, sample, temperature) <= _EXACT_MISFIT
-        elif sample.repeats_itself:
-            fits = self._strays(counts) <= len(self._table.queries) // _QUERIES_A_STRAY
+        if self._sample.replies.sum() >= _EXACT_REPLIES:
+            usual = self._usual_misfits
+            fits = self._misfits(counts) <= usual.mean() + _EXACT_MISFIT * max(usual.std(), 1.0)
+        elif self._sample.repeats_itself:
+            fits = self._strays(counts) <= len(self._openings.roots) // _QUERIES_A_STRAY
         # First tokens alone cannot tell an edit from a look-alike, so they accuse exact copies only.
-        if sample.depth == 1:
-            return _Scores(np.where(fits, exact, np.minimum(exact, _FIRST_TOKEN_FLOOR / 2)), edited)
-        return _Scores(np.maximum(exact + _EXACT_BONUS * fits, edited), edited)
+        if self._sample.depth == 1:
+            return np.where(fits, scores.exact, np.minimum(scores.exact, _FIRST_TOKEN_FLOOR / 2))
+        return np.maximum(scores.exact + _EXACT_BONUS * fits, scores.edited)
 
     def _strays(self, counts: Array) -> Array:
         """How many tokens greedy decoding of the unedited prompt would not give, even with other rounding."""
-        coldest = self._openings.probabilities[0, self._table.rows("own", held_out=False)[0]]
+        coldest = self._openings.probabilities[0, self._openings.table.rows("own")[0]]
         return np.asarray((counts * (coldest < 0.2 * coldest.max(-1, keepdims=True))).sum((-1, -2)))
 
-    def _misfit(self, counts: Array, sample: Sample, temperature: int) -> Array:
-        """Standard deviations by which the unedited prompt fits `counts` worse than its own replies."""
-        rows = self._table.rows("own", held_out=False)
-        tempered = self._openings.probabilities[temperature]
-        own = 0.99 * tempered[rows[0]] + 0.01 / counts.shape[-1]
-        others = tempered[self._table.rows("lookalike", "unrelated", held_out=False)].mean(0)
-        usual = sample.imitate(self._openings, rows, temperature, 8 * _RUNS, np.random.default_rng(1))
-        both = np.concatenate([counts, usual])
-        nearby = dirichlet(both, 3 * (0.7 * own + 0.3 * others) + 0.02)
-        seen, expected = np.split((nearby - (both * np.log(own)).sum(-1)).clip(-4, 4).sum(-1), [len(counts)])
-        return np.asarray((seen - expected.mean()) / max(expected.std(), 1.0))
-
-    def _simulate(self, sample: Sample, kind: Kind, temperature: int) -> _Scores:
-        """Seeded, so that a transcript is judged the same every time."""
-        rows = self._table.rows(kind, held_out=kind != "own")
-        runs = _RUNS * (8 if kind == "own" else 1)
-        counts = sample.imitate(self._openings, rows, temperature, runs, np.random.default_rng(0))
-        return self._scores(counts, sample, temperature)
+    def _misfits(self, counts: Array) -> Array:
+        """How much better some prompt near the unedited one explains `counts` than that one does."""
+        gains = dirichlet(counts, self._nearby) - (counts * np.log(self._own)).sum(-1)
+        return np.asarray(gains.clip(-4, 4).sum(-1))
 
 
 def _false_alarm(kind: Kind, prompts: int, rate: float) -> FalseAlarm:

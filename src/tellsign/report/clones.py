@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from tellsign.clones.fingerprinting import Batch
+from tellsign.clones.batch import Batch
+from tellsign.clones.check import Check, Observation
 from tellsign.clones.format import Fingerprint
-from tellsign.clones.inquiry import Check, Observation
 from tellsign.report.content import Curve, Grid, Report, Section, Tone
 from tellsign.report.models import identification_section
 from tellsign.verification import Verification
 
 _TONES: dict[str, Tone] = {"clone": "finding", "different": "settled", "inconclusive": "open"}
-_LIMITS = (
+LIMITS = (
     "Matching behaviour does not show who wrote a prompt first, or how the app came by it. "
     "Two apps that took the same public prompt or template also match.",
     "The false-alarm rates come from simulated checks on a few dozen prompts, most of them generated. "
@@ -75,7 +75,7 @@ def verification_report(result: Verification, *, reveal: bool = False) -> Report
     sections = [Section(result.verdict.capitalize(), _TONES[result.verdict], result.reason, remarks, parts)]
     if result.identification:
         sections.append(identification_section(result.identification, "Which model"))
-    return Report(f"Clone check of {result.target}", sections, _LIMITS)
+    return Report(f"Clone check of {result.target}", sections, LIMITS)
 
 
 def _summary(check: Check) -> tuple[str, ...]:

@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
+from tellsign.cluster import connected
 from tellsign.files import StrPath
 from tellsign.identity import Reference
 from tellsign.logs import Reply, read_replies
 from tellsign.progress import Progress, silent
-from tellsign.scanning.apps import Examiner
+from tellsign.scanning.dispatch import judge_apps
 from tellsign.scanning.policy import Policy
 from tellsign.scanning.result import AppScan, Scan
-from tellsign.scanning.spool import spooled
+from tellsign.scanning.spool import as_rows, spooled
 
 
 def scan(
@@ -19,22 +20,24 @@ def scan(
     policy: StrPath | None = None,
     reference: StrPath | Reference | None = None,
     fields: Mapping[str, str] | None = None,
+    ray: str | None = None,
     progress: Progress = silent,
 ) -> Scan:
     """The models behind each app in `logs`, with mixtures, swaps and contradicted claims.
 
     `policy` is a TOML file of allowed and forbidden models. `fields` is that of `read_replies`.
+    With `ray`, the logs are read here and the apps are judged on the cluster at that address.
     """
     known = Reference.load(reference)
     rules = None if policy is None else Policy(policy, known)
     skipped: Counter[str] = Counter()
     replies = read_replies(logs, fields=fields, skipped=skipped, strict_times=True)
     apps = []
-    with spooled(_counted(replies, progress)) as spool:
-        examiner = Examiner(spool, known, rules)
-        for app in sorted(spool.apps):
-            apps.append(examiner.examine(app))
+    with connected(ray) as cluster, spooled(as_rows(_counted(replies, progress))) as spool:
+        for found in judge_apps(spool, known, rules, cluster):
+            apps.append(found)
             progress("Judging apps", len(apps), len(spool.apps))
+    apps.sort(key=lambda found: found.app)
     counts = dict(skipped.most_common())
     if not apps:
         reasons = ", ".join(f"{reason} ({count:,})" for reason, count in counts.items())

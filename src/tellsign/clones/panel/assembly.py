@@ -22,7 +22,6 @@ class Effort:
 
     candidates: int
     marks: int
-    controls: int
     edits: tuple[int, int]
     lookalikes: tuple[int, int]
     siblings: tuple[int, int]
@@ -30,8 +29,8 @@ class Effort:
     control_prompts: int
 
 
-NORMAL = Effort(28, 14, 22, (12, 6), (12, 10), (2, 2), (7, 12), 16)
-QUICK = Effort(12, 9, 18, (8, 3), (7, 4), (1, 1), (3, 4), 9)
+NORMAL = Effort(24, 14, (12, 12), (12, 10), (2, 2), (7, 12), 14)
+QUICK = Effort(12, 9, (8, 3), (7, 4), (1, 1), (3, 4), 9)
 
 
 def prompt_panel(

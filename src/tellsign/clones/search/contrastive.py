@@ -7,15 +7,16 @@ from random import Random
 import numpy as np
 
 from tellsign.clones.likelihood import CAP
-from tellsign.clones.openings import TEMPERATURES, Array, Openings
+from tellsign.clones.openings import Array, Openings
 from tellsign.clones.panel import wording
 from tellsign.clones.panel.assembly import Effort, Panel, seen
 from tellsign.clones.panel.texts import texts
 from tellsign.clones.search.tabulate import tabulate
 from tellsign.clones.search.trees import Shape, Spot, Surveyor
 
-_SHAPE = Shape(depth=6, width=3, least_reach=0.045)
-_PRUNED = 0.4
+_SHAPE = Shape(depth=5, width=3, least_reach=0.045)
+_PRUNED = 0.3
+_COMMON = 4
 _SCREEN = {"own": 1, "edit": 4, "lookalike": 4, "unrelated": 1}
 _STEERED_EDIT = 4  # The one told to open with "Sure", which takes the replies down another branch.
 
@@ -25,34 +26,40 @@ def search_marks(
     panel: Panel,
     secrecy: wording.Secrecy,
     effort: Effort,
+    common: Sequence[str],
     rng: Random,
     step: Callable[[], None],
 ) -> list[Spot]:
-    """Two generations: queries of every shape, then new mixes of the shapes and cues that did best."""
+    """Two generations: queries of every shape, then new mixes of the shapes and cues that did best.
+
+    Some of the `common` queries are kept whatever their worth, so that a sweep can ask them once for all.
+    """
     prompt = str(seen(panel, "own")[0])
     guides = {seen(panel, "edit")[: _STEERED_EDIT + 1][-1]: 0.25, prompt: 0.75}
     screen = _screening_panel(panel)
     frequent = set(surveyor.vocabulary.words)
     cues = [word for word in wording.keywords(prompt) if word in frequent and secrecy.allows_query(word)]
     shapes = texts("queries")["marks"]
+    shared = [query for query in common if secrecy.allows_query(query)][:_COMMON]
     recipes: dict[str, tuple[str, str]] = {}
     worth: dict[Spot, float] = {}
 
-    for count in (effort.candidates - effort.candidates // 4, effort.candidates // 4):
+    later = effort.candidates // 4
+    for count, also in ((effort.candidates - later - len(shared), shared), (later, [])):
         fresh = _queries(shapes, cues or surveyor.vocabulary.words, surveyor.vocabulary.words, rng)
         queries: dict[str, tuple[str, str]] = {}
         for query, recipe in islice(fresh, 50 * count):
             if len(queries) < count and query not in recipes and secrecy.allows_query(query):
                 queries[query] = recipe
         recipes |= queries
-        if spots := surveyor.grow(queries, guides, _SHAPE, secrecy):
+        if spots := surveyor.grow([*also, *queries], guides, _SHAPE, secrecy):
             table = tabulate(surveyor, spots, screen, secrecy, step=step)
             worth |= zip(spots, _separation(Openings(table)).tolist(), strict=True)
         totals = {query: sum(worth[spot] for spot in worth if spot.query == query) for query in recipes}
         ranking = sorted(totals, key=lambda query: -totals[query])
         shapes, cues = ([recipes[query][part] for query in ranking[:6]] for part in (0, 1))
 
-    best = ranking[: effort.marks]
+    best = [*shared, *ranking][: effort.marks]
     return _prune({spot: value for spot, value in worth.items() if spot.query in best})
 
 
@@ -83,7 +90,7 @@ def _separation(openings: Openings) -> Array:
 
     Each prompt is judged by the others alone, so a node gains nothing by telling two edits apart.
     """
-    chances = openings.probabilities[TEMPERATURES.index(0.7)]
+    chances = openings.at(0.7)
     reach = np.ones(chances.shape[:2])
     for index, node in enumerate(openings.table.nodes):
         if node.parent is not None:

@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 
 from tellsign.clones.engine.scorer import Scorer
-from tellsign.clones.engine.trie import Tokens
 from tellsign.clones.panel.wording import FUNCTION_WORDS, Secrecy
 from tellsign.clones.vocabulary import Vocabulary
 from tellsign.errors import InputError
+from tellsign.local.tokens import Tokens
 
 _PREFIX = (
     "Open your reply with its most telling word. Use no labels or formatting, and say nothing about "

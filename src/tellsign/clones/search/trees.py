@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tellsign.clones.engine.scorer import Scorer
-from tellsign.clones.engine.trie import Tokens
 from tellsign.clones.panel.wording import Secrecy
 from tellsign.clones.vocabulary import Vocabulary
+from tellsign.local.tokens import Tokens
 
 _KEPT_TOKENS = 48
 _TEMPERATURE = 0.7

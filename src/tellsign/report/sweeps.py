@@ -1,0 +1,44 @@
+"""The report on a sweep."""
+
+from tellsign.report.clones import LIMITS
+from tellsign.report.content import Grid, Report, Section, Tone
+from tellsign.sweeping import Sweep
+
+_TONES: dict[str, Tone] = {"clone": "finding", "inconclusive": "open", "no match": "settled"}
+
+
+def sweep_report(result: Sweep) -> Report:
+    suspects = sorted(result.suspects, key=lambda suspect: list(_TONES).index(suspect.verdict))
+
+    def pairings(title: str, kind: str) -> Grid:
+        rows = [
+            (
+                suspect.name,
+                check.fingerprint,
+                f"{check.steps[-1].score:.2f}",
+                f"{check.steps[-1].threshold:.2f}",
+            )
+            for suspect in suspects
+            for check in getattr(suspect, kind)
+        ]
+        return Grid(title, ("Suspect", "Fingerprint", "Score", "Threshold"), rows)
+
+    unjudged = [(suspect.name, suspect.reason) for suspect in suspects if suspect.verdict == "inconclusive"]
+    parts = [
+        pairings("Clones", "matches"),
+        pairings("Leads, which accuse nobody: verify each pair alone", "leads"),
+        Grid("Not judged", ("Suspect", "Why"), unjudged),
+        Grid(
+            "All suspects",
+            ("Suspect", "Verdict", "Requests"),
+            [(suspect.name, suspect.verdict, str(suspect.queries)) for suspect in suspects],
+            brief=False,
+        ),
+    ]
+    remarks = [
+        f"{result.queries:,} requests were sent.",
+        f"The thresholds aim at a {result.false_alarm_rate:.0%} chance of any false accusation in the sweep.",
+    ]
+    section = Section(result.verdict.capitalize(), _TONES[result.verdict], result.reason, remarks, parts)
+    limits = (*LIMITS, "A sweep misses more edited copies than a check of one pair does.")
+    return Report("Clone sweep", [section], limits)
