@@ -44,6 +44,7 @@ def arguments(description):
     parser.add_argument("--size", type=int, default=12, help="prompts: those with competitors, then others")
     parser.add_argument("--competitors", type=Path, default=Path(__file__).with_name("competitors.toml"))
     parser.add_argument("--prefix", type=Path, help="a file with the text before the paper's queries")
+    parser.add_argument("--search", type=int, nargs=3, metavar=("EPOCHS", "BEAMS", "NEIGHBOURS"))
     parser.add_argument("--quick", action="store_true", help="as in `tellsign fingerprint`")
     parser.add_argument("--seed", type=int, default=0)
     return parser
@@ -66,6 +67,9 @@ class Bench:
         self.prompts, self.strangers = pool[: options.size], pool[max(options.size, len(written)) :]
         self.instructions = read_text(options.instructions).strip().splitlines()
         self.settings = PaperSettings()
+        if options.search:
+            sizes = dict(zip(("epochs", "beams", "neighbours"), options.search, strict=True))
+            self.settings = replace(self.settings, **sizes)
         if options.prefix:
             self.settings = replace(self.settings, prefix=read_text(options.prefix).strip() + "\n")
         self.stage = self.stage_of(options.model)
@@ -81,6 +85,18 @@ class Bench:
 
     def app(self, system, seed=0):
         return Replay(self.stage, system, [self.options.seed, seed])
+
+    def first_token(self, system, pair):
+        """(the probability of the pair's token, whether it is the likeliest)"""
+        tokens, chances = self.app(system).first_tokens(pair["query"])
+        return dict(zip(tokens, chances, strict=True)).get(pair["token"], 0.0), tokens[0] == pair["token"]
+
+    def flags(self, subject, system):
+        return subject is not None and check(subject, self.app(system)).finding == "clone"
+
+    def pairs(self, prompt, count, **search):
+        found = (self.pair(prompt, number, **search) for number in range(count))
+        return [pair for pair in found if pair["query"]]
 
     def fingerprint(self, prompt):
         """(the subject or None if refused, what making it cost)"""

@@ -30,6 +30,12 @@ class Recorder(PackedEngine):
     def __init__(self, model):
         super().__init__(model)
         self.rows, self.leaves, self.soft = [], [], []
+        self.attended = 0
+        """Pairs of a token and one that it sees."""
+
+    def _forward(self, embedded, blocks, ends):
+        self.attended += sum(int(block.positions.sum()) for block in blocks)
+        return super()._forward(embedded, blocks, ends)
 
     def logits(self, start, endings):
         self.rows += [(start, ending) for ending in endings]
@@ -95,6 +101,7 @@ def main():
 
     model = ChatModel.load(options.model, device="cpu")
     vocabulary, peak = Vocabulary(model), peak_flops()
+    config = model.network.config.get_text_config()
     head = model.network.get_output_embeddings().weight.numel()
     body = (
         sum(part.weight.numel() for part in model.network.modules() if isinstance(part, torch.nn.Linear))
@@ -109,6 +116,7 @@ def main():
         for method in options.methods:
             recorder, seconds = search(method, model, vocabulary, prompt, QUICK if options.quick else NORMAL)
             flops = 2 * (body * recorder.tokens_run + head * len(recorder.rows)) / seconds
+            flops += 4 * config.num_hidden_layers * config.hidden_size * recorder.attended / seconds
             memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
             line = f"{len(prompt.split())} words, {method}: {seconds:.0f} s"
             line += f", {flops / peak:.0%} of peak, {memory:.2f} GiB"

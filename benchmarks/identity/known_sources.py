@@ -7,11 +7,12 @@ static calibration and the one weight of the fusion have seen the scored answers
 from dataclasses import replace
 
 import numpy as np
-from setting import SEED, SIZES, UNSCORED, Study, Tally, arguments, table
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
+from benchmarks.common import table
+from benchmarks.identity.setting import SEED, SIZES, UNSCORED, Study, Tally, arguments
 from tellsign.identity import Evidence
 from tellsign.identity import training as product
 from tellsign.identity.calibration import SAME, Bags

@@ -3,8 +3,8 @@
 import argparse
 from collections import defaultdict
 
-from setting import SIZES, table
-
+from benchmarks.common import table
+from benchmarks.identity.setting import SIZES
 from tellsign.identity import identify
 from tellsign.identity.inputs import each_reply
 

@@ -7,8 +7,9 @@ way round. Only the choice of frequent habits, which uses no labels, has seen ev
 from dataclasses import replace
 
 import numpy as np
-from setting import DEVELOPMENT, REPORTED, SEED, SIZES, UNSCORED, Study, Tally, arguments, table
 
+from benchmarks.common import table
+from benchmarks.identity.setting import DEVELOPMENT, REPORTED, SEED, SIZES, UNSCORED, Study, Tally, arguments
 from tellsign.identity import Evidence
 from tellsign.identity import training as product
 from tellsign.identity.cases import Cases

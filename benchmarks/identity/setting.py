@@ -100,9 +100,3 @@ class Tally:
         return sum(
             len(models) for name, models in self._outcomes[figure].items() if not sources or name in sources
         )
-
-
-def table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(map(str, row)), "|")
-    print(flush=True)

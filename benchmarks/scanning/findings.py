@@ -12,9 +12,9 @@ from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
 
-from apps import MINORITY, SIZE, App, Maker, is_held_out
 from scipy.stats import binomtest
 
+from benchmarks.scanning.apps import MINORITY, SIZE, App, Maker, is_held_out
 from tellsign.identity import Reference, train
 from tellsign.logs import read_replies
 from tellsign.scanning import AppScan, scan

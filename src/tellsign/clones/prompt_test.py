@@ -16,7 +16,7 @@ from tellsign.clones.scores import Scale, Scores, by_path
 _RUNS = 12
 # The lowest thresholds, by temperature. Prompts that people write come closer to a prompt than
 # generated look-alikes do; these spared such prompts in development.
-_FLOORS = dict(zip(TEMPERATURES, (0.25, 0.19, 0.19, 0.19, 0.2, 0.22, 0.22), strict=True))
+_FLOORS = dict(zip(TEMPERATURES, (0.25, 0.19, 0.19, 0.19, 0.23, 0.27, 0.3), strict=True))
 _FIRST_TOKEN_FLOOR = 0.34
 # Replies that the prompt itself explains to within sampling noise need less of a lead over other prompts.
 # It takes many replies to show that, unless the app is greedy.

@@ -1,8 +1,9 @@
 """Finds the directions in which models differ and topics and sources do not.
 
-This is linear discriminant analysis with three kinds of noise: between the replies of a cell (one model in
-one source), between sources, and between the cells of one model. The first is summed once, so a fit that
-leaves out a source costs seconds, and one that also leaves out a family costs milliseconds.
+This is linear discriminant analysis with four kinds of noise: between the replies of a cell (one model in
+one source), between sources, between the cells of one model, and between a reply and an altered copy of it.
+The first is summed once, so a fit that leaves out a source costs seconds, and one that also leaves out a
+family costs milliseconds.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ _MIN_DIMENSIONS = 48
 _SCATTER_ROWS = 40_000
 """Replies, shared evenly among the sources, from which the noise between replies is estimated."""
 _CELL_NOISE = 5.0
-_RIDGE = 0.5
+_RIDGE = 0.35
 
 
 def group_means(values: sparse.csr_array | Floats, groups: Indices) -> Floats:
@@ -109,11 +110,34 @@ class Fit:
         return Frame(basis, self.offset @ basis + middle, styles)
 
 
+@dataclass(frozen=True, eq=False)
+class Alteration:
+    """How the habits of some replies change when an app alters its text in one way."""
+
+    rows: Indices
+    changes: sparse.csr_array
+    noise: float
+
+    def by_cell(self, cell_of: Indices, cells: int) -> Floats:
+        """The mean changes, as rows of noise. `cell_of` is -1 for a reply that is held out."""
+        places = np.flatnonzero(cell_of[self.rows] >= 0)
+        owners = cell_of[self.rows[places]]
+        weights = (1 / np.bincount(owners)[owners]).astype(np.float32)
+        means = sparse.csr_array((weights, (owners, places)), (cells, len(self.rows))) @ self.changes
+        dense: Floats = means.toarray() * (self.noise / max(cells, 100)) ** 0.5
+        return dense
+
+
 class Discriminant:
     def __init__(
-        self, corpus: Corpus, habits: sparse.csr_array, blocks: NDArray[np.uint8], seed: int
+        self,
+        corpus: Corpus,
+        habits: sparse.csr_array,
+        alterations: Sequence[Alteration],
+        blocks: NDArray[np.uint8],
+        seed: int,
     ) -> None:
-        self._corpus, self._habits = corpus, habits
+        self._corpus, self._habits, self._alterations = corpus, habits, alterations
         edges = np.flatnonzero(np.diff(blocks, prepend=-1, append=-1))
         self._blocks = [slice(start, stop) for start, stop in pairwise(edges)]
         self._cell_of = corpus.cells
@@ -140,12 +164,15 @@ class Discriminant:
         cells = _Cells(models, corpus.sources[rows[first]], corpus.kin[models], np.bincount(cell_of))
         habits = self._habits[rows]
         means = group_means(habits, cell_of)
+        numbers = np.full(len(held_out), -1)
+        numbers[rows] = cell_of
+        altered = [alteration.by_cell(numbers, len(means)) for alteration in self._alterations]
         middle = means.mean(axis=0)
         means -= middle
         of_model, of_source = cells.effects(means)
         drift = (means - of_model - of_source)[np.bincount(models)[models] > 1]
         shifts = of_source[np.unique(cells.sources, return_index=True)[1]]
-        nuisance = np.vstack([drift * (_CELL_NOISE / max(len(drift), 100)) ** 0.5, shifts])
+        nuisance = np.vstack([drift * (_CELL_NOISE / max(len(drift), 100)) ** 0.5, shifts, *altered])
 
         targets = np.vstack([means, _main_axes(habits, max(0, _MIN_DIMENSIONS - len(means)))])
         weights = np.empty(targets.T.shape, np.float32)

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
 from tellsign.identity.calibration import Calibration
 from tellsign.identity.cases import Cases
 from tellsign.identity.catalogue import Probe, Validation
 from tellsign.identity.corpus import Corpus, members
-from tellsign.identity.discriminant import Discriminant, Fit
+from tellsign.identity.discriminant import Alteration, Discriminant, Fit
 from tellsign.identity.features import Indices
 from tellsign.identity.selection import select_probes
 from tellsign.identity.space import Projection, Space
@@ -17,6 +18,9 @@ from tellsign.identity.vocabulary import Floats, Vocabulary
 
 _HABITS = 4000
 """In each block. Time grows with the cube of this, and accuracy hardly at all."""
+_ALTERED = 40
+"""Replies a cell that are also learnt from in the other views."""
+_VIEW_NOISE: dict[View, float] = {"plain": 0.5, "short": 0.3}
 
 
 class Examination:
@@ -26,7 +30,20 @@ class Examination:
         self.corpus, self.seed = corpus, seed
         self.vocabulary = vocabulary or Vocabulary.choose(by_source, min(_HABITS, 300 + len(texts)))
         self.habits = self.vocabulary.weigh_all(texts)
-        self._discriminant = Discriminant(corpus, self.habits, self.vocabulary.blocks, seed)
+        self._discriminant = Discriminant(
+            corpus, self.habits, self._alterations(), self.vocabulary.blocks, seed
+        )
+
+    def _alterations(self) -> list[Alteration]:
+        random = np.random.default_rng(self.seed)
+        rows = np.concatenate([random.permutation(own)[:_ALTERED] for own in members(self.corpus.cells)])
+        return [
+            Alteration(rows, self._habits_in(view, rows) - self.habits[rows], noise)
+            for view, noise in _VIEW_NOISE.items()
+        ]
+
+    def _habits_in(self, view: View, rows: Indices) -> sparse.csr_array:
+        return self.vocabulary.weigh_all([VIEWS[view](self.corpus.replies[row].response) for row in rows])
 
     def fit(self, fold: Fold | None = None) -> Fit:
         return self._discriminant.fit(fold.held_out if fold else np.zeros(self.habits.shape[0], np.bool_))
@@ -45,13 +62,8 @@ class Examination:
     def run(self, fold: Fold, fit: Fit) -> list[Trial]:
         random = np.random.default_rng(self.seed)
         rows, altered = np.flatnonzero(fold.held_out), altered_rows(self.corpus, fold, random)
-        views: dict[View, tuple[Indices, Floats]] = {}
-        for view, alter in VIEWS.items():
-            if view == "whole":
-                views[view] = rows, self.habits[rows] @ fit.weights
-            else:
-                texts = [alter(self.corpus.replies[row].response) for row in altered]
-                views[view] = altered, self.vocabulary.weigh_all(texts) @ fit.weights
+        views: dict[View, tuple[Indices, Floats]] = {"whole": (rows, self.habits[rows] @ fit.weights)}
+        views |= {view: (altered, self._habits_in(view, altered) @ fit.weights) for view in _VIEW_NOISE}
         return list(trials(self.corpus, fold, fit, views, random))
 
 

@@ -1,0 +1,95 @@
+"""Each method's probabilities as (sizes, apps, models), the models in alphabetical order."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import softmax
+from transformers import AutoTokenizer
+
+from tellsign import identify, train
+from tellsign.identity.neural import ReplyClassifier, ReplySettings, SetClassifier, SetSettings
+from tellsign.identity.neural.encoder import map_batches
+from tellsign.progress import silent
+
+_PAPERS_WEIGHT = 0.5
+
+
+def modernbert(data, sizes, options):
+    """Also the last layer's embedding of each test reply, and its family."""
+    settings = ReplySettings(max_tokens=options.tokens, epochs=options.epochs, seed=options.seed)
+    classifier = ReplyClassifier.train(data.replies, settings)
+    tested = list(dict.fromkeys(reply for app in data.apps for reply in app.replies))
+    embeddings = []
+
+    def judge(rows):
+        states = classifier._upper(classifier._lower(rows))
+        embeddings.extend(zip(map(id, rows), states.tolist(), strict=True))
+        return classifier._output(classifier._standardise(states)).log_softmax(-1)
+
+    tokens = classifier._encoder.tokens([reply.response for reply in tested])
+    scores = dict(zip(tested, (row.numpy() for row in map_batches(judge, tokens, "", silent)), strict=True))
+    by_row = dict(embeddings)
+    return {
+        "scores": [
+            [softmax(sum(scores[reply] for reply in app.replies[:size])).tolist() for app in data.apps]
+            for size in sizes
+        ],
+        "embeddings": [by_row[id(row)] for row in tokens],
+        "labels": [(reply.family, reply.model) for reply in tested],
+    }
+
+
+def llmmap(data, sizes, options):
+    settings = SetSettings(max_tokens=options.tokens, steps=options.steps, seed=options.seed)
+    sets = [app.answers[:size] for size in sizes for app in data.apps]
+    scores = SetClassifier.train(data.answers, settings).set_log_probabilities(sets)
+    return {"scores": np.exp(scores).reshape(len(sizes), len(data.apps), -1).tolist()}
+
+
+def tellsign(data, sizes, options, *, probes, cut):
+    """`identify`, trained on the same replies. With `cut` it reads only what the neural classifiers read."""
+    tokenizer = AutoTokenizer.from_pretrained(ReplySettings().encoder)
+
+    def shown(replies):
+        return [_cut(reply, tokenizer, options.tokens) for reply in replies] if cut else replies
+
+    reference = train(shown(data.replies + data.answers * probes), seed=options.seed)
+    models = sorted({app.model for app in data.apps})
+
+    def judge(app, size):
+        replies = shown(app.replies[:size] + app.answers[:size] * probes)
+        found = {c.model: c.probability for c in identify(replies=replies, reference=reference).candidates}
+        return [found.get(model, 0.0) for model in models]
+
+    return {"scores": [[judge(app, size) for app in data.apps] for size in sizes]}
+
+
+def manual(data, sizes):
+    """Spread over the models that fit what the app says it is, or over all."""
+    families = sorted({(reply.model, reply.family) for reply in data.replies})
+    fits = np.array([[app.claim in names for names in families] for app in data.apps]) + 1e-9
+    return np.stack([fits / fits.sum(1, keepdims=True)] * len(sizes))
+
+
+def combinations(dynamic, static, claims):
+    """The seven rows of the paper's Table 1, or the three that need no interview."""
+
+    def joined(first, second):
+        return _PAPERS_WEIGHT * first + (1 - _PAPERS_WEIGHT) * second
+
+    rows = {"ModernBERT": dynamic, "LLMmap": static, "ModernBERT + LLMmap": joined(dynamic, static)}
+    if claims is None:
+        return rows
+    return rows | {
+        "Manual": claims,
+        "LLMmap + manual": joined(static, claims),
+        "ModernBERT + manual": joined(dynamic, claims),
+        "All three": joined(dynamic, joined(static, claims)),
+    }
+
+
+def _cut(reply, tokenizer, tokens):
+    kept = tokenizer.encode(reply.response, truncation=True, max_length=tokens)
+    return replace(
+        reply, response=tokenizer.decode(kept, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+    )
