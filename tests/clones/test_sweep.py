@@ -10,7 +10,7 @@ from tellsign import InputError, sweep, verify
 from tellsign.clones.pairings import ALONE, Pairings
 from tellsign.clones.sharing import Sharing
 from tests.clones.stored import PATH
-from tests.clones.synthetic import made_up_app, made_up_fingerprint
+from tests.clones.synthetic import COMMON, made_up_app, made_up_fingerprint
 from tests.targets.loopback import Server, chat, error
 
 
@@ -35,6 +35,18 @@ def test_common_queries_keep_requests_from_growing_with_the_folder():
     assert alone.findings == shared.findings == {"dropped": 24}
     assert alone.queries >= 24 * 14
     assert shared.queries < alone.queries / 2
+
+
+def test_common_queries_that_say_nothing_about_a_prompt_do_not_drop_its_copy():
+    def blunt(fingerprint):
+        marks, chances = fingerprint.marks, fingerprint.marks.unpack()
+        common = [node.query < len(COMMON) for node in marks.nodes]
+        chances[:, common] = chances[:1, common]
+        surprise = {"surprise": marks.pack(chances)}
+        return fingerprint.model_copy(update={"marks": marks.model_copy(update=surprise)})
+
+    apps = [made_up_app("prompt 2"), *[lambda _: None] * 9]
+    assert sweep(list(map(blunt, folder(5))), apps).suspects[0].verdict == "clone"
 
 
 def test_a_budget_that_leaves_pairings_unchecked_is_no_clean_sheet():

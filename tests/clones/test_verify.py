@@ -77,6 +77,12 @@ def test_cached_replies_are_counted_once():
     assert len(result.checks[0].steps) == 2
 
 
+def test_repeated_replies_that_look_sampled_clear_nobody():
+    """A kindred model's greedy replies look the same."""
+    assert verify(PATH, cache(panel_app("unrelated", temperature=1.0))).verdict == "inconclusive"
+    assert verify(PATH, panel_app("unrelated", temperature=0.2, greedy=True)).verdict == "different"
+
+
 def test_a_partly_cached_app_is_worth_its_distinct_replies():
     answers = [[Exchange(Query("q"), f"I am {turn % 2}") for turn in range(8)]] * 14
     assert Sample.of(Openings(stored().marks), answers).replies.tolist() == [2] * 14

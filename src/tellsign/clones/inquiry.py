@@ -7,16 +7,12 @@ from tellsign.clones.check import Check, Finding, Observation, Step
 from tellsign.clones.model_inquiry import ModelInquiry
 from tellsign.clones.pairings import Pairings
 from tellsign.clones.prompt_test import PromptEvidence, PromptTest
-from tellsign.clones.scores import Scale
 from tellsign.clones.subjects import Subject
 
 # By the rounds so far, the lead over the threshold that ends a check, and the lean that clears an app.
 # Each look before the last is one more chance of a fluke, so it must show more.
 _STOPS = {2: (0.16, -0.22), 4: (0.12, -0.15), 6: (0.08, -0.1)}
 _UNLIKE_COPIES = 2.2  # standard deviations
-# By the replies so far: a lean at which hardly any copy would go on to pass a single check's threshold.
-_HOPELESS = ((48, -0.05), (24, -0.12), (1, -0.2))
-_MOST_HOPELESS = 0.1
 
 
 class Inquiry:
@@ -33,12 +29,9 @@ class Inquiry:
 
     def screen(self, times: int) -> None:
         """Drop the pairing if up to `times` replies a query, asked already, leave it no hope."""
-        marks, openings = self._marks, self.subject.marks
-        marks.read(times)
-        scale = Scale(openings, openings.at(self.model.temperature), marks.sample.depth)
-        self.lean = float(scale.scores(marks.sample.observed(openings)[None]).lean[0])
-        bound = next((bound for least, bound in _HOPELESS if marks.replies >= least), -1.0)
-        self.dropped = self.lean <= min(bound + self._pairings.rise / 2, _MOST_HOPELESS)
+        self._marks.read(times)
+        look = self.subject.screen.look
+        self.lean, self.dropped = look(self._marks.sample, self.model.temperature, self._pairings)
 
     def ask(self, *, may_drop: bool) -> None:
         """One more round. Surplus replies to shared queries wait their turn, as calibration assumes."""

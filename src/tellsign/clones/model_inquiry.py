@@ -13,9 +13,11 @@ _MOST_ROUNDS = 5
 _FOREIGN, _SURELY_FOREIGN = 3.5, 5.0
 # A copy on a kindred model looks like another prompt, so clearing an app needs a better fit than accusing it.
 # The misfit of such a model grows with the replies to each query, and so may this bound.
-_CLEARING_FITS = {1: 0.2, 2: 1.0, 3: 1.7, 4: 2.0, 6: 2.4, 12: 3.0}
-_CLEARING_FIT_IF_GREEDY = 0.8
-_MARGIN = 0.9
+_CLEARING_FITS = {1: 0.2, 2: 1.0, 3: 1.7, 6: 2.2, 12: 2.8}
+_CLEARING_FIT_IF_GREEDY = 1.1
+# Hot sampling blurs the habits that tell models apart. A kindred model's greedy replies look like samples.
+_HOT, _STRICTER_IF_HOT, _WARMEST_IF_GREEDY = 0.85, 0.9, 0.45
+_EARLY_MARGIN, _DOUBTFUL_MARGIN = 1.5, 0.9
 
 
 class ModelInquiry:
@@ -38,8 +40,8 @@ class ModelInquiry:
         if self.misfit is None:  # An exported sheet answers nothing, but must hold enough to clear an app.
             return self._rounds < 2
         if to_clear:
-            return not self.thorough or self.misfit > self._clearing_fit - _MARGIN
-        return self.misfit > min(self._clearing_fit + _MARGIN, _FOREIGN)
+            return not self.thorough or self.misfit > self._clearing_fit - _EARLY_MARGIN
+        return self.misfit > min(self._usual_fit + _DOUBTFUL_MARGIN, _FOREIGN)
 
     @property
     def measured(self) -> bool:
@@ -62,7 +64,11 @@ class ModelInquiry:
     @property
     def _clearing_fit(self) -> float:
         if self.series.sample.repeats_itself:
-            return _CLEARING_FIT_IF_GREEDY
+            return _CLEARING_FIT_IF_GREEDY if self.temperature <= _WARMEST_IF_GREEDY else -np.inf
+        return self._usual_fit - _STRICTER_IF_HOT * (self.temperature >= _HOT)
+
+    @property
+    def _usual_fit(self) -> float:
         each = self.series.sample.replies.mean()
         return float(np.interp(each, list(_CLEARING_FITS), list(_CLEARING_FITS.values())))
 

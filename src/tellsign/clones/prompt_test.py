@@ -1,7 +1,7 @@
 """Do the replies come from the prompt or an edit of it, rather than from some other prompt?"""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
@@ -53,7 +53,7 @@ class PromptEvidence:
 class PromptTest:
     def __init__(self, openings: Openings) -> None:
         self.openings = openings
-        self._calibrations: dict[tuple[Any, ...], _Calibration] = {}
+        self._calibrations: dict[Hashable, _Calibration] = {}
 
     def weigh(self, sample: Sample, pairings: Pairings = ALONE) -> PromptEvidence:
         temperature = self._temperature(sample)
@@ -93,14 +93,7 @@ class PromptTest:
         return int(np.argmax(fits))
 
     def _calibration(self, sample: Sample, temperature: int) -> "_Calibration":
-        """It depends on the shape of the sample alone, which most suspects share."""
-        shape = (
-            *sample.replies,
-            sample.depth,
-            tuple(sample.first_tokens),
-            sample.repeats_itself,
-            temperature,
-        )
+        shape = sample.shape, temperature
         if shape not in self._calibrations:
             self._calibrations[shape] = _Calibration(self.openings, sample, temperature)
         return self._calibrations[shape]

@@ -1,6 +1,6 @@
 """What an app answered to a table's queries, with repeats discounted."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,6 +50,11 @@ class Sample:
         }
         return cls(counts, worth, depth, first_tokens, repeats)
 
+    @property
+    def shape(self) -> Hashable:
+        """All that a simulation of samples like this one depends on. Most suspects share it."""
+        return (*self.replies.tolist(), self.depth, tuple(self.first_tokens), self.repeats_itself)
+
     def observed(self, openings: Openings) -> Array:
         counts = self.counts.copy()
         for query, shares in self.first_tokens.items():
@@ -61,10 +66,9 @@ class Sample:
     ) -> Array:
         """(rows * runs, nodes, outcomes): samples like this one from apps that run the panel's prompts."""
         apps = np.repeat(rows, runs)
-        counts = openings.simulate(openings.probabilities[temperature, apps], self.replies, rng)
-        roots = [openings.roots[query] for query in self.first_tokens]
-        exact = openings.probabilities[TEMPERATURES.index(_LOGPROB_TEMPERATURE)]
-        counts[:, roots] = _LOGPROB_WORTH * exact[apps][:, roots]
+        counts = openings.simulate(openings.at(TEMPERATURES[temperature])[apps], self.replies, rng)
+        if roots := [openings.roots[query] for query in self.first_tokens]:
+            counts[:, roots] = _LOGPROB_WORTH * openings.at(_LOGPROB_TEMPERATURE)[:, roots][apps]
         counts[:, openings.depths >= self.depth] = 0
         return counts
 

@@ -9,6 +9,7 @@ from tellsign.clones.format import Fingerprint
 from tellsign.clones.model_test import ModelTest
 from tellsign.clones.openings import Openings
 from tellsign.clones.prompt_test import PromptTest
+from tellsign.clones.screening import Screen
 from tellsign.errors import InputError
 from tellsign.files import StrPath
 
@@ -20,6 +21,7 @@ class Subject:
     def __init__(self, name: str, fingerprint: Fingerprint) -> None:
         self.name, self.fingerprint = name, fingerprint
         self.marks = Openings(fingerprint.marks)
+        self.screen = Screen(self.marks)
 
     @cached_property
     def model_test(self) -> ModelTest:
