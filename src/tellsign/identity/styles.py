@@ -78,6 +78,7 @@ class Styles:
             "length": np.log(length + 0.1),
             "misfit": np.log((length**2 - along**2).clip(0) / noise + 0.1),
         }
-        return np.stack(
-            np.broadcast_arrays(*(measures[name] for name in MEASURES)), axis=-1, dtype=np.float32
-        )
+        found = np.empty((len(MEASURES), *along.shape), np.float32)
+        for place, name in enumerate(MEASURES):
+            found[place] = measures[name]
+        return np.moveaxis(found, 0, -1)

@@ -6,7 +6,8 @@ MAX_CHARACTERS = 4000
 """Only the start of a reply is read, and its end is no habit: where it was cut says nothing."""
 
 # A sentence that may be an introduction. The dot in "GPT-4.1" does not end it.
-_OPENING = re.compile(r"(?:I am|I['’]m|I was|As|My name is) ((?:[^.!?\n]|\.(?=\w)){1,300}[.!?]?) *")
+_STARTS = ("I am ", "I'm ", "I’m ", "I was ", "As ", "My name is ")
+_OPENING = re.compile(f"(?:{'|'.join(_STARTS)})" r"((?:[^.!?\n]|\.(?=\w)){1,300}[.!?]?) *")
 _IDENTITY = re.compile(
     r"^[*_]*[A-Z]\w|language model|\b(?:trained|developed|made|created|built) by [*_]*[A-Z]"
 )
@@ -23,7 +24,9 @@ def prepare(text: str) -> str:
     text = text[: MAX_CHARACTERS + 1000].replace("\0", "")
     if "\r" in text:
         text = text.replace("\r\n", "\n")
-    return _OPENING.sub(_unless_introduction, text.lstrip()).strip()[:MAX_CHARACTERS]
+    if any(map(text.__contains__, _STARTS)):  # Far quicker than the pattern, and most replies have none.
+        text = _OPENING.sub(_unless_introduction, text.lstrip())
+    return text.strip()[:MAX_CHARACTERS]
 
 
 def strip_markdown(text: str) -> str:
