@@ -1,5 +1,6 @@
 """One fingerprint against one app: when the evidence suffices, and what it shows."""
 
+import sys
 from functools import cached_property
 
 from tellsign.clones.answers import Answers, Series
@@ -27,9 +28,9 @@ class Inquiry:
         self._evidence: PromptEvidence | None = None
         self._steps: list[Step] = []
 
-    def screen(self, times: int) -> None:
-        """Drop the pairing if up to `times` replies a query, asked already, leave it no hope."""
-        self._marks.read(times)
+    def screen(self) -> None:
+        """Drop the pairing if all the replies so far, whoever asked for them, leave it no hope."""
+        self._marks.read(sys.maxsize)
         look = self.subject.screen.look
         self.lean, self.dropped = look(self._marks.sample, self.model.temperature, self._pairings)
 
@@ -38,11 +39,12 @@ class Inquiry:
         self._marks.read(self.rounds)
         self._marks.ask(1)
         self.rounds += 1
+        sample = self._marks.sample
         if may_drop:
-            self.screen(self.rounds)
-        if self._marks.replies and not self.dropped:
-            self._evidence = self._test.weigh(self._marks.sample, self._pairings)
-            self.lean = self._evidence.lean
+            self.screen()
+        if sample.replies.any() and not self.dropped:
+            self._evidence = self._test.weigh(sample, self._pairings)
+            self.lean = self.lean if may_drop else self._evidence.lean
             self._steps.append(Step(self._requests, self._evidence.score, self._evidence.threshold))
 
     @property

@@ -14,7 +14,7 @@ DEFAULT_BUDGET = 150
 
 _USUAL_ROUNDS = 9  # what the default budget buys a single fingerprint
 _MOST_ROUNDS_IN_A_SWEEP = 24
-_SCREENING_TIMES = (3, 6, 12, 24)
+_SCREENING_TIMES = (6, 12, 24)
 
 
 def ask_in_rounds(subjects: Sequence[Subject], answers: Answers, *, sweep_of: int = 0) -> list[Inquiry]:
@@ -54,7 +54,7 @@ def _screen(inquiries: Sequence[Inquiry], answers: Answers) -> None:
             return
         answers.top_up(shared, times)
         for inquiry in waiting:
-            inquiry.screen(times)
+            inquiry.screen()
 
 
 def _test_prompts(inquiries: Sequence[Inquiry], answers: Answers, *, is_sweep: bool) -> None:

@@ -11,7 +11,7 @@ from tellsign.clones.scores import Scale
 
 # By the replies so far: a lean at which hardly any copy would go on to pass a single check's threshold.
 _HOPELESS = {1: -0.2, 24: -0.12, 48: -0.05}
-_BELOW_EDITS = 2.0  # standard deviations
+_BELOW_EDITS = 2.5  # standard deviations; a pairing is looked at many times
 _RUNS = 2
 
 
