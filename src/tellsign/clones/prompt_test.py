@@ -19,8 +19,9 @@ _RUNS = 12
 _FLOORS = dict(zip(TEMPERATURES, (0.25, 0.19, 0.19, 0.19, 0.23, 0.27, 0.3), strict=True))
 _FIRST_TOKEN_FLOOR = 0.34
 # Replies that the prompt itself explains to within sampling noise need less of a lead over other prompts.
-# It takes many replies to show that, unless the app is greedy.
-_EXACT_BONUS, _EXACT_MISFIT, _EXACT_REPLIES, _QUERIES_A_STRAY = 0.12, 2.3, 84, 7
+# It takes many replies to show that, unless the app is greedy. Hot replies fit almost any prompt.
+_EXACT_BONUSES = dict(zip(TEMPERATURES, (0.12, 0.12, 0.12, 0.12, 0.12, 0.03, 0.0), strict=True))
+_EXACT_MISFIT, _EXACT_REPLIES, _QUERIES_A_STRAY = 2.3, 84, 7
 # How many standard deviations the threshold keeps above each kind of honest prompt.
 _CLEARANCE: dict[Kind, float] = {"lookalike": 1.7, "unrelated": 2.6}
 
@@ -142,7 +143,8 @@ class _Calibration:
         # First tokens alone cannot tell an edit from a look-alike, so they accuse exact copies only.
         if self._sample.depth == 1:
             return np.where(fits, scores.exact, np.minimum(scores.exact, _FIRST_TOKEN_FLOOR / 2))
-        return np.maximum(scores.exact + _EXACT_BONUS * fits, scores.edited)
+        bonus = _EXACT_BONUSES[TEMPERATURES[self._temperature]]
+        return np.maximum(scores.exact + bonus * fits, scores.edited)
 
     def _strays(self, counts: Array) -> Array:
         """How many tokens greedy decoding of the unedited prompt would not give, even with other rounding."""
