@@ -1,4 +1,4 @@
-"""The shipped reference on replies recorded from live SmolLM2 apps that it was not trained on."""
+"""A reference on replies recorded from live SmolLM2 apps that it was not trained on."""
 
 import argparse
 from collections import defaultdict
@@ -12,14 +12,15 @@ from tellsign.identity.inputs import each_reply
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("replies", help="such as data/smollm-test.jsonl")
-    apps = defaultdict(list)
-    for reply in each_reply(parser.parse_args().replies):
+    parser.add_argument("--reference", help="instead of the shipped one")
+    options, apps = parser.parse_args(), defaultdict(list)
+    for reply in each_reply(options.replies):
         apps[reply.model, reply.family, reply.app].append(reply)
     rows = []
     for size in SIZES:
         counts = [0] * 5
         for (model, family, _), replies in apps.items():
-            result = identify(replies=replies[:size])
+            result = identify(replies=replies[:size], reference=options.reference)
             outcomes = (
                 result.families[0].family == family,
                 result.family == family,
