@@ -69,9 +69,11 @@ def main():
         "Default + probes, uncut": (True, False),
     }
     for number, (name, (probes, cut)) in enumerate(defaults.items()):
-        scores[name] = np.array(
-            result(f"default-{number}", partial(methods.tellsign, probes=probes, cut=cut))["scores"]
-        )
+        found = result(f"default-{number}", partial(methods.tellsign, probes=probes, cut=cut))
+        if "refused" in found:
+            print(f"{name}: {found['refused']}")
+        else:
+            scores[name] = np.array(found["scores"])
 
     owners = truth[:, None] == np.arange(len(models))
     credits = {name: credit(each, truth) for name, each in scores.items()}

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 from transformers import AutoTokenizer
 
-from tellsign import identify, train
+from tellsign import InputError, identify, train
 from tellsign.identity.neural import ReplyClassifier, ReplySettings, SetClassifier, SetSettings
 from tellsign.identity.neural.encoder import map_batches
 from tellsign.progress import silent
@@ -53,7 +53,10 @@ def tellsign(data, sizes, options, *, probes, cut):
     def shown(replies):
         return [_cut(reply, tokenizer, options.tokens) for reply in replies] if cut else replies
 
-    reference = train(shown(data.replies + data.answers * probes), seed=options.seed)
+    try:
+        reference = train(shown(data.replies + data.answers * probes), seed=options.seed)
+    except InputError as error:
+        return {"refused": str(error)}
     models = sorted({app.model for app in data.apps})
 
     def judge(app, size):

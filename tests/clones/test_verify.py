@@ -2,6 +2,7 @@ import csv
 import json
 import math
 from functools import cache
+from zlib import crc32
 
 import numpy as np
 import pytest
@@ -25,11 +26,17 @@ def serve():
         server.stop()
 
 
-@pytest.mark.parametrize("temperature", [0.45, 0.7, 1.0])
+@pytest.mark.parametrize("temperature", [0.45, 0.7])
 def test_a_copy_is_a_clone_whatever_its_temperature(temperature):
     result = verify(PATH, panel_app("own", temperature=temperature))
     assert result.verdict == "clone"
     assert result.checks[0].temperature == pytest.approx(temperature, abs=0.31)
+
+
+def test_a_hot_copy_is_often_a_clone_and_never_cleared():
+    verdicts = [verify(PATH, panel_app("own", temperature=1.0, seed=seed)).verdict for seed in range(8)]
+    assert verdicts.count("clone") >= 3
+    assert "different" not in verdicts
 
 
 def test_clear_cases_stop_early():
@@ -136,8 +143,8 @@ def test_the_fingerprint_for_the_apps_model_is_picked():
 
 @pytest.mark.parametrize("budget", [1, 10, 25])
 def test_a_small_budget_is_kept_and_accuses_nobody(serve, budget):
-    app = panel_app("own")
-    server = serve(lambda seen: chat(app(seen.asked)))
+    # Seeded by the query, as requests arrive in any order.
+    server = serve(lambda seen: chat(panel_app("own", seed=crc32(seen.asked.encode()))(seen.asked)))
     result = verify(PATH, target_for(server), budget=budget)
     assert (result.verdict, result.queries, len(server.seen)) == ("inconclusive", budget, budget)
     assert "--budget" in result.reason

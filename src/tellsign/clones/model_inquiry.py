@@ -49,7 +49,7 @@ class ModelInquiry:
 
     @property
     def foreign(self) -> bool:
-        return self._misfit_exceeds(_FOREIGN)
+        return self._misfit_exceeds(_FOREIGN if self.thorough else _SURELY_FOREIGN)
 
     @property
     def doubted(self) -> bool:
