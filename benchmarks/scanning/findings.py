@@ -1,6 +1,6 @@
 """How often `scan` finds mixtures, swaps and false claims, and how often it raises a false alarm.
 
-python benchmarks/scanning/findings.py CORPUS_FOLDER WORK_FOLDER [--split dev] [--apps 100]
+python -m benchmarks.scanning.findings CORPUS_FOLDER WORK_FOLDER [--split dev] [--apps 100]
 
 The first run trains a reference without the split's replies and keeps it in WORK_FOLDER. Results are kept
 there too, a group of apps at a time, so a stopped run resumes.

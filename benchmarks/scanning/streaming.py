@@ -1,6 +1,6 @@
 """CPU time and peak memory of `tellsign scan` on a long log.
 
-python benchmarks/scanning/streaming.py CORPUS_FILE REPLIES [--apps 10] [--characters 300]
+python -m benchmarks.scanning.streaming CORPUS_FILE REPLIES [--apps 10] [--characters 300]
 
 Each app has one model. Its replies are stretches of that model's corpus replies, logged out of order.
 """
