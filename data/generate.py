@@ -24,7 +24,7 @@ SOURCES = (
     "sycobench",
     "sycon",
 )
-SIZES = {"135M": (10, 120, 48), "360M": (2, 24, 24), "1.7B": (2, 14, 16)}
+SIZES = {"135M": (30, 360, 64), "360M": (6, 72, 48), "1.7B": (2, 14, 16)}
 """Replies in each source of the corpus, replies in simulated apps, and rows sampled at once."""
 LONGEST_PROMPT = 400
 ROOM = 560
