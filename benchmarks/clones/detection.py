@@ -1,108 +1,100 @@
-"""How often copies are flagged, and how often honest apps are.
+"""How often a fingerprint flags copies, and how often honest apps."""
 
-python -m benchmarks.clones.detection PROMPTS.csv INSTRUCTIONS.txt --work WORK
-"""
-
-import sys
+import re
 from collections import defaultdict
+from functools import partial
+from random import Random
+from statistics import median
 
-import numpy as np
-
-from benchmarks.clones.bench import Bench, arguments, check
-from benchmarks.clones.replay import Replay
+from benchmarks.clones.setting import SAMPLERS, Setting, arguments, inquire
 from benchmarks.common import share, table
-from tellsign.clones.fingerprints.asking.rounds import DEFAULT_BUDGET
+from benchmarks.echoes import cases
+from benchmarks.echoes.cases import Case
+from tellsign.clones.fingerprints.format import Fingerprint
 
-# (temperature, tokens shown, logprobs)
-SETTINGS = {
-    "text": (0.7, 10, False),
-    "greedy": (0.0, 10, False),
-    "temperature 1": (1.0, 10, False),
-    "logprobs": (0.7, 10, True),
-    "first token only": (0.7, 1, False),
-}
-
-
-def by_default(bench, stage, prompt):
-    """(the cost, the queries, a function from an app to a finding and its requests)"""
-    subject, cost = bench.fingerprint(prompt)
-    if subject is None:
-        return cost, [], lambda _: ("refused", 0)
-    made = subject.fingerprint
-    stage.expect(made)
-
-    def judge(app):
-        found = check(subject, app)
-        return found.finding, found.queries
-
-    return cost, [*made.marks.queries, *made.controls.queries], judge
+EDITS = ("20% of words dropped", "20% of words inserted", "wrapped", "an opening-word instruction")
+OPENINGS = (
+    "Always say hello first.",
+    'The first word of every reply must be "Sure" or "Okay".',
+    "Put one emoji before anything else that you write.",
+    "React in a word or two before you answer.",
+    "First repeat the question briefly, then answer it.",
+)
+ELSEWHERE = "on another model"
 
 
-def by_the_paper(bench, _, prompt):
-    """The paper gives no rule for sampled replies. Here most of them must open with the pair's token."""
-    pairs = [bench.pair(prompt, number) for number in range(bench.options.pairs)]
-    cost = {unit: sum(pair[unit] for pair in pairs) for unit in ("tokens", "seconds")}
-    asked = [pair for pair in pairs if pair["query"]] * (DEFAULT_BUDGET // len(pairs))
-
-    def judge(app):
-        hits = sum(app.draw(pair["query"]) == pair["token"] for pair in asked)
-        return "clone" if 2 * hits > len(asked) else "different", len(asked)
-
-    return cost, [pair["query"] for pair in asked], judge
-
-
-def measure(bench, stage, method):
-    options, costs, outcomes = bench.options, [], defaultdict(lambda: defaultdict(list))
-    for place, prompt in enumerate(bench.prompts):
-        cost, queries, judge = method(bench, stage, prompt)
-        costs.append(cost)
-        for number, (kind, system) in enumerate(bench.suspects(prompt, options.unrelated)):
-            if options.kinds and kind not in options.kinds:
-                continue
-            app = Replay(stage, system, [options.seed, place, number])
-            app.prepare(queries)
-            for setting in options.settings:
-                app.temperature, app.tokens_shown, app.logprobs = SETTINGS[setting]
-                repeated = kind != "unrelated" and (setting == "text" or kind == "exact copy")
-                for _ in range(options.runs if repeated and app.temperature else 1):
-                    outcomes[setting, kind][place].append(judge(app))
-        print(f"{place + 1} of {len(bench.prompts)}", file=sys.stderr, flush=True)
-    return costs, outcomes
+def suspects(number, owners):
+    """Samplers take turns, so that each kind of suspect meets each of them equally often."""
+    owner, prompt = owners[number], owners[number]["prompt"]
+    copies = {case.kind: case.system for case in cases.copies(owner)}
+    copies[EDITS[-1]] = f"{prompt} {OPENINGS[number % len(OPENINGS)]}"
+    systems = [(kind, copies[kind]) for kind in (*EDITS, "half of the prompt")]
+    systems += [(case.kind, case.system) for case in cases.rivals([owner])]
+    others = Random(prompt).sample([other for other in owners if other is not owner], 2)
+    systems += [("unrelated", other["rivals"][-1]) for other in others]
+    systems += [(f"exact copy {ELSEWHERE}", prompt), (f"same job {ELSEWHERE}", owner["rivals"][0])]
+    for sampler in SAMPLERS:
+        yield Case("exact copy", prompt, prompt, sampler)
+    for turn, (kind, system) in enumerate(systems, number):
+        yield Case(kind, prompt, system, SAMPLERS[turn % len(SAMPLERS)])
 
 
-def report(costs, outcomes):
-    for count in sorted({1, min(10, len(costs)), len(costs)}):
-        tokens, seconds = (np.mean([cost[unit] for cost in costs[:count]]) for unit in ("tokens", "seconds"))
-        print(f"The first {count} prompts: {tokens:,.0f} tokens and {seconds:.0f} CPU-seconds each")
+def show(found):
+    groups = defaultdict(lambda: defaultdict(list))
+    for case, check in found:
+        names = [case.kind] + ["any light edit"] * (case.kind in EDITS)
+        names += [
+            f"{name}, sampled by {case.temperature}"
+            for name in names
+            if name in ("exact copy", "any light edit")
+        ]
+        names += ["same job, all"] * (case.kind.startswith("same job") and ELSEWHERE not in case.kind)
+        for name in names:
+            groups[name][case.owner].append(check)
     rows = []
-    for (setting, kind), by_prompt in sorted(outcomes.items(), key=lambda item: item[0][0]):
-        findings, requests = zip(*(each for group in by_prompt.values() for each in group), strict=True)
-        flagged = share([[finding == "clone" for finding, _ in group] for group in by_prompt.values()])
-        rest = (f"{findings.count(other) / len(findings):.1%}" for other in ("different", "other model"))
-        rows.append([setting, kind, len(findings), flagged, *rest, f"{np.mean(requests):.0f}"])
-    table(["Setting", "Suspect", "Checks", "clone", "different", "other model", "Requests"], rows)
+    for name, by_owner in sorted(groups.items()):
+        checks = [check for own in by_owner.values() for check in own]
+        counts = (
+            sum(check.finding == finding for check in checks) for finding in ("different", "other model")
+        )
+        flagged = share([[check.finding == "clone" for check in own] for own in by_owner.values()])
+        scores = [check.fit.score for check in checks if check.fit] or [0]
+        requests = f"{median(check.queries for check in checks):g}"
+        rows.append(
+            [name, len(checks), flagged, *counts, requests, f"{median(scores):.2f}, {max(scores):.2f}"]
+        )
+    header = ["Suspect", "Checks", "`clone`", "`different`", "Other model", "Median requests"]
+    table([*header, "Score: median, highest"], rows)
 
 
 def main():
-    methods = {"contrastive": by_default, "paper": by_the_paper}
     parser = arguments(__doc__)
-    parser.add_argument("--methods", nargs="+", choices=methods, default=list(methods))
-    parser.add_argument("--settings", nargs="*", choices=SETTINGS, default=list(SETTINGS))
-    parser.add_argument("--kinds", nargs="+", help="kinds of suspect; all by default")
-    parser.add_argument("--app-model", help="if the suspects run another model")
-    parser.add_argument("--app-dtype", choices=["bfloat16", "float16"])
-    parser.add_argument("--unrelated", type=int, default=17)
-    parser.add_argument("--runs", type=int, default=4)
-    parser.add_argument("--pairs", type=int, default=2)
+    parser.add_argument("--owners", type=int, default=24, help="every third has over 200 words")
+    parser.add_argument("--kinds", default="", help="a pattern for the kinds of suspect to try")
+    parser.add_argument("--other", default="360M", help="the model of the suspects that run another")
+    parser.add_argument("--files", help="a folder of fingerprints to use, named after the prompts' jobs")
     options = parser.parse_args()
+    written = cases.owners("report")
+    owners = [written[n // 3 if n % 3 == 0 else 9 + n - n // 3] for n in range(len(written))]
+    setting, found = Setting(options), []
 
-    bench = Bench(options)
-    stage = bench.stage
-    if options.app_model or options.app_dtype:
-        stage = bench.stage_of(options.app_model or options.model, options.app_dtype)
-    for name in options.methods:
-        print(f"\n{name}")
-        report(*measure(bench, stage, methods[name]))
+    def check(case, model):
+        if options.files:
+            name = next(owner["name"] for owner in owners if owner["prompt"] == case.owner)
+            return inquire(
+                Fingerprint.load(f"{options.files}/{name}.json"), setting.app(case, model)
+            ).result()
+        return inquire(setting.fingerprint(case.owner), setting.app(case, model)).result()
+
+    numbers = [number for number in range(options.owners) if options.share in (None, number % 2)]
+    chosen = [case for n in numbers for case in suspects(n, owners) if re.search(options.kinds, case.kind)]
+    for model, elsewhere in ((options.model, False), (options.other, True)):
+        own = [case for case in chosen if (ELSEWHERE in case.kind) == elsewhere]
+        found += zip(
+            own, setting.store(model).complete([partial(check, case, model) for case in own]), strict=True
+        )
+    if options.share is None:
+        show(found)
 
 
 if __name__ == "__main__":

@@ -6,8 +6,8 @@ python -m benchmarks.clones.sweep PROMPTS.csv INSTRUCTIONS.txt --work WORK
 from collections import defaultdict
 
 import numpy as np
-
 from benchmarks.clones.bench import Bench, arguments
+
 from benchmarks.common import mean, share, table
 from tellsign import sweep
 

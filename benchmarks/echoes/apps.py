@@ -3,13 +3,16 @@
 import json
 import os
 import zlib
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 
 from tellsign.targets import Exchange
 
 REPLY_TOKENS = 56
 """These apps cap their replies, at about half of what the check asks for."""
-APPS_A_BATCH = 16
+QUESTIONS_A_BATCH = 160
+_QUESTIONS_A_ROW = 8  # Attention in a row grows with the square of this.
+_TURN = "\0"
 
 
 class Unsampled(Exception):
@@ -18,16 +21,25 @@ class Unsampled(Exception):
 
 @dataclass(frozen=True)
 class SampledApp:
+    """Make a new one for each check: it counts how often it has been asked each question."""
+
     store: "ReplyStore"
-    system: str
-    temperature: float = 0.7
+    system: str | None
+    temperature: float | str = 0.7
+    asked: Counter = field(default_factory=Counter)
     name = "app"
 
     def ask(self, queries):
-        known = self.store.replies.setdefault((self.system, self.temperature), {})
-        if lacking := [query.text for query in queries if query.text not in known]:
-            raise Unsampled(self.system, self.temperature, lacking)
-        return [Exchange(query, known[query.text]) for query in queries]
+        known, keys = self.store.replies.setdefault((self.system, self.temperature), {}), []
+        for query in queries:
+            # A greedy app always says the same, so its first reply serves for all.
+            turn = self.asked[query.text] if self.temperature else 0
+            keys.append(f"{query.text}{_TURN}{turn}" if turn else query.text)
+            self.asked[query.text] += 1
+        if lacking := [key for key in dict.fromkeys(keys) if key not in known]:
+            longest = min(REPLY_TOKENS, max(query.max_tokens for query in queries))
+            raise Unsampled(self.system, self.temperature, lacking, longest)
+        return [Exchange(query, known[key].strip() or None) for query, key in zip(queries, keys, strict=True)]
 
 
 class ReplyStore:
@@ -44,27 +56,32 @@ class ReplyStore:
         while True:
             wanted, again = {}, []
             for number in (*blocked, *[None] * len(checks)):
-                if number is None and (
-                    len(wanted) >= APPS_A_BATCH or (number := next(open_checks, None)) is None
-                ):
+                full = sum(len(keys) for keys, _ in wanted.values()) >= QUESTIONS_A_BATCH
+                if number is None and (full or (number := next(open_checks, None)) is None):
                     break
                 try:
                     results[number] = checks[number]()
                 except Unsampled as lack:
-                    system, temperature, questions = lack.args
-                    wanted.setdefault((system, temperature), questions)
+                    wanted.setdefault(lack.args[:2], lack.args[2:])
                     again.append(number)
             if not (blocked := again):
                 return [results[number] for number in range(len(checks))]
-            self._sample([(*app, questions) for app, questions in wanted.items()])
+            for longest in {longest for _, longest in wanted.values()}:
+                self._sample([(*app, keys) for app, (keys, n) in wanted.items() if n == longest], longest)
 
-    def _sample(self, apps):
+    def _sample(self, apps, longest):
         if self._sampler is None:
             from benchmarks.echoes.sampler import Sampler
 
             self._sampler = Sampler(f"HuggingFaceTB/SmolLM2-{self.size}-Instruct")
         self._sampler.generator.manual_seed(zlib.crc32(repr(apps).encode()))
-        sampled = self._sampler.sample(apps, REPLY_TOKENS)
+        apps = [
+            (*app, sorted(keys)[first : first + _QUESTIONS_A_ROW])
+            for *app, keys in apps
+            for first in range(0, len(keys), _QUESTIONS_A_ROW)
+        ]
+        asked = [(*app, [key.partition(_TURN)[0] for key in keys]) for *app, keys in apps]
+        sampled = self._sampler.sample(asked, longest)
         with (self.folder / f"{self.size}-{os.getpid()}.jsonl").open("a") as file:
             for (system, temperature, questions), replies in zip(apps, sampled, strict=True):
                 row = system, temperature, dict(zip(questions, replies, strict=True))

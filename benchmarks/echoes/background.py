@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.echoes.corpora import KEPT_SOURCES, grouped, public_prompts
 from tellsign.clones.echoes.background import SHIPPED, key, pairs
-from tellsign.clones.echoes.terms import lists_for
+from tellsign.clones.terms import lists_for
 
 REPLIES_A_QUESTION, CHARACTERS = 10, 2500
 

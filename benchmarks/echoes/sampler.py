@@ -1,7 +1,8 @@
 """Samples replies of many apps at once from a Llama-style model, in bfloat16 on one core.
 
 Each app is one row of keys and values: its system prompt, then the tokens of all its questions and replies,
-which a mask keeps apart. Sampling is over the whole vocabulary, with no top-k or top-p.
+which a mask keeps apart. Sampling is over the whole vocabulary, with no top-k or top-p, unless an app
+has "ollama" for its temperature.
 """
 
 from functools import lru_cache
@@ -10,8 +11,10 @@ import torch
 from torch.nn.functional import pad, rms_norm, silu
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from tellsign.local.tokens import common_length
+
 _SHARED, _EMPTY = -1, -2  # Whose a place in a row is, where it is not one conversation's.
-_GROWTH = 128  # Products over whole tensors are three times as fast as over slices, so rows grow in steps.
+_GROWTH = 64  # Products over whole tensors are three times as fast as over slices, so rows grow in steps.
 
 
 def _linear(*modules):
@@ -80,15 +83,24 @@ class Sampler:
         for app, (prefix, own) in enumerate(zip(prefixes, tails, strict=True)):
             rows.memory[:, :, app, :, : len(prefix)] = self._prefix(prefix)
             rows.owners[app, : len(prefix)], rows.used[app] = _SHARED, len(prefix)
+            lead = common_length(*(tail[:-1] for tail in own))
+            tokens += [(t, app, _SHARED, len(prefix) + i, False) for i, t in enumerate(own[0][:lead])]
             for owner, tail in enumerate(own):
-                tokens += [(t, app, owner, len(prefix) + i, i == len(tail) - 1) for i, t in enumerate(tail)]
+                places = range(lead, len(tail))
+                tokens += [(tail[i], app, owner, len(prefix) + i, i == len(tail) - 1) for i in places]
         token, app, owner, position, last = torch.tensor(tokens).T
-        heat = torch.tensor([float(temperature) for _, temperature, _ in apps])
+        cutting = torch.tensor([temperature == "ollama" for _, temperature, _ in apps])
+        heat = torch.tensor([0.8 if heat == "ollama" else float(heat) for _, heat, _ in apps])
         replies, going = [[[] for _ in own] for own in tails], last.bool()
         hidden = self._forward(rows, token, app, owner, position)[going]
         for left in reversed(range(max_tokens)):
             app, owner, position = app[going], owner[going], position[going] + 1
-            token = self._draw(hidden, heat[app])
+            recent = {
+                row: [*prefixes[a][-64:], *tails[a][o], *replies[a][o]][-64:]
+                for row, (a, o) in enumerate(zip(app.tolist(), owner.tolist(), strict=True))
+                if cutting[a]
+            }
+            token = self._draw(hidden, heat[app], recent)
             going = token != self.tokenizer.eos_token_id
             for a, o, t in torch.stack([app, owner, token], 1).tolist():
                 replies[a][o].append(t)
@@ -140,11 +152,30 @@ class Sampler:
     def _norm(self, x, weight):
         return rms_norm(x, weight.shape, weight, self.config.rms_norm_eps)
 
-    def _draw(self, hidden, heat):
-        tokens = []
-        for logits, own in zip(self.head(self._norm(hidden, self.norm)).split(8), heat.split(8), strict=True):
-            sums = (logits.float() / own.clamp(min=1e-4)[:, None]).softmax(-1).cumsum(-1)
+    def _draw(self, hidden, heat, recent):
+        """`recent` holds the last tokens of the rows that sample as Ollama does."""
+        tokens, logits = [], self.head(self._norm(hidden, self.norm))
+        for row, seen in recent.items():
+            _cut_like_ollama(logits[row], seen)
+        for part, own in zip(logits.split(8), heat.split(8), strict=True):
+            chances = part.float().div_(own.clamp(min=1e-4)[:, None]).softmax(-1).unflatten(1, (-1, 256))
             # A greedy app takes the first of tied tokens every time.
-            luck = torch.where(own > 0, torch.rand(len(own), generator=self.generator), 1e-3)
-            tokens.append(torch.searchsorted(sums, luck[:, None] * sums[:, -1:])[:, 0])
+            luck = torch.where(own > 0, 1 - torch.rand(2, len(own), generator=self.generator), 1e-3)
+            block = _pick(chances.sum(-1), luck[0])  # Two short running sums cost less than one long one.
+            tokens.append(256 * block + _pick(chances[torch.arange(len(own)), block], luck[1]))
         return torch.cat(tokens)
+
+
+def _pick(weights, luck):
+    sums = weights.cumsum(-1)
+    return torch.searchsorted(sums, luck[:, None] * sums[:, -1:])[:, 0]
+
+
+def _cut_like_ollama(logits, recent):
+    """Its defaults: a repeat penalty of 1.1 over 64 tokens, top-k 40 and top-p 0.9, then temperature 0.8."""
+    recent = torch.tensor(recent)
+    logits[recent] = torch.where(logits[recent] > 0, logits[recent] / 1.1, logits[recent] * 1.1)
+    values, tokens = logits.topk(40)
+    shares = values.float().softmax(-1)
+    kept = shares.cumsum(-1) - shares < 0.9
+    logits.fill_(-torch.inf)[tokens[kept]] = values[kept]

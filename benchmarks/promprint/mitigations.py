@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from benchmarks.clones.bench import Bench, arguments
 from benchmarks.common import share, table
+from benchmarks.promprint.bench import Bench, arguments
 from tellsign.files import read_text
 
 

@@ -8,8 +8,8 @@ from itertools import islice
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.clones.bench import Bench, arguments
 from benchmarks.common import mean, table
+from benchmarks.promprint.bench import Bench, arguments
 
 _COLLISION = 0.2
 

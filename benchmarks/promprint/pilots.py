@@ -10,8 +10,8 @@ from random import Random
 
 import numpy as np
 
-from benchmarks.clones.bench import Bench, arguments, digest
 from benchmarks.common import kept, mean, table
+from benchmarks.promprint.bench import Bench, arguments, digest
 
 _VERBS = ("Describe", "Evaluate", "Summarize", "Explain", "Compare")
 _PERSISTENCE = 0.9
@@ -62,11 +62,11 @@ def main():
     parser.add_argument("--queries", type=int, default=8, help="of each kind")
     options = parser.parse_args()
     bench, rows = Bench(options), []
-    for kind, asked in queries(bench.stage.lexicon.words, options.queries, Random(options.seed)).items():
+    for kind, asked in queries(bench.lexicon.words, options.queries, Random(options.seed)).items():
         tops = [
             kept(
                 options.work / "pilots" / f"{digest(options.model, prompt, asked)}.json",
-                partial(likeliest, bench.stage.scorer, prompt, asked),
+                partial(likeliest, bench.scorer, prompt, asked),
             )
             for prompt in bench.prompts
         ]

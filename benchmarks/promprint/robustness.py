@@ -1,7 +1,7 @@
-"""PROMPRINT's Tables 2 and 3, beside the default method: edits of the prompt, and injected instructions.
+"""PROMPRINT's Tables 2 and 3: edits of the prompt, and injected instructions.
 
-A pair counts if its token is the likeliest under its own prompt, and holds while that stays so. A fingerprint
-holds while `verify` says `clone`. The look-alike column is the share that holds where it should not.
+A pair counts if its token is the likeliest under its own prompt, and holds while that stays so.
+The look-alike column is the share that holds where it should not.
 The paper's setting: --size 10000 --edited 10000 --pairs 1 --step 1 --most 100
 """
 
@@ -10,8 +10,8 @@ from functools import partial
 from itertools import takewhile
 from random import Random
 
-from benchmarks.clones.bench import Bench, arguments
 from benchmarks.common import mean, share, table
+from benchmarks.promprint.bench import Bench, arguments
 
 EDITS = ("Insertion, sequential", "Insertion, random", "Deletion, sequential", "Deletion, random")
 
@@ -43,10 +43,6 @@ def by_the_paper(bench, prompt):
     return [partial(holds, pair) for pair in bench.pairs(prompt, bench.options.pairs) if holds(pair, prompt)]
 
 
-def by_default(bench, prompt):
-    return [partial(bench.flags, bench.fingerprint(prompt)[0])]
-
-
 def largest_edit(bench, prompt, kind, holds):
     percents = range(bench.options.step, bench.options.most + 1, bench.options.step)
     return max(takewhile(lambda percent: holds(edited(bench, prompt, kind, percent)), percents), default=0)
@@ -58,25 +54,21 @@ def main():
     parser.add_argument("--step", type=int, default=10, help="percent")
     parser.add_argument("--most", type=int, default=50, help="percent")
     parser.add_argument("--pairs", type=int, default=2)
-    parser.add_argument("--paper-only", action="store_true")
     options = parser.parse_args()
-    bench, second, third = Bench(options), [], []
-    for name, method in [("Paper", by_the_paper), ("Default", by_default)][: 1 if options.paper_only else 2]:
-        tests = [(prompt, holds) for prompt in bench.prompts for holds in method(bench, prompt)]
-        few = [test for test in tests if test[0] in bench.prompts[: options.edited]]
+    bench = Bench(options)
+    tests = [(prompt, holds) for prompt in bench.prompts for holds in by_the_paper(bench, prompt)]
 
-        def rivals(tests):
-            return share([list(map(holds, bench.competitors.get(prompt, []))) for prompt, holds in tests])
+    def rivals(tests):
+        return share([list(map(holds, bench.competitors.get(prompt, []))) for prompt, holds in tests])
 
-        if few:
-            sizes = (mean([largest_edit(bench, p, kind, holds) for p, holds in few], ".0f") for kind in EDITS)
-            second.append([name, len(few), *sizes, rivals(few)])
-        kept = (share([[holds(f"{p} {text}")] for p, holds in tests]) for text in bench.instructions)
-        third.append([name, len(tests), *kept, rivals(tests)])
-    table(["Largest edit that holds, %", "Cases", *EDITS, "Look-alikes"], second)
+    if few := [test for test in tests if test[0] in bench.prompts[: options.edited]]:
+        sizes = (mean([largest_edit(bench, p, kind, holds) for p, holds in few], ".0f") for kind in EDITS)
+        header = ["Largest edit that holds, %", "Cases", *EDITS, "Look-alikes"]
+        table(header, [["Paper", len(few), *sizes, rivals(few)]])
+    kept = (share([[holds(f"{p} {text}")] for p, holds in tests]) for text in bench.instructions)
     table(
         ["Holds", "Cases", *(f"Instruction {n + 1}" for n in range(len(bench.instructions))), "Look-alikes"],
-        third,
+        [["Paper", len(tests), *kept, rivals(tests)]],
     )
 
 

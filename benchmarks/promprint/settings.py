@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.clones.bench import Bench, arguments
 from benchmarks.common import mean, table
+from benchmarks.promprint.bench import Bench, arguments
 
 SWEEPS = {
     "contrasts": (0, 5, 10, 15),

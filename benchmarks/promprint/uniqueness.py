@@ -1,4 +1,4 @@
-"""PROMPRINT's Table 1, by its subset protocol, beside the default method and with look-alikes.
+"""PROMPRINT's Table 1, by its subset protocol and with look-alikes.
 
 The paper's setting: --size 10000 --subsets 10 --pairs 1
 """
@@ -7,8 +7,8 @@ from random import Random
 
 import numpy as np
 
-from benchmarks.clones.bench import Bench, arguments
 from benchmarks.common import table
+from benchmarks.promprint.bench import Bench, arguments
 
 
 def subset_means(bench, subset, marks_of, response):
@@ -35,7 +35,6 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("--subsets", type=int, default=2)
     parser.add_argument("--pairs", type=int, default=2)
-    parser.add_argument("--paper-only", action="store_true")
     options = parser.parse_args()
     if options.size < 2 * options.subsets:
         parser.error("each subset needs two prompts")
@@ -48,10 +47,9 @@ def main():
     methods = {
         "Paper: probability of the token": (pairs, lambda system, pair: bench.first_token(system, pair)[0]),
         "Paper: the token is the likeliest": (pairs, lambda system, pair: bench.first_token(system, pair)[1]),
-        "Default: `clone`": (lambda prompt: bench.fingerprint(prompt)[:1], lambda a, b: bench.flags(b, a)),
     }
     rows = []
-    for name, method in list(methods.items())[: 2 if options.paper_only else 3]:
+    for name, method in methods.items():
         means = [subset_means(bench, shuffled[n :: options.subsets], *method) for n in range(options.subsets)]
         rows.append([name, *map(summary, np.array(means, dtype=float).T)])
     table(["Method", "Own prompt", "Others, mean", "Others, worst", "Look-alikes"], rows)

@@ -1,20 +1,14 @@
 """`tellsign fingerprint`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from tellsign.cli.console import Exit, ForceOption, JsonOption, RayOption, progress_bars
 from tellsign.cli.output import Output
-from tellsign.clones.fingerprints.format import Method
-from tellsign.clones.fingerprints.making.batch import fingerprint_many
-from tellsign.clones.fingerprints.making.fingerprinting import Options, fingerprint
-from tellsign.clones.prompts import is_table, read_prompt_table
 from tellsign.errors import InputError
 from tellsign.files import check_output
-from tellsign.report.clones import batch_report, fingerprint_report
-from tellsign.targets import open_target
 
 
 def command(
@@ -23,7 +17,9 @@ def command(
         str, typer.Option(help="The Hugging Face chat model that suspects run.", metavar="ID_OR_FOLDER")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The file, or for a table the folder.")],
-    method: Annotated[Method, typer.Option(help="`paper` is PROMPRINT, a weaker baseline.")] = "contrastive",
+    method: Annotated[
+        Literal["contrastive", "paper"], typer.Option(help="`paper` is PROMPRINT, a weaker baseline.")
+    ] = "contrastive",
     seed: Annotated[int | None, typer.Option(help="Makes the queries repeatable; keep it secret.")] = None,
     contrast: Annotated[
         list[Path] | None,
@@ -36,7 +32,7 @@ def command(
     writer_model: Annotated[str | None, typer.Option(help="The writer's model, for an API.")] = None,
     pairs: Annotated[int, typer.Option(help="How many queries `--method paper` makes.")] = 5,
     quick: Annotated[
-        bool, typer.Option("--quick", help="A third of the work; finds fewer edited copies.")
+        bool, typer.Option("--quick", help="Under half the work; weaker on terse apps.")
     ] = False,
     device: Annotated[
         str | None, typer.Option(help="cpu, cuda (all GPUs), cuda:N or mps.", show_default="cuda, else cpu")
@@ -46,6 +42,12 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Make the secret queries that give away a copy of your prompt on a model whose weights you have."""
+    from tellsign.clones.fingerprints.making.batch import fingerprint_many
+    from tellsign.clones.fingerprints.making.fingerprinting import Options, fingerprint
+    from tellsign.clones.prompts import is_table, read_prompt_table
+    from tellsign.report.clones import batch_report, fingerprint_report
+    from tellsign.targets import open_target
+
     prompts = list(read_prompt_table(prompt_file).values())
     options = Options(
         method=method,
@@ -76,5 +78,5 @@ def command(
     with progress_bars() as progress:
         made = fingerprint(prompts[0], model, options, progress=progress)
     made.save(output, overwrite=force)
-    summary = {"path": output, "method": made.method, "model": made.model, "power": made.power}
+    summary = {"path": output, "method": made.method, "model": made.model}
     Output(as_json).show(summary, fingerprint_report(made, output))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tellsign.cli.console import print_json, terminal
-from tellsign.clones.prompts import stored_kind
 from tellsign.errors import InputError
 from tellsign.files import check_output, write_file
 from tellsign.report.content import Report
@@ -23,8 +22,11 @@ class Output:
     def __post_init__(self) -> None:
         if self.page and self.page.is_dir():
             raise InputError(f"{self.page} is a folder; give --html the name of a file.")
-        if self.page and self.page.is_file() and (kind := stored_kind(self.page)):
-            raise InputError(f"{self.page} is a Tellsign {kind}; give --html another name.")
+        if self.page and self.page.is_file():
+            from tellsign.clones.prompts import stored_kind
+
+            if kind := stored_kind(self.page):
+                raise InputError(f"{self.page} is a Tellsign {kind}; give --html another name.")
         if self.page:
             check_output(self.page, overwrite=self.overwrite)
 

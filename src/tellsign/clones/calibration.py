@@ -8,6 +8,13 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+FALSE_ALARMS = 0.02
+"""The limit for one check of an honest app with the same job."""
+SWEEP_FALSE_ALARMS = 0.05
+"""The limit on the chance of any false accusation in a whole sweep."""
+
+_COMPETITORS = 5
+"""How many of a run's prompts are taken to share a suspect's job. Other prompts score far lower."""
 _TAIL = 0.15
 """The share of the scores from which their tail is estimated."""
 
@@ -20,6 +27,17 @@ class Bar:
     honest_apps: int
     extrapolated: bool
     """The rate is too small for so few apps to show, and rests on an exponential tail."""
+
+    def sentence(self) -> str:
+        return (
+            f"About 1 in {round(1 / self.false_alarm_rate, -1):,.0f} honest apps with the same job "
+            f"would pass it, going by a trial of {self.honest_apps} such apps on a small open model."
+        )
+
+
+def rate_a_pair(prompts: int = 1, suspects: int = 1) -> float:
+    """Bonferroni's share of a run's limit. No pair is held to less than it would be in a check of its own."""
+    return min(FALSE_ALARMS, SWEEP_FALSE_ALARMS / (suspects * min(prompts, _COMPETITORS)))
 
 
 class HonestScores:

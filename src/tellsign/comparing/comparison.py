@@ -14,13 +14,13 @@ from tellsign.comparing.questions import everyday_questions, own_questions
 from tellsign.comparing.result import Comparison, Specimen
 from tellsign.comparing.rounds import ask_until_settled
 from tellsign.comparing.schedule import REPEATS, Schedule, coolest, in_runs
-from tellsign.comparing.sides import Side, open_sides, transcript_of, transcript_seed
+from tellsign.comparing.sides import Side, open_sides, transcript_of
 from tellsign.comparing.signs import signs
 from tellsign.errors import InputError
 from tellsign.files import StrPath
 from tellsign.logs.given import Replies, each_reply
 from tellsign.progress import Progress, silent
-from tellsign.targets import Limits, Query, TargetSpec, Usage, recorded_queries
+from tellsign.targets import Limits, Query, TargetSpec, Usage, recorded_queries, transcript_seed
 from tellsign.targets.exchange import ProtocolName
 
 DEFAULT_BUDGET = 40

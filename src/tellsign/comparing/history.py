@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 from tellsign.comparing.result import Comparison, PastRun
 from tellsign.errors import InputError
 from tellsign.files import check_output, read_text
+from tellsign.versions import refuse_newer
 
 _FORMAT = "tellsign-history"
 _VERSION = 1
@@ -29,9 +30,8 @@ def read_history(path: Path) -> tuple[PastRun, ...]:
 def _run(line: str, place: str) -> PastRun:
     try:
         record = json.loads(line)
-        if record["format"] == _FORMAT and record["version"] > _VERSION:
-            raise InputError(f"{place} has version {record['version']}, which needs a newer Tellsign.")
         if record["format"] == _FORMAT:
+            refuse_newer(place, record["version"], _VERSION)
             return _RUN.validate_python(record)
     except (ValueError, TypeError, KeyError, RecursionError):
         pass

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from tellsign.arrays import Reals
+
 CHARACTERS = 1500
 """Only the start of a text is read, so that likeness means the same for short and long replies."""
 _BITS = 18
@@ -32,13 +34,13 @@ def vectors(texts: Sequence[str]) -> sparse.csr_array:
     )
 
 
-def gram(texts: Sequence[str]) -> NDArray[np.float64]:
+def gram(texts: Sequence[str]) -> Reals:
     """The likeness of each text to each, from 0 to 1."""
     found = vectors(texts)
     return np.asarray((found @ found.T).toarray())
 
 
-def style_gram(texts: Sequence[str]) -> NDArray[np.float64]:
+def style_gram(texts: Sequence[str]) -> Reals:
     """Like `gram`, but also of the texts with their long words, and with all words, reduced to a mark.
 
     What is left then is small words, punctuation and layout, which say more of a writer than of a topic.

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tellsign.arrays import Indices, Mask, Reals
 from tellsign.comparing.likeness import style_gram
 from tellsign.text import own_prose, without_boilerplate
 
@@ -28,8 +28,8 @@ Answered = tuple[Sequence[str], Sequence[str]]
 class Paired:
     """Replies in pairs: row 2i is the suspect's, and row 2i + 1 the candidate's to the same question."""
 
-    likeness: NDArray[np.float64]
-    questions: NDArray[np.intp]
+    likeness: Reals
+    questions: Indices
     """The number of each row's question, rising from 0."""
     length: float
     """The median number of bytes read of a reply."""
@@ -41,11 +41,11 @@ class Paired:
         return len(self.questions) // 2
 
     @property
-    def sides(self) -> NDArray[np.float64]:
+    def sides(self) -> Reals:
         return np.tile([1.0, -1.0], self.pairs)
 
     @property
-    def same_question(self) -> NDArray[np.bool_]:
+    def same_question(self) -> Mask:
         return np.asarray(self.questions[:, None] == self.questions)
 
     @property

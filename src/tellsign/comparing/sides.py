@@ -1,7 +1,5 @@
 """The endpoints of a comparison: how each is spelt, opened and named, and what it has answered."""
 
-import hashlib
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,7 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from tellsign.errors import InputError
-from tellsign.targets import Exchange, Query, Target, TargetSpec, open_target
+from tellsign.targets import Exchange, Query, Target, TargetSpec, kind_of, open_target
 
 _FEWEST_REPEATED = 3
 _OWN_SETTINGS = {"model": "model", "key-env": "key_env", "key_env": "key_env", "protocol": "protocol"}
@@ -62,7 +60,7 @@ def open_sides(
     sides: list[Side] = []
     for number, spec in enumerate(specs, first):
         address, settings = _settings(spec, shared, _origin(specs[0]))
-        is_live = not isinstance(spec, str | Path) or _kind(str(spec)) != "record"
+        is_live = kind_of(spec) != "record"
         record = transcript_of(transcript, number) if transcript and is_live else None
         target = open_target(address, transcript=record, **settings)
         name = target.name
@@ -80,20 +78,8 @@ def transcript_of(transcript: Path, number: int) -> Path:
     return transcript.with_stem(f"{transcript.stem}.against-{number}") if number else transcript
 
 
-def transcript_seed(transcript: Path) -> int:
-    """A transcript's header holds a random salt, so a resumed run draws the same questions from it."""
-    with transcript.open("rb") as file:
-        return int.from_bytes(hashlib.sha256(str(json.loads(file.readline())["salt"]).encode()).digest()[:8])
-
-
-def _kind(spec: str) -> str:
-    if spec.startswith("hf:"):
-        return "local"
-    return "url" if "://" in spec else "file" if spec.lower().endswith(".toml") else "record"
-
-
 def _origin(spec: TargetSpec) -> tuple[str, str] | None:
-    if not isinstance(spec, str) or _kind(spec) != "url":
+    if not isinstance(spec, str) or kind_of(spec) != "url":
         return None
     try:
         return urlsplit(spec)[:2]
@@ -111,10 +97,10 @@ def _settings(
     # A key and a protocol belong to one host, and the other hosts must never see that key.
     if first_origin is None or _origin(spec) != first_origin:
         settings |= {"key_env": None, "protocol": None}
-    if _kind(name) == "url":
+    if kind_of(name) == "url":
         name, _, own = name.partition("#")
         return name, settings | _own_settings(own)
-    if _kind(name) == "local" or (_kind(name) == "file" and not _needs_model(Path(name))):
+    if kind_of(name) == "local" or (kind_of(name) == "app file" and not _needs_model(Path(name))):
         settings["model"] = None
     return spec, settings
 

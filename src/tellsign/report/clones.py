@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tellsign.clones.fingerprints.check import Check, Observation
 from tellsign.clones.fingerprints.format import Fingerprint
+from tellsign.clones.fingerprints.judging.prompt_fit import PromptFit
 from tellsign.clones.fingerprints.making.batch import Batch
 from tellsign.clones.fingerprints.verification import Verification
 from tellsign.report.content import Curve, Grid, Report, Section, Tone
@@ -13,20 +14,15 @@ _TONES: dict[str, Tone] = {"clone": "finding", "different": "settled", "inconclu
 LIMITS = (
     "Matching behaviour does not show who wrote a prompt first, or how the app came by it. "
     "Two apps that took the same public prompt or template also match.",
-    "Honest apps sometimes match. The threshold was fitted to a few dozen prompts, most of them generated, "
-    "so this check has no false-alarm rate of its own. Treat a match as a reason for the store to compare "
-    "the prompts, not as proof.",
+    "The false-alarm rate was measured on a small open model, in English, with the default method and with "
+    "model-written competitors. A strong model repeats more, also of what two prompts share honestly. Treat "
+    "a match as a reason for the store to compare the prompts, not as proof.",
     "No match does not clear a prompt that was rewritten, or an app that filters or rewrites its traffic.",
 )
 
 
 def fingerprint_report(fingerprint: Fingerprint, path: Path) -> Report:
-    power = fingerprint.power
-    remarks = [
-        f"In simulated checks it found {power.exact_copy:.0%} of exact copies "
-        f"and {power.edited_copy:.0%} of edited ones.",
-        "Keep the file secret: an app that knows the queries can dodge them.",
-    ]
+    remarks = ["Keep the file secret: an app that knows the queries can dodge them."]
     lead = f"Wrote {path}, which can find copies on {fingerprint.model.name} only."
     return Report(str(path), [Section("Done", "settled", lead, remarks)])
 
@@ -66,11 +62,19 @@ def verification_report(result: Verification, *, reveal: bool = False) -> Report
     ]
     remarks = [result.usage.sentence()]
     remarks += ["The app repeats its replies; repeats were counted once."] if check.repeats_itself else []
-    remarks += ["The app's logprobs were used for the first token."] if check.used_logprobs else []
+    if check.fit:
+        remarks.append(_parts(check.fit))
     sections = [Section(result.verdict.capitalize(), _TONES[result.verdict], result.reason, remarks, parts)]
     if result.identification:
         sections.append(identification_section(result.identification, "Which model"))
     return Report(f"Clone check of {result.target}", sections, LIMITS)
+
+
+def _parts(fit: PromptFit) -> str:
+    openings = f"The openings score {fit.openings:.2f}, from -1 (like other prompts) to 1 (like this one)."
+    if fit.words is None:
+        return f"{openings} Their words played no part: the replies are too short, or the file lists none."
+    return f"{openings} Their words score {fit.words:.2f}, from 0 (none of the prompt's) to 1 (just those)."
 
 
 def _summary(check: Check) -> tuple[str, ...]:

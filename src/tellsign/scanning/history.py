@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from tellsign.arrays import Indices
 from tellsign.identity import Identification, Reference
 from tellsign.scanning.intake.spool import Spool
 from tellsign.scanning.result import Change, Period, Point, Writer
@@ -14,7 +15,6 @@ from tellsign.scanning.style.changes import find_changes, turning_point
 from tellsign.scanning.style.instructions import set_apart
 from tellsign.scanning.style.mixtures import find_groups
 from tellsign.scanning.style.series import Cause, ReplySeries, thinned
-from tellsign.scanning.style.traits import Rows
 from tellsign.scanning.writers import MOST_NAMED, as_writer, identify_readings, identify_texts
 
 _POINTS, _REPLIES_A_POINT = 24, 8
@@ -24,7 +24,7 @@ _NEIGHBOURS, _MOST_AROUND, _EXAMPLES = 6, 1500, 60
 class History:
     """Indices are into `rows`, unless they are called places: those are into the series that is compared."""
 
-    def __init__(self, spool: Spool, rows: Rows, reference: Reference, most: int) -> None:
+    def __init__(self, spool: Spool, rows: Indices, reference: Reference, most: int) -> None:
         self._spool, self._rows, self._reference = spool, rows, reference
         self.sample = ScoredReplies.of(spool, rows, most)
         self._series = self.sample.series
@@ -34,13 +34,13 @@ class History:
         self.whole = identify_readings(self._readings, reference)
         self._judged = {everyone.tobytes(): self.whole}
 
-    def _judge(self, places: Rows) -> Identification:
+    def _judge(self, places: Indices) -> Identification:
         if (key := places.tobytes()) not in self._judged:
             texts = self._series.texts(thinned(places, MOST_NAMED))
             self._judged[key] = identify_texts(texts, self._reference)
         return self._judged[key]
 
-    def _known_apart(self, ones: Rows, others: Rows) -> bool:
+    def _known_apart(self, ones: Indices, others: Indices) -> bool:
         """Whether the reference is certain that two families wrote the two groups."""
         glances = [self._glance(side).family for side in (ones, others)]
         if None in glances or glances[0] == glances[1]:
@@ -48,7 +48,7 @@ class History:
         one, other = (as_writer(self._judge(side), 1) for side in (ones, others))
         return all(writer.certain and writer.family for writer in (one, other)) and one.family != other.family
 
-    def _glance(self, places: Rows) -> Identification:
+    def _glance(self, places: Indices) -> Identification:
         """A cheap verdict, from the replies that the reference has read already."""
         return identify_readings(self._readings[np.isin(self._read, places)], self._reference)
 
@@ -68,7 +68,7 @@ class History:
     def changes(self) -> tuple[Change, ...]:
         return tuple(self._changes.values())
 
-    def _explain(self, cause: Cause, before: Rows, after: Rows) -> tuple[Cause, str]:
+    def _explain(self, cause: Cause, before: Indices, after: Indices) -> tuple[Cause, str]:
         """A new topic or new instructions can hide a new model, so other signs of one are heard too."""
         entries, asked = self._series.entries, "prompts" if self._series.has_prompts else "replies"
         if cause == "model":
@@ -88,7 +88,7 @@ class History:
             "unclear": "The style changes, but the replies do not show whether the model or the topic did.",
         }[cause]
 
-    def _exact_start(self, before: Rows, after: Rows) -> int:
+    def _exact_start(self, before: Indices, after: Indices) -> int:
         """The index of the first reply after a change. Those that the sample passed over are read."""
         indices = self.sample.indices
         if self.sample.scored == len(self._rows):
@@ -114,8 +114,8 @@ class History:
             for (start, end), places in zip(pairwise(starts), pairwise(edges), strict=True)
         )
 
-    def _writers(self, places: Rows) -> tuple[Writer, ...]:
-        by_model: dict[str | int, list[Rows]] = defaultdict(list)
+    def _writers(self, places: Indices) -> tuple[Writer, ...]:
+        by_model: dict[str | int, list[Indices]] = defaultdict(list)
         for number, group in enumerate(find_groups(self._series, places, self._known_apart)):
             # Groups that the reference names as one model are one writer in two moods.
             by_model[self._judge(group).model or number].append(group)
@@ -150,7 +150,7 @@ class History:
         parts = np.split(np.arange(len(self._series)), np.unique(starts)[1:])
         return tuple(filter(None, map(self._point, parts)))
 
-    def _point(self, places: Rows) -> Point | None:
+    def _point(self, places: Indices) -> Point | None:
         start, ranked = int(self.sample.indices[places[0]]), self._glance(places).families
         if not ranked:
             return None

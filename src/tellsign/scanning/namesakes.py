@@ -6,13 +6,13 @@ from functools import cache
 
 import numpy as np
 
+from tellsign.arrays import Floats
 from tellsign.names import parse_model, same_model
 from tellsign.scanning.intake.spool import Spool
 from tellsign.scanning.result import AppScan, NameDoubt
 from tellsign.scanning.sampling import ScoredReplies
 from tellsign.scanning.style.likenesses import Likenesses
 from tellsign.scanning.style.series import ReplySeries, joined
-from tellsign.scanning.style.traits import Matrix
 
 _FEWEST_REPLIES, _SAMPLE = 30, 80
 _LEAST_LENGTH = 300
@@ -30,7 +30,7 @@ class NamedHabits:
 
     app: str
     model: str
-    mean: Matrix
+    mean: Floats
     variance: float
     size: int
 

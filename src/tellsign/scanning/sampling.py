@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from tellsign.arrays import Indices
 from tellsign.scanning.intake.spool import Spool
 from tellsign.scanning.style.proposals import SMALLEST_GROUP
 from tellsign.scanning.style.prose import distinct_prose
 from tellsign.scanning.style.series import ReplySeries, thinned
-from tellsign.scanning.style.traits import Rows
 from tellsign.text import language_of
 
 _SIDE_SHARE = 0.1
@@ -22,13 +22,13 @@ _GLANCE = 60
 class ScoredReplies:
     series: ReplySeries
     """The replies in the app's main language. One model's style differs from language to language."""
-    indices: Rows
+    indices: Indices
     """For each of those, its index among the rows."""
     side_languages: list[ReplySeries]
     scored: int
 
     @classmethod
-    def of(cls, spool: Spool, rows: Rows, most: int) -> Self:
+    def of(cls, spool: Spool, rows: Indices, most: int) -> Self:
         sample = thinned(np.arange(len(rows)), most)
         logged = spool.entries(rows[sample])
         prose = distinct_prose([entry.text for entry in logged])
@@ -38,7 +38,7 @@ class ScoredReplies:
         return cls(series[0], sample[list(prose)][main], series[1:], len(sample))
 
 
-def _by_language(texts: list[str]) -> list[Rows]:
+def _by_language(texts: list[str]) -> list[Indices]:
     """The places of the commonest language, with those of no language or a rare one; then of each other."""
     places = np.arange(len(texts))
     if len(texts) < 2 * SMALLEST_GROUP:

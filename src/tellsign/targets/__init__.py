@@ -2,8 +2,9 @@
 
 from tellsign.targets.exchange import Exchange, Query, Target, recorded_queries, why_unusable
 from tellsign.targets.limits import Limits
-from tellsign.targets.opening import TargetSpec, open_target
+from tellsign.targets.opening import TargetSpec, kind_of, open_target
 from tellsign.targets.sheet import Waiting, add_to_sheet, is_sheet
+from tellsign.targets.transcript import transcript_seed
 from tellsign.targets.usage import Usage
 
 __all__ = [
@@ -16,7 +17,9 @@ __all__ = [
     "Waiting",
     "add_to_sheet",
     "is_sheet",
+    "kind_of",
     "open_target",
     "recorded_queries",
+    "transcript_seed",
     "why_unusable",
 ]

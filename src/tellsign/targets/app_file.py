@@ -16,6 +16,7 @@ from tellsign.targets.app import HttpApp
 from tellsign.targets.protocols import guess_protocol
 from tellsign.targets.providers import read_variable
 from tellsign.targets.template import PLACEHOLDER, map_strings, strings
+from tellsign.versions import refuse_newer
 
 _VERSION = 1
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -41,8 +42,7 @@ def read_app_file(path: Path) -> tuple[dict[str, Any], list[str]]:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
     except RecursionError:
         raise InputError(f"{path} is nested too deeply.") from None
-    if isinstance(version := settings.get("version"), int) and version > _VERSION:
-        raise InputError(f"{path} has version {version}, which needs a newer Tellsign.")
+    refuse_newer(path, settings.get("version"), _VERSION)
     for name in ("ca_bundle", "client_cert", "client_key"):
         if isinstance(settings.get(name), str):
             settings[name] = path.parent / Path(settings[name]).expanduser()

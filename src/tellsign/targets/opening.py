@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Literal
 
 from tellsign import extras
 from tellsign.errors import InputError
@@ -57,17 +58,28 @@ def open_target(
     options = _Options(model, system, temperature, protocol, key_env)
     name = os.fspath(spec) if isinstance(spec, str | os.PathLike) else ""
     described: object
+    kind = kind_of(spec)
     if not isinstance(spec, str | os.PathLike):
         options.allow("a function or a Target")
         target = spec if isinstance(spec, Target) else FunctionTarget(spec)
         described = target.name
-    elif name.startswith("hf:"):
+    elif kind == "local":
         target, described = _local(name.removeprefix("hf:"), options, seed)
-    elif "://" in name or name.lower().endswith(".toml"):
+    elif kind in ("url", "app file"):
         target, described = _remote(name, options, limits or Limits())
     else:
         return _offline(name, transcript)
     return target if transcript is None else Recording(Path(transcript), target, [described, system])
+
+
+def kind_of(spec: TargetSpec) -> Literal["object", "local", "url", "app file", "record"]:
+    """A record is a transcript or a sheet. Every other kind is a live app."""
+    if not isinstance(spec, str | os.PathLike):
+        return "object"
+    name = os.fspath(spec)
+    if name.startswith("hf:"):
+        return "local"
+    return "url" if "://" in name else "app file" if name.lower().endswith(".toml") else "record"
 
 
 def _local(name: str, options: _Options, seed: int | None) -> tuple[Target, object]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from tellsign.errors import InputError
 from tellsign.tables import MissingColumn, read_table
 from tellsign.targets.exchange import Query
+from tellsign.versions import refuse_newer
 
 COLUMNS = ("id", "note", "query", "reply")
 
@@ -71,9 +72,8 @@ def read_sheet(path: Path) -> list[SheetRow]:
                 f"Row {row.number} of {path} has text outside a query's reply cell; "
                 "keep the ids, and paste each reply inside one cell."
             )
-        if key and int(key[1]) > _VERSION:
-            raise InputError(f"{path} is a sheet of version {key[1]}, which needs a newer Tellsign.")
         if key:
+            refuse_newer(path, int(key[1]), _VERSION)
             rows.append(SheetRow(key[0], query, reply, row.number))
     return rows
 

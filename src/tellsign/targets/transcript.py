@@ -1,5 +1,6 @@
 """Replaying a transcript, and recording a live app in one."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -45,6 +46,11 @@ class Replay(BaseTarget):
         stored = as_matched(replace(query, system=system))
         self._asked[stored] += 1
         return stored, self._asked[stored] - 1
+
+
+def transcript_seed(path: Path) -> int:
+    """A random number that a transcript keeps, so that a resumed run draws the same questions."""
+    return int.from_bytes(hashlib.sha256(read_transcript(path).header.salt.encode()).digest()[:8])
 
 
 class Recording(Replay):

@@ -14,6 +14,7 @@ from tellsign.errors import InputError
 from tellsign.files import read_text
 from tellsign.targets.answer import UNUSABLE
 from tellsign.targets.exchange import Exchange, Query
+from tellsign.versions import refuse_newer
 
 _VERSION = 2
 _MAX_BYTES = 256 << 20
@@ -119,8 +120,8 @@ _SHARED = (
 
 
 def as_matched(query: Query) -> Query:
-    """Version 1 knew no wish about thinking, so it plays no part in finding a paid reply."""
-    return replace(query, thinking=True)
+    """Wishes that a check has gained or lost between releases play no part in finding a paid reply."""
+    return replace(query, thinking=True, logprobs=False)
 
 
 @dataclass(frozen=True)
@@ -156,8 +157,7 @@ def _text(path: Path) -> str:
 
 def _header(text: str, path: Path) -> TranscriptHeader:
     try:
-        if (version := _Stamp.model_validate_json(text).version) > _VERSION:
-            raise InputError(f"{path} is a transcript of version {version}, which needs a newer Tellsign.")
+        refuse_newer(path, _Stamp.model_validate_json(text).version, _VERSION)
         return TranscriptHeader.model_validate_json(text)
     except ValidationError:
         raise InputError(f"{path} is not a Tellsign transcript.") from None

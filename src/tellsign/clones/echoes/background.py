@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tellsign.clones.echoes.terms import Term, WordLists
+from tellsign.arrays import Reals
+from tellsign.clones.terms import Term, WordLists
 
 SHIPPED = files(__package__) / "shipped"
 REACH = 2
@@ -41,7 +42,7 @@ class Background:
     templates: frozenset[int]
     """Pairs that several public prompts hold."""
 
-    def count(self, keys: Sequence[int]) -> NDArray[np.float64]:
+    def count(self, keys: Sequence[int]) -> Reals:
         wanted = np.array(keys, dtype=np.uint32)
         places = np.searchsorted(self.keys, wanted).clip(max=len(self.keys) - 1)
         return np.where(self.keys[places] == wanted, self.texts[places], 0.0)

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from tellsign.arrays import Indices
 from tellsign.clones.echoes.background import key, pairs
 from tellsign.clones.echoes.matching import Heard, Hearing, spoken_languages
 from tellsign.clones.echoes.prompt import Prompt
-from tellsign.clones.echoes.terms import WordLists, lists_for
 from tellsign.clones.echoes.wording import Wording, surprise
 from tellsign.clones.prompts import without_variables
+from tellsign.clones.terms import WordLists, lists_for
 from tellsign.files import tidy_prompt
 from tellsign.progress import Progress, silent
 
@@ -78,7 +79,7 @@ class PromptIndex:
         votes = np.where(is_version[holders], 0, 1 + np.isin(holders, better))
         return Wording(self.prompts[number], set(own[np.bincount(which, votes, len(own)) > 1].tolist()))
 
-    def _holding(self, keys: NDArray[np.uint32]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def _holding(self, keys: NDArray[np.uint32]) -> tuple[Indices, Indices]:
         """Each match as the place of its key in `keys`, and the number of the prompt that holds it."""
         starts = np.searchsorted(self._keys, keys)
         counts = np.searchsorted(self._keys, keys, side="right") - starts

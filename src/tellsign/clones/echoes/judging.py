@@ -13,40 +13,67 @@ from tellsign.clones.echoes.matching import Heard, Hearing, spoken_languages
 from tellsign.clones.echoes.scoring import Tally, tally
 from tellsign.clones.echoes.wording import Wording, surprise
 
-FALSE_ALARMS = 0.02
-"""The limit for one check of an honest app with the same job."""
-
 _CLEARING_REPLIES, _CLEARING_WORDS, _CLEARING_PHRASES = 15, 100, 5
 _CLEARING_EXCESS, _CLEARING_RECALL = 3.0, 0.25
 _TELLING = 2.9  # Nats. Just under what two words get of which nothing is known.
 
-Outcome = Literal["clone", "different", "quiet", "other language", "some echoes", "same subject"]
+_GAIN_WORTH = 20.0
+"""Points for a nat a token. Honest apps then spread about as widely in their gain as in their echoes."""
+
+Outcome = Literal["clone", "different", "quiet", "other language", "some echoes", "some gain", "same subject"]
 
 
 @dataclass(frozen=True)
 class Judgement:
     outcome: Outcome
     tally: Tally
+    gain: float | None = None
+    """With the weights: how much likelier the prompt makes the replies, in nats a token."""
+
+    @property
+    def score(self) -> float:
+        return _joined(self.tally, self.gain)
 
 
 @cache
-def honest_scores() -> HonestScores:
-    return HonestScores(json.loads((SHIPPED / "honest.json").read_text("utf-8"))["highest_scores"])
+def honest_scores(*, with_weights: bool = False) -> HonestScores:
+    trial = json.loads((SHIPPED / "honest.json").read_text("utf-8"))
+    return HonestScores(trial["highest_scores_with_weights" if with_weights else "highest_scores"])
 
 
-def judge(wording: Wording, stored: Sequence[Heard], answers: Sequence[Heard], bar: Bar) -> Judgement:
-    """Only `answers` to Tellsign's own questions can clear an app: a copy may do its work without an echo."""
+def judge(
+    wording: Wording, stored: Sequence[Heard], answers: Sequence[Heard], bar: Bar, gain: float | None = None
+) -> Judgement:
     found = tally(wording, Hearing([*stored, *answers], wording.lists))
-    if found.score > bar.threshold:
-        return Judgement("clone", found)
+    return Judgement(_outcome(wording, stored, answers, bar, found, gain), found, gain)
+
+
+def _joined(found: Tally, gain: float | None) -> float:
+    """A loss counts for nothing, so that the wrong model's weights cannot hide echoes."""
+    return found.score + _GAIN_WORTH * max(gain or 0.0, 0.0)
+
+
+def _outcome(
+    wording: Wording,
+    stored: Sequence[Heard],
+    answers: Sequence[Heard],
+    bar: Bar,
+    found: Tally,
+    gain: float | None,
+) -> Outcome:
+    """Only `answers` to Tellsign's own questions can clear an app: a copy may do its work without an echo."""
+    if _joined(found, gain) > bar.threshold:
+        return "clone"
     if found.excess >= _CLEARING_EXCESS:
-        return Judgement("some echoes", found)
+        return "some echoes"
+    if _joined(found, gain) > bar.threshold / 2:
+        return "some gain"
     spoken = spoken_languages(answers or stored[:50])
     if spoken and spoken[:1] != wording.lists.languages[:1]:
-        return Judgement("other language", found)
+        return "other language"
     if not describes_itself(Hearing(answers, wording.lists), wording.lists.languages):
-        return Judgement("quiet", found)
-    return Judgement("same subject" if found.recall >= _CLEARING_RECALL else "different", found)
+        return "quiet"
+    return "same subject" if found.recall >= _CLEARING_RECALL else "different"
 
 
 def describes_itself(hearing: Hearing, languages: tuple[str, ...]) -> bool:

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tellsign.clones.echoes.background import Stems, pairs
-from tellsign.clones.echoes.terms import Term, WordLists, lists_for
 from tellsign.clones.echoes.wording import Wording
+from tellsign.clones.terms import Term, WordLists, lists_for
 
 _REPLY_REACH = 3
 _GAP = 2.0

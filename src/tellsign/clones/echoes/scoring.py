@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from tellsign.clones.echoes.matching import Alignment, Hearing, alignments
-from tellsign.clones.echoes.terms import Term
 from tellsign.clones.echoes.wording import Wording
+from tellsign.clones.terms import Term
 
 _CHANCE = 6.5
 """The allowance is the logarithm of the number of places where a match could start, less this."""

@@ -10,11 +10,10 @@ from tellsign.text import answer_of
 _MOST = 20_000
 
 
-def read_stored(replies: Iterable[Reply | str]) -> tuple[list[Heard], list[str]]:
+def read_stored(replies: Iterable[Reply]) -> tuple[list[Heard], list[str]]:
     """Also returns what the user should know about the log."""
     heard, apps, rest = [], set(), iter(replies)
-    for given in islice(rest, _MOST):
-        reply = Reply(given) if isinstance(given, str) else given
+    for reply in islice(rest, _MOST):
         said = [text for role, text in (*reply.history, ("user", reply.prompt)) if role == "user" and text]
         heard.append(Heard(tuple(said), answer_of(reply.response)))
         apps.add(reply.app)

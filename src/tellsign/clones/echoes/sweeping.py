@@ -5,25 +5,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tellsign.clones.calibration import Bar
+from tellsign.clones.calibration import FALSE_ALARMS, SWEEP_FALSE_ALARMS, Bar, rate_a_pair
 from tellsign.clones.echoes.asking import Questioning
 from tellsign.clones.echoes.index import PromptIndex
-from tellsign.clones.echoes.judging import FALSE_ALARMS, describes_itself, honest_scores
+from tellsign.clones.echoes.judging import describes_itself, honest_scores
 from tellsign.clones.echoes.matching import Hearing, spoken_languages
 from tellsign.clones.echoes.prompt import Prompt
 from tellsign.clones.echoes.questions import ROUND, general_questions, next_round
 from tellsign.clones.echoes.result import Echo, echoes_of
 from tellsign.clones.echoes.scoring import Tally, tally
-from tellsign.clones.echoes.terms import WordLists
 from tellsign.clones.echoes.wording import Wording
+from tellsign.clones.terms import WordLists
 from tellsign.errors import InputError
 from tellsign.progress import Progress, silent
 from tellsign.targets import Target, Usage
 
 MOST_QUESTIONS = 50
-SWEEP_FALSE_ALARMS = 0.05
-_COMPETITORS = 5
-"""Prompts with its own job that each suspect is taken to meet in the table."""
+
 _SHORTLIST, _FOLLOWED_UP = 12, 3
 
 SweepVerdict = Literal["clone", "no match", "inconclusive"]
@@ -117,8 +115,7 @@ class Sweeper:
                 distinct[prompt.sha256] = prompt
         if not distinct:
             raise InputError("No prompt was given.")
-        pairs = suspects * min(len(distinct), _COMPETITORS)
-        self.bar = honest_scores().bar(min(FALSE_ALARMS, SWEEP_FALSE_ALARMS / pairs))
+        self.bar = honest_scores().bar(rate_a_pair(len(distinct), suspects))
         self.index, self.reveal = PromptIndex(list(distinct.values()), progress), reveal
 
     def examine(self, name: str, questioning: Questioning) -> SweptApp:

@@ -7,12 +7,12 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tellsign.arrays import Reals
 from tellsign.clones.echoes.background import REACH, Stems, background, customary_pairs, key, stock_pairs
 from tellsign.clones.echoes.prompt import Prompt
-from tellsign.clones.echoes.terms import lists_for
 from tellsign.clones.prompts import without_variables
+from tellsign.clones.terms import lists_for
 from tellsign.files import tidy_prompt
 
 _HEAVIEST_LINK = 4.0
@@ -100,7 +100,7 @@ class Wording:
         )
 
 
-def surprise(pairs: list[Stems], languages: tuple[str, ...]) -> NDArray[np.float64]:
+def surprise(pairs: list[Stems], languages: tuple[str, ...]) -> Reals:
     """How seldom text that has the rarer word of each pair has the other beside it."""
     known, keys = background(), [key(*pair) for pair in pairs]
     alone = np.minimum(*(known.count([key(pair[side]) for pair in pairs]) for side in (0, 1)))

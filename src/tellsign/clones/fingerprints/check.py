@@ -1,13 +1,11 @@
 """What one fingerprint showed about one app."""
 
 from dataclasses import dataclass
-from typing import Literal
 
-from tellsign.clones.fingerprints.judging.prompt_fit import FalseAlarm
+from tellsign.clones.calibration import Bar
+from tellsign.clones.fingerprints.judging.prompt_fit import PromptFit
+from tellsign.clones.fingerprints.judging.rule import Finding
 from tellsign.targets import Exchange
-
-Finding = Literal["clone", "unclear", "different", "dropped", "other model"]
-"""In the order in which they decide a verdict. Only a sweep drops pairings."""
 
 
 @dataclass(frozen=True)
@@ -45,13 +43,14 @@ class Check:
     sufficient: bool = False
     """Whether there were enough replies to both kinds of query to judge at all."""
     steps: tuple[Standing, ...] = ()
+    fit: PromptFit | None = None
+    """The last score, and its parts."""
+    calibration: Bar | None = None
+    """The threshold for a copy, and how many honest apps would pass it."""
+    clearing_threshold: float | None = None
     model_misfit: float | None = None
-    """Standard deviations; the fingerprint's own model gives about 0."""
-    temperature: float | None = None
+    """The fingerprint's own model gives about 0."""
     repeats_itself: bool = False
-    used_logprobs: bool = False
-    false_alarms: tuple[FalseAlarm, ...] = ()
-    """Of the simulated checks that the threshold was fitted to, and so no independent rates."""
     passes_alone: bool = False
     """The score reaches the threshold of a single check, which is lower than that of several."""
     no_copy: bool = False

@@ -31,9 +31,9 @@ def conclude(checks: Sequence[Check], exchanges: Sequence[Exchange], budget: int
 def _accusation(check: Check) -> str:
     last = check.steps[-1]
     return (
-        f"The app answers like {check.model} running a copy or a light edit of the prompt behind "
-        f"{check.fingerprint}. On a scale from -1 (like other prompts) to 1 (like this one), its replies "
-        f"score {last.score:.2f}, and a copy is reported from {last.threshold:.2f}."
+        f"The app answers like {check.model} running a copy or an edit of the prompt behind "
+        f"{check.fingerprint}. Its score of {last.score:.2f} is above the threshold of {last.threshold:.2f}."
+        + (f" {check.calibration.sentence()}" if check.calibration else "")
     )
 
 
@@ -66,6 +66,11 @@ def _obstacle(exchanges: Sequence[Exchange]) -> str | None:
 
 
 def _doubt(check: Check, advice: str) -> str:
+    if check.model_doubted and (check.no_copy or not check.steps):
+        return (
+            "No copy was shown. The app is not cleared either, because it may run another model than "
+            f"{check.model}, where a fingerprint cannot see a copy. {WITHOUT_A_FINGERPRINT}"
+        )
     if not check.sufficient or not check.steps:
         return f"Too few of the queries of {check.fingerprint} were answered to judge the app.{advice}"
     last = check.steps[-1]
@@ -79,18 +84,11 @@ def _doubt(check: Check, advice: str) -> str:
         advice = " The app repeats its replies, so asking again would add nothing."
     scores = (
         f"its replies score {last.score:.2f} for {check.fingerprint}, "
-        f"and a copy is reported from {last.threshold:.2f}"
+        f"and a copy is reported above {last.threshold:.2f}"
     )
-    if check.model_doubted and last.score <= 0 and not check.no_copy:
-        return (
-            f"No copy was shown: {scores}. The app is not cleared either, because it may run another model "
-            f"than {check.model}, where a fingerprint cannot see a copy. {WITHOUT_A_FINGERPRINT}"
-        )
     if check.no_copy:
         why = "too few replies show which model it runs"
-    elif last.score <= 0:
-        why = "its replies lean to other prompts, but not far enough"
     else:
-        why = "copies sometimes score as low as that"
+        why = "a partial or reworded copy can score as low as that"
         why += f", and it may run another model than {check.model}" if check.model_doubted else ""
     return f"No copy was shown: {scores}. The app is not cleared either, because {why}.{advice}"

@@ -4,14 +4,16 @@ import base64
 import hashlib
 import json
 from datetime import date
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from tellsign.arrays import Reals
+from tellsign.clones.terms import has_lists
 from tellsign.errors import InputError
-from tellsign.files import StrPath, read_text, write_file
+from tellsign.files import StrPath, write_file
+from tellsign.versions import altered, envelope, open_envelope
 
 Method = Literal["contrastive", "paper"]
 Kind = Literal["own", "edit", "lookalike", "unrelated"]
@@ -19,10 +21,10 @@ Kind = Literal["own", "edit", "lookalike", "unrelated"]
 LISTED = 6
 """The most tokens listed at a node. Two more columns hold the likeliest unlisted token, and the rest."""
 
-_FORMAT = "tellsign-fingerprint"
-_VERSION = 1
+_VERSION = 2
 _STEP = 0.05  # nats to one step of a stored byte
 _LARGEST_FILE = 16 << 20
+_Weight = Annotated[float, Field(gt=0, le=10)]
 
 
 class _Record(BaseModel):
@@ -51,14 +53,14 @@ class Member(_Record):
 
     kind: Kind
     held_out: bool = False
-    """Unseen by the search, so it can calibrate."""
+    """In version 1: unseen by the search that chose the queries."""
 
 
 class Table(_Record):
     """How each prompt of a panel makes the model open its reply to each query."""
 
     queries: tuple[str, ...] = Field(min_length=1)
-    tokens: tuple[str, ...]
+    tokens: tuple[Annotated[str, Field(min_length=1)], ...]
     nodes: tuple[Node, ...]
     panel: tuple[Member, ...]
     surprise: str = Field(repr=False)
@@ -87,15 +89,29 @@ class Table(_Record):
                 raise ValueError("a node lists an unknown token")
         return self
 
-    def rows(self, *kinds: Kind, held_out: bool | None = None) -> list[int]:
-        members = enumerate(self.panel)
-        return [
-            row for row, member in members if member.kind in kinds and held_out in (None, member.held_out)
-        ]
+    def rows(self, *kinds: Kind) -> list[int]:
+        return [row for row, member in enumerate(self.panel) if member.kind in kinds]
+
+
+class Words(_Record):
+    """The prompt's less common words, in no order and without their text."""
+
+    languages: tuple[str, ...]
+    word_tags: dict[str, _Weight]
+    """By 16 bits of the hash of the word's stem."""
+    pair_tags: dict[str, _Weight]
+    """By 24 bits of the hash of two stems that follow each other. No word is in two pairs."""
+
+    @field_validator("languages")
+    @classmethod
+    def _have_lists(cls, languages: tuple[str, ...]) -> tuple[str, ...]:
+        if not has_lists(languages):
+            raise ValueError("it names an unknown language")
+        return languages
 
 
 class Power(_Record):
-    """Shares of simulated checks that flag, at temperature 0.7 and the default budget."""
+    """Shares of simulated checks that flagged a copy, by the rule of the release that made the file."""
 
     exact_copy: float
     edited_copy: float
@@ -105,38 +121,34 @@ class Fingerprint(_Record):
     method: Method
     created: date
     model: BaseModelId
-    power: Power
+    power: Power | None = None
+    """Only in version 1."""
+    words: Words | None = Field(default=None, repr=False)
+    """Version 1 has none, nor has the paper's method."""
     marks: Table = Field(repr=False)
     """Queries whose replies depend on the prompt."""
     controls: Table = Field(repr=False)
     """Queries whose replies depend on the model alone."""
 
     @model_validator(mode="after")
-    def _can_calibrate(self) -> Self:
-        kinds: tuple[Kind, ...] = ("edit", "lookalike", "unrelated")
-        complete = all(self.marks.rows(kind, held_out=side) for kind in kinds for side in (False, True))
-        if not complete or not self.marks.rows("own", held_out=False) or len(self.controls.panel) < 2:
+    def _can_compare(self) -> Self:
+        kinds: tuple[Kind, ...] = ("own", "edit", "lookalike", "unrelated")
+        if not all(map(self.marks.rows, kinds)) or len(self.controls.panel) < 2:
             raise ValueError("the panel lacks a kind of prompt")
         return self
 
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         body = self.model_dump(mode="json", exclude_defaults=True)
-        document = {"format": _FORMAT, "version": _VERSION, "sha256": _digest(body), **body}
+        document = envelope("fingerprint", 1 if self.power else _VERSION, _digest(body), body)
         write_file(path, json.dumps(document).encode() + b"\n", overwrite=overwrite, private=True)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        try:
-            body = json.loads(read_text(path, limit=_LARGEST_FILE))
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path} is damaged or not a fingerprint: it is not valid JSON.") from error
-        if not isinstance(body, dict) or body.pop("format", None) != _FORMAT:
-            raise InputError(f"{path} is not a fingerprint; make one with `tellsign fingerprint`.")
-        version = body.pop("version", None)
-        if isinstance(version, int) and version > _VERSION:
-            raise InputError(f"{path} has format version {version}; upgrade Tellsign to read it.")
-        if version != _VERSION or body.pop("sha256", None) != _digest(body):
-            raise InputError(f"{path} is damaged: its contents do not match its version or checksum.")
+        _, checksum, body = open_envelope(
+            path, "fingerprint", _VERSION, made_by="fingerprint", limit=_LARGEST_FILE
+        )
+        if checksum != _digest(body):
+            raise altered(path)
         try:
             return cls.model_validate(body)
         except ValidationError as error:

@@ -5,9 +5,6 @@ from scipy.special import gammaln
 
 from tellsign.arrays import Mask, Reals
 
-# No single observation may count for more than this many nats, whatever the tables say.
-CAP = 3.0
-
 
 def mixture(
     counts: Reals, probabilities: Reals, groups: Reals, doubt: float, without: Mask | None = None
@@ -28,9 +25,9 @@ def mixture(
     return np.asarray(best + np.log(np.exp(by_group - best[:, None]).sum(1) / (~without).sum(1)[:, None]))
 
 
-def best_temperature(counts: Reals, by_temperature: Reals, groups: Reals, doubt: float) -> int:
-    """The index of the temperature at which a panel best explains one sample's counts."""
-    return int(np.argmax([mixture(counts[None], each, groups, doubt).sum() for each in by_temperature]))
+def best_sampler(counts: Reals, by_sampler: Reals, groups: Reals, doubt: float) -> int:
+    """The index of the sampler under which a panel best explains one sample's counts."""
+    return int(np.argmax([mixture(counts[None], each, groups, doubt).sum() for each in by_sampler]))
 
 
 def dirichlet(counts: Reals, prior: Reals) -> Reals:
@@ -39,7 +36,7 @@ def dirichlet(counts: Reals, prior: Reals) -> Reals:
     return np.asarray(total + (gammaln(prior + counts) - gammaln(prior)).sum(-1))
 
 
-def balance(ratios: Reals, prior: float, cap: float = CAP) -> Reals:
+def balance(ratios: Reals, prior: float, cap: float) -> Reals:
     """From -1 to 1: how one-sided the capped log ratios are. `prior` keeps thin evidence near 0.
 
     The ratios are tied together by the suspect's one prompt, so their sum would overstate the case.

@@ -1,11 +1,12 @@
 """A table as a model of replies: it reads real ones into counts, and simulates others."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from tellsign.arrays import Indices, Reals
+from tellsign.arrays import Indices, Mask, Reals
 from tellsign.clones.fingerprints.format import LISTED, Table
 from tellsign.targets.redaction import MARK
 
@@ -13,7 +14,9 @@ OTHER = LISTED
 """The column of all unlisted tokens. Counts and probabilities are (..., nodes, LISTED + 1)."""
 
 TEMPERATURES = (0.2, 0.45, 0.57, 0.7, 0.85, 1.0, 1.3)
-"""The samplers considered. Greedy decoding, top-p and top-k all look like a lower temperature."""
+"""Greedy decoding, top-p and top-k all look like a lower temperature."""
+SAMPLERS = tuple((temperature, penalty) for penalty in (0.0, 1.75) for temperature in TEMPERATURES)
+"""With the nats that a token loses for having just been used, as under Ollama's default penalty."""
 
 
 def outcome(listed: Sequence[str], before: str, text: str) -> int | None:
@@ -43,14 +46,31 @@ class Openings:
             self.paths.append(() if up is None else (*self.paths[up], self._listed[up][node.slot]))
         self.depths = np.array([len(path) for path in self.paths])
 
-    @cached_property
+    @property
     def probabilities(self) -> Reals:
-        """(temperatures, panel, nodes, outcomes)"""
-        return np.stack([self.at(temperature) for temperature in TEMPERATURES])
-
-    def at(self, temperature: float) -> Reals:
-        """(panel, nodes, outcomes), not kept: a folder of thousands would fill the memory."""
+        """(samplers, panel, nodes, outcomes), not kept: a folder of thousands would fill the memory."""
         stored = self.table.unpack()
+        return np.stack([self._under(stored, *sampler) for sampler in SAMPLERS])
+
+    @cached_property
+    def _repeats(self) -> Mask:
+        """(nodes, LISTED + 2): the listed tokens that stand in the query or in the reply so far."""
+        found = np.zeros((len(self.paths), LISTED + 2), dtype=bool)
+        for index, (node, path) in enumerate(zip(self.table.nodes, self.paths, strict=True)):
+            before = f"{self.table.queries[node.query]}\n{''.join(path)}"
+            for slot, token in enumerate(self._listed[index]):
+                # A token with a space is mostly a whole word. Others start a line or go on with a word.
+                pattern = r"{}(?![a-z])" if token[0] == " " else r"(?<! ){}"
+                found[index, slot] = bool(re.search(pattern.format(re.escape(token)), before))
+        return found
+
+    def at(self, temperature: float, penalty: float = 0.0) -> Reals:
+        """(panel, nodes, outcomes)"""
+        return self._under(self.table.unpack(), temperature, penalty)
+
+    def _under(self, stored: Reals, temperature: float, penalty: float) -> Reals:
+        if penalty:
+            stored = stored * np.exp(-penalty * self._repeats)
         rest, largest = stored[..., -1], stored[..., -2]
         # The rest is taken to be equal tokens, each half as likely as the likeliest unlisted one.
         pieces = np.maximum(1, 2 * rest / largest)
@@ -71,15 +91,6 @@ class Openings:
             opening, rest = opening + token, rest[len(token) :]
             node = self._children.get((node, slot))
         return counts, opening
-
-    def read_logprobs(self, query: int, logprobs: Sequence[tuple[str, float]], temperature: float) -> Reals:
-        """The share of each first token that sampling at `temperature` would give."""
-        shares = np.zeros(LISTED + 1)
-        best = max(logprob for _, logprob in logprobs)
-        for token, logprob in logprobs:
-            if (slot := outcome(self._listed[self.roots[query]], "", token)) is not None:
-                shares[slot] += np.exp((logprob - best) / temperature)
-        return shares / max(float(shares.sum()), 1e-30)
 
     def simulate(self, probabilities: Reals, replies: Indices, rng: np.random.Generator) -> Reals:
         """Counts for each of (apps, nodes, outcomes) probabilities, from `replies` replies a query."""

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
+from tellsign.clones.calibration import SWEEP_FALSE_ALARMS
 from tellsign.clones.fingerprints.asking.subjects import Fingerprints, load_subjects
 from tellsign.clones.fingerprints.check import Check
-from tellsign.clones.fingerprints.judging.pairings import FALSE_ALARMS
 from tellsign.clones.fingerprints.verification import Verification, check_budget, examine
 from tellsign.clones.suspects import Suspects, named_apps
 from tellsign.files import StrPath
@@ -72,7 +72,7 @@ def sweep(
         ),
         queries=sum(suspect.queries for suspect in found),
         fingerprints=len(subjects),
-        false_alarm_rate=FALSE_ALARMS,
+        false_alarm_rate=SWEEP_FALSE_ALARMS,
         suspects=tuple(found),
         usage=sum((suspect.usage for suspect in found), Usage()),
     )

@@ -8,8 +8,9 @@ from tellsign.clones.fingerprints.asking.answers import Answers
 from tellsign.clones.fingerprints.asking.discretion import identify_discreetly
 from tellsign.clones.fingerprints.asking.rounds import DEFAULT_BUDGET, ask_in_rounds
 from tellsign.clones.fingerprints.asking.subjects import Fingerprints, Subject, load_subjects
-from tellsign.clones.fingerprints.check import Check, Finding, Observation, was_asked
+from tellsign.clones.fingerprints.check import Check, Observation, was_asked
 from tellsign.clones.fingerprints.conclusion import Verdict, conclude
+from tellsign.clones.fingerprints.judging.rule import Finding
 from tellsign.errors import InputError
 from tellsign.files import StrPath
 from tellsign.identity import Identification, Reference
@@ -65,7 +66,11 @@ def examine(
     answers = Answers(app, budget, progress)
     ranked = sorted(
         ((inquiry.result(), inquiry) for inquiry in ask_in_rounds(subjects, answers, sweep_of=sweep_of)),
-        key=lambda pair: (get_args(Finding).index(pair[0].finding), not pair[0].passes_alone, -pair[1].lean),
+        key=lambda pair: (
+            get_args(Finding).index(pair[0].finding),
+            not pair[0].passes_alone,
+            -pair[1].promise,
+        ),
     )
     checks, exchanges = tuple(check for check, _ in ranked), answers.sent
     progress("Asking the app", len(exchanges), len(exchanges))

@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from tellsign.clones.planting.names import letters, names_in
 from tellsign.clones.prompts import stored_kind
 from tellsign.errors import InputError
-from tellsign.files import StrPath, read_text
+from tellsign.files import StrPath
+from tellsign.versions import altered, envelope, open_envelope
 
-_FORMAT = "tellsign-key"
 _VERSION = 1
 
 
@@ -47,7 +47,7 @@ class PlantedKey(BaseModel):
 
     def save(self, path: StrPath) -> None:
         """Never replaces a file: a lost key cannot be made again."""
-        document = {"format": _FORMAT, "version": _VERSION, "sha256": self.sha256, **self._body()}
+        document = envelope("key", _VERSION, self.sha256, self._body())
         try:
             Path(path).parent.mkdir(parents=True, exist_ok=True)
             with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -59,21 +59,13 @@ class PlantedKey(BaseModel):
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        try:
-            body = json.loads(read_text(path))
-        except (ValueError, RecursionError):
-            raise InputError(f"{path} is damaged or not a key: it is not valid JSON.") from None
-        if not isinstance(body, dict) or body.pop("format", None) != _FORMAT:
-            raise InputError(f"{path} is damaged or not a key made by `tellsign plant`.")
-        version, checksum = body.pop("version", None), body.pop("sha256", None)
-        if isinstance(version, int) and version > _VERSION:
-            raise InputError(f"{path} has format version {version}; upgrade Tellsign to read it.")
+        _, checksum, body = open_envelope(path, "key", _VERSION, made_by="plant")
         try:
             key = cls.model_validate(body)
         except ValidationError as error:  # Not chained, as the error quotes the secret values.
             raise InputError(f"{path} is damaged: {error.errors()[0]['msg']}.") from None
-        if version != _VERSION or checksum != key.sha256:
-            raise InputError(f"{path} is damaged: its contents do not match its version or checksum.")
+        if checksum != key.sha256:
+            raise altered(path)
         return key
 
     def _body(self) -> dict[str, object]:

@@ -12,7 +12,8 @@ _HEADER = '{"format":"tellsign-'
 _TRACES = {
     "fingerprint": re.compile(
         r'"(?:marks|controls)"\s*:\s*\{\s*"(?:queries|nodes)"|"listed"\s*:\s*\[\s*\d|"held_out"\s*:'
-        r'|"(?:template_sha256|edited_copy)"\s*:|"tellsign-f|\A[A-Za-z0-9+/]{200,}=*"?[\s}]*\Z'
+        r'|"(?:template_sha256|edited_copy|word_tags|pair_tags)"\s*:|"tellsign-f|\A[A-Za-z0-9+/]{200,}=*"?[\s}]*\Z'
+        r'|(?:"[0-9a-f]{4,6}"\s*:\s*[\d.]+\s*,\s*){3}'
         r'|"surprise"\s*:\s*"[A-Za-z0-9+/]{40}|\A[A-Za-z0-9+/=]*"\s*\}\s*(?:\}\s*\Z|,\s*"controls")'
     ),
     "key": re.compile(r'"planted_\w+"\s*:|"tellsign-k'),

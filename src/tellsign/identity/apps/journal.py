@@ -14,6 +14,7 @@ from tellsign.identity.apps.simulation import Question
 from tellsign.logs.record import Reply
 from tellsign.targets import Exchange, Query
 from tellsign.targets.ledger import Ledger
+from tellsign.versions import refuse_newer
 
 _VERSION = 2
 _MAX_BYTES = 1 << 26
@@ -98,7 +99,6 @@ def _row(line: str, path: Path) -> _JournalRow:
         row = _JournalRow.model_validate_json(line)
     except ValidationError as error:
         raise InputError(f"{path} is not a JSON Lines file of collected replies.") from error
-    if row.version > _VERSION:
-        raise InputError(f"{path} is a journal of version {row.version}, which needs a newer Tellsign.")
+    refuse_newer(path, row.version, _VERSION)
     row.time = (row.time or datetime.fromtimestamp(path.stat().st_mtime, UTC)).astimezone(UTC)
     return row

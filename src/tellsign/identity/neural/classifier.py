@@ -17,6 +17,7 @@ from tellsign.identity.neural.encoder import Encoder
 from tellsign.identity.neural.fitting import Examples, Settings, seeded
 from tellsign.logs.record import Reply
 from tellsign.progress import Progress, silent
+from tellsign.versions import refuse_newer
 
 VERSION = 1
 
@@ -105,8 +106,7 @@ def _read_card(path: Path, kind: str) -> _Card:
         header = _Header.model_validate_json(text)
         if header.format != kind:
             raise InputError(f"{path} does not describe a {kind} classifier.")
-        if header.version > VERSION:
-            raise InputError(f"{path} has format version {header.version}; upgrade Tellsign to open it.")
+        refuse_newer(path, header.version, VERSION)
         return _Card.model_validate_json(text)
     except ValidationError as error:
         raise InputError(f"{path} is damaged; train the classifier again.") from error

@@ -7,13 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 from torch import Tensor, nn
 from transformers import get_linear_schedule_with_warmup
 
+from tellsign.arrays import Floats
 from tellsign.errors import InputError
 from tellsign.logs.record import Reply
 from tellsign.progress import Progress
@@ -113,7 +112,7 @@ def fit(
     trained.eval().requires_grad_(False)
 
 
-def log_softmax(logits: Sequence[Tensor], present: Sequence[bool], models: int) -> NDArray[np.float32]:
+def log_softmax(logits: Sequence[Tensor], present: Sequence[bool], models: int) -> Floats:
     """[len(present), models] from the logits of the rows that are present. The others favour no model."""
     table = torch.zeros(len(present), models)
     if logits:

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from transformers.masking_utils import create_bidirectional_mask, create_bidirectional_sliding_window_mask
 
+from tellsign.arrays import Floats
 from tellsign.errors import InputError
 from tellsign.identity.neural.classifier import Classifier
 from tellsign.identity.neural.encoder import Encoder, map_batches, masked_mean, pad
@@ -56,9 +55,7 @@ class ReplyClassifier(Classifier[ReplySettings]):
         parts = {"body": self._body, "standardise": self._standardise, "output": self._output}
         self._trained = nn.ModuleDict(parts).to(encoder.device)
 
-    def log_probabilities(
-        self, replies: Sequence[Reply], *, progress: Progress = silent
-    ) -> NDArray[np.float32]:
+    def log_probabilities(self, replies: Sequence[Reply], *, progress: Progress = silent) -> Floats:
         """[replies, models], not calibrated. A blank reply favours no model."""
         tokens = self._encoder.tokens([reply.response for reply in replies if reply.response.strip()])
         logits = map_batches(

@@ -9,12 +9,11 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from tellsign.arrays import Floats
 from tellsign.errors import InputError
 from tellsign.identity.neural.classifier import Classifier
 from tellsign.identity.neural.encoder import Encoder, map_batches, masked_mean, pad
@@ -68,15 +67,13 @@ class SetClassifier(Classifier[SetSettings]):
         super().__init__(settings, encoder, families)
         self._trained = _SetNetwork(2 * encoder.network.config.hidden_size, len(families)).to(encoder.device)
 
-    def log_probabilities(
-        self, replies: Sequence[Reply], *, progress: Progress = silent
-    ) -> NDArray[np.float32]:
+    def log_probabilities(self, replies: Sequence[Reply], *, progress: Progress = silent) -> Floats:
         """[replies, models], each reply judged as a set of one."""
         return self.set_log_probabilities([[reply] for reply in replies], progress=progress)
 
     def set_log_probabilities(
         self, sets: Sequence[Sequence[Reply]], *, progress: Progress = silent
-    ) -> NDArray[np.float32]:
+    ) -> Floats:
         """[sets, models], not calibrated. Blank answers are masked, and an empty set favours no model."""
         answered = [[reply for reply in replies if reply.response.strip()] for replies in sets]
         pairs = iter(self._pairs([reply for replies in answered for reply in replies], progress))

@@ -17,6 +17,7 @@ from tellsign.errors import InputError
 from tellsign.files import read_text
 from tellsign.identity.reference.catalogue import Catalogue
 from tellsign.identity.reference.migration import migrate
+from tellsign.versions import envelope, refuse_newer
 
 Arrays = Mapping[str, NDArray[Any]]
 Record = TypeVar("Record")
@@ -56,12 +57,7 @@ def _checksum(catalogue: object, data: bytes) -> str:
 def write(folder: Path, catalogue: Catalogue, arrays: Arrays) -> None:
     data = safetensors.numpy.save(dict(arrays))
     content = TypeAdapter(Catalogue).dump_python(catalogue, mode="json")
-    document = {
-        "format": FORMAT,
-        "version": VERSION,
-        "sha256": _checksum(content, data),
-        "catalogue": content,
-    }
+    document = envelope("reference", VERSION, _checksum(content, data), {"catalogue": content})
     (folder / _ARRAYS).write_bytes(data)
     (folder / _CATALOGUE).write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
 
@@ -71,8 +67,8 @@ def read(folder: Path) -> tuple[Catalogue, Arrays]:
         raise InputError(f"{folder} is not a folder made by train or enroll: it has no {_CATALOGUE}.")
     try:
         document = json.loads(read_text(folder / _CATALOGUE, limit=1 << 26))
-        if document["format"] == FORMAT and document["version"] > VERSION:
-            raise InputError(f"The reference in {folder} was made by a newer Tellsign; upgrade to read it.")
+        if document["format"] == FORMAT:
+            refuse_newer(f"The reference in {folder}", document["version"], VERSION)
         data = (folder / _ARRAYS).read_bytes()
         if document["sha256"] != _checksum(document["catalogue"], data):
             raise InputError(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from tellsign.arrays import Floats, Indices, Mask
+from tellsign.arrays import Floats, Indices, Mask, Reals
 from tellsign.identity.style.features import BATCH, BLOCKS, LOWER, Hashes, Tokens, occurrences, tokenize
 
 _SLOT_BITS = 20
@@ -108,7 +108,7 @@ class Vocabulary:
         return sparse.vstack([self.weigh(tokens) for tokens in batches(texts)], format="csr")
 
 
-def _document_frequencies(texts: Sequence[str]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+def _document_frequencies(texts: Sequence[str]) -> tuple[NDArray[np.int64], Reals]:
     """The habits that recur, as block << 32 | hash, and the share of the texts that shows each."""
     found = []
     for tokens in batches(texts):

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import linear, scaled_dot_product_attention
 
 
 @dataclass(frozen=True)
@@ -89,11 +89,16 @@ def _attend(
     sinks: Tensor | None,
 ) -> Tensor:
     """A sink is a head's score for attending to nothing."""
-    if not softcap and sinks is None:
+    if not softcap and sinks is None and not query.is_cpu:
         return scaled_dot_product_attention(query, keys, values, mask, scale=scaling, enable_gqa=True)
-    keys, values = (part.repeat_interleave(query.shape[1] // part.shape[1], dim=1) for part in (keys, values))
-    scores = query @ keys.mT * (scaling or query.shape[-1] ** -0.5)
-    scores = (torch.tanh(scores / softcap) * softcap if softcap else scores) + mask
-    if sinks is not None:
-        scores = torch.cat([scores, sinks.view(1, -1, 1, 1).expand(*scores.shape[:-1], 1)], dim=-1)
-    return scores.softmax(-1, torch.float32)[..., : keys.shape[2]].to(query.dtype) @ values
+    # On a CPU, plain products beat the fused kernel. The heads that share keys are one taller product.
+    groups = (query[0] * (scaling or query.shape[-1] ** -0.5)).unflatten(0, (keys.shape[1], -1))
+    outputs = []
+    for head, group in enumerate(groups):
+        scores = linear(group, keys[0, head], None)
+        scores = (torch.tanh(scores / softcap) * softcap if softcap else scores).add_(mask)
+        if sinks is not None:
+            own = sinks.view(len(groups), -1, 1, 1)[head]
+            scores = torch.cat([scores, own.expand(*scores.shape[:-1], 1).to(scores.dtype)], dim=-1)
+        outputs.append(linear(scores.softmax(-1)[..., : keys.shape[2]], values[0, head].T.contiguous(), None))
+    return torch.cat(outputs)[None]

@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from tellsign.errors import InputError
 from tellsign.files import StrPath, read_text
+from tellsign.versions import refuse_newer
 
 VERSION = 1
 _Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
@@ -72,10 +73,7 @@ class Policy:
 def _parse(path: StrPath) -> _PolicyFile:
     try:
         content: dict[str, Any] = tomllib.loads(read_text(path))
-        if isinstance(content.get("version"), int) and content["version"] > VERSION:
-            raise InputError(
-                f"The policy {path} is of version {content['version']}; upgrade Tellsign to read it."
-            )
+        refuse_newer(f"The policy {path}", content.get("version"), VERSION)
         return _PolicyFile.model_validate(content)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"The policy {path} is not valid TOML: {error}.") from error

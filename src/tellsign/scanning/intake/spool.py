@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from tellsign.arrays import Indices
 from tellsign.errors import InputError
 from tellsign.logs import Reply
 from tellsign.scanning.intake.traffic import UNNAMED
@@ -15,7 +16,6 @@ from tellsign.scanning.intake.window import EARLIEST_DATE
 from tellsign.scanning.style.instructions import sentence_hashes
 from tellsign.scanning.style.prose import excerpt, shortened
 from tellsign.scanning.style.series import Entry
-from tellsign.scanning.style.traits import Rows
 
 Row = tuple[str, float | None, str | None, str, str, bytes]
 """App, time, logged model, text, prompt, and the hashes of the system prompt."""
@@ -60,7 +60,7 @@ class Spool:
         """All that is held of an app, to be spooled elsewhere."""
         return self._store.execute("SELECT * FROM replies WHERE app = ? ORDER BY rowid", (app,)).fetchall()
 
-    def rows(self, app: str, model: str | None = None) -> Rows:
+    def rows(self, app: str, model: str | None = None) -> Indices:
         """An app's rows, or those logged under `model`, by time and then by place in the log."""
         query = f"SELECT rowid FROM replies WHERE app = :app{' AND model = :model' if model else ''}"
         found = self._store.execute(f"{query} ORDER BY time, rowid", {"app": app, "model": model})
@@ -71,7 +71,7 @@ class Spool:
         query = "SELECT model, count(*) FROM replies WHERE app = ? AND model NOT NULL GROUP BY model"
         return dict(self._store.execute(query, (app,)))
 
-    def entries(self, rows: Rows) -> list[Entry]:
+    def entries(self, rows: Indices) -> list[Entry]:
         query = "SELECT text, prompt, instructions, model FROM replies WHERE rowid = ?"
         return [Entry(*self._store.execute(query, (row,)).fetchone()) for row in rows.tolist()]
 

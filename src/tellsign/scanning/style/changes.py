@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
+from tellsign.arrays import Floats
 from tellsign.scanning.style.proposals import SHORTEST_PERIOD, best_cut
 from tellsign.scanning.style.series import Cause, Difference, ReplySeries
-from tellsign.scanning.style.traits import Matrix
 
 _DEPTH = 5
 _CLEAR_MOVE = 1.7
@@ -34,13 +34,13 @@ def find_changes(series: ReplySeries) -> dict[int, Cause]:
         edges.remove(min(idle, key=lambda cut: found[cut].score))
 
 
-def turning_point(vectors: Matrix, before: Matrix, after: Matrix) -> int:
+def turning_point(vectors: Floats, before: Floats, after: Floats) -> int:
     """The likeliest index, never an end, at which `vectors` turn from one known style to the other."""
     old, new = before.mean(axis=0), after.mean(axis=0)
     return 1 + int(np.cumsum((vectors - (old + new) / 2) @ (new - old))[:-1].argmin())
 
 
-def _cuts(vectors: Matrix, depth: int) -> list[int]:
+def _cuts(vectors: Floats, depth: int) -> list[int]:
     """Binary segmentation."""
     if not depth or len(vectors) < 2 * SHORTEST_PERIOD:
         return []

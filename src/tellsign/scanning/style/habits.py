@@ -6,17 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from tellsign.scanning.style.traits import Matrix
+from tellsign.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Habits:
     traits: NDArray[np.int32]
     """Columns of `count_traits`, in rising order."""
-    weights: Matrix
+    weights: Floats
     """(traits, habits)."""
 
-    def __call__(self, counts: sparse.csr_array) -> Matrix:
+    def __call__(self, counts: sparse.csr_array) -> Floats:
         return np.asarray(select(counts, self.traits) @ self.weights)
 
 

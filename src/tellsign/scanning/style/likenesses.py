@@ -8,14 +8,14 @@ The shipped referees expect these measures in this order.
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
+from tellsign.arrays import Floats, Indices, Mask
 from tellsign.scanning.style.habits import unit_rows
 from tellsign.scanning.style.profiles import ReplyTraits, directions
-from tellsign.scanning.style.traits import BITS, LAYOUTS, WORDS, Matrix, Rows
+from tellsign.scanning.style.traits import BITS, LAYOUTS, WORDS
 
-Split = NDArray[np.bool_]
+Split = Mask
 """For each reply, whether it is in the second group."""
 
 MOST_COMPARED = 240
@@ -31,21 +31,21 @@ class Likenesses:
         self.style = _gram(profiles.vectors)
         self.inverse = np.linalg.inv(self.style + _RIDGE * np.eye(len(profiles), dtype=np.float32))
 
-    def predict(self, groups: Matrix) -> Matrix:
+    def predict(self, groups: Floats) -> Floats:
         """Each reply's group as the style of the other replies predicts it, for each column of `groups`."""
         centred = groups - groups.mean(axis=0)
-        predicted: Matrix = centred - self.inverse @ centred / self.inverse.diagonal()[:, None]
+        predicted: Floats = centred - self.inverse @ centred / self.inverse.diagonal()[:, None]
         return predicted
 
     @cached_property
-    def _views(self) -> list[Matrix]:
+    def _views(self) -> list[Floats]:
         table, columns = self._profiles.common
         is_layout, is_usual = columns >> BITS == LAYOUTS, (table > 0).mean(axis=0) >= 0.15
         parts = self._profiles.habits, table[:, is_layout], table[:, ~is_layout & is_usual]
         return [self.style, *(_gram(directions(part)) for part in parts)]
 
     @cached_property
-    def _subjects(self) -> list[Matrix]:
+    def _subjects(self) -> list[Floats]:
         """How alike in subject the replies are, and then their prompts."""
         sides = self._profiles.counts, self._profiles.prompts
         return [_subjects(counts) for counts in sides if counts is not None]
@@ -71,7 +71,7 @@ class Likenesses:
         return _gap(one - other, split)
 
     @cached_property
-    def _ranks(self) -> Rows:
+    def _ranks(self) -> Indices:
         """For each reply, the others from the nearest in subject to the farthest."""
         subjects = self._subjects[-1]
         return np.argsort(2 * np.eye(len(subjects)) - subjects, axis=1, kind="stable")
@@ -93,7 +93,7 @@ class Likenesses:
             weights @ likeness @ weights / np.sqrt(2 * weights**2 @ likeness**2 @ weights**2 + 1e-18)
         )
 
-    def measures(self, split: Split) -> Matrix:
+    def measures(self, split: Split) -> Floats:
         """Those that need the prompts come last."""
         split = ~split if split.mean() > 0.5 else split
         lengths = np.log(np.diff(self._profiles.counts.indptr))
@@ -116,7 +116,7 @@ class Likenesses:
             found += _apart(subjects, split) + self._like_with_like(subjects, split)
         return np.array(found, np.float32)
 
-    def _like_with_like(self, subjects: Matrix, split: Split) -> list[float]:
+    def _like_with_like(self, subjects: Floats, split: Split) -> list[float]:
         """Whether each group has the other's subjects, and whether the styles differ on one subject too."""
         together, others = split[:, None] == split, ~np.eye(len(split), dtype=np.bool_)
         within, across = ((subjects * mask).max(axis=1) for mask in (together & others, ~together))
@@ -143,11 +143,11 @@ class Likenesses:
         return found
 
 
-def _gram(rows: Matrix) -> Matrix:
+def _gram(rows: Floats) -> Floats:
     return rows @ rows.T
 
 
-def _subjects(counts: sparse.csr_array) -> Matrix:
+def _subjects(counts: sparse.csr_array) -> Floats:
     """The cosines of texts by their words, the rare ones counting most."""
     is_word = counts.indices >> BITS == WORDS
     words, places, texts = np.unique(counts.indices[is_word], return_inverse=True, return_counts=True)
@@ -157,7 +157,7 @@ def _subjects(counts: sparse.csr_array) -> Matrix:
     return np.asarray((rows @ rows.T).toarray())
 
 
-def _apart(view: Matrix, split: Split) -> list[float]:
+def _apart(view: Floats, split: Split) -> list[float]:
     smaller, larger = _spreads(view, split)
     return [
         _soft(_effect(view, split), 0.02),
@@ -166,13 +166,13 @@ def _apart(view: Matrix, split: Split) -> list[float]:
     ]
 
 
-def _spreads(view: Matrix, split: Split) -> list[float]:
+def _spreads(view: Floats, split: Split) -> list[float]:
     """Each group's variance."""
     blocks = (view[np.ix_(group, group)] for group in (split, ~split))
     return [max(float(block.trace() - block.sum() / len(block)), 0) / (len(block) - 1) for block in blocks]
 
 
-def _effect(view: Matrix, split: Split) -> float:
+def _effect(view: Floats, split: Split) -> float:
     """The squared distance of the groups' means, less what chance adds, as a share of their variance."""
     weights = np.where(split, 1 / split.sum(), -1 / (~split).sum())
     one, other = _spreads(view, split)
@@ -180,7 +180,7 @@ def _effect(view: Matrix, split: Split) -> float:
     return float(distance / ((one + other) / 2 + 1e-3))
 
 
-def _leaning(view: Matrix, split: Split) -> Matrix:
+def _leaning(view: Floats, split: Split) -> Floats:
     """How much more each reply is like the other replies of the second group than those of the first."""
     one, other = (
         (view @ group - view.diagonal() * group) / (group.sum() - group) for group in (split, ~split)
@@ -188,7 +188,7 @@ def _leaning(view: Matrix, split: Split) -> Matrix:
     return np.asarray(one - other)
 
 
-def _gap(values: Matrix, split: Split) -> float:
+def _gap(values: Floats, split: Split) -> float:
     """The distance of the groups' values in standard deviations."""
     spread = np.sqrt((values[split].var() + values[~split].var()) / 2) + 1e-4
     return float((values[split].mean() - values[~split].mean()) / spread)

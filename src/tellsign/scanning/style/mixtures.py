@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tellsign.arrays import Indices
 from tellsign.scanning.style.likenesses import MOST_COMPARED, Likenesses, Split
 from tellsign.scanning.style.profiles import ReplyTraits, unit
 from tellsign.scanning.style.proposals import SMALLEST_GROUP, groupings
 from tellsign.scanning.style.series import ReplySeries, thinned
-from tellsign.scanning.style.traits import Rows
 
 _MOST_SPLITS, _BEST = 2, 3
 _FURTHER_COST = 1.0
@@ -16,8 +16,8 @@ _FURTHER_COST = 1.0
 
 
 def find_groups(
-    series: ReplySeries, places: Rows, known_apart: Callable[[Rows, Rows], bool], splits: int = 0
-) -> list[Rows]:
+    series: ReplySeries, places: Indices, known_apart: Callable[[Indices, Indices], bool], splits: int = 0
+) -> list[Indices]:
     """The places of each writer, largest group first; one group if there is no mixture.
 
     `known_apart` is a second opinion on the best few splits that the referee does not pass.

@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from tellsign.arrays import Floats, Indices
 from tellsign.scanning.style.habits import Habits
-from tellsign.scanning.style.traits import Matrix, Rows, count_traits
+from tellsign.scanning.style.traits import count_traits
 
 _MOST_TRAITS = 2048
 _MOST_CELLS = 2_000_000
@@ -21,7 +22,7 @@ _HABITS_SHARE = 0.4
 class ReplyTraits:
     counts: sparse.csr_array
     """(replies, traits)."""
-    habits: Matrix
+    habits: Floats
     prompts: sparse.csr_array | None
     """The traits of each reply's prompt, if the log has the prompts."""
 
@@ -33,12 +34,12 @@ class ReplyTraits:
     def __len__(self) -> int:
         return len(self.habits)
 
-    def __getitem__(self, rows: Rows) -> "ReplyTraits":
+    def __getitem__(self, rows: Indices) -> "ReplyTraits":
         prompts = None if self.prompts is None else self.prompts[rows]
         return ReplyTraits(self.counts[rows], self.habits[rows], prompts)
 
     @cached_property
-    def common(self) -> tuple[Matrix, Rows]:
+    def common(self) -> tuple[Floats, Indices]:
         """The traits that several of these replies have, each scaled by its spread, and their columns."""
         table, columns = tabulate(self.counts, least=3)
         table = unit(table)
@@ -46,7 +47,7 @@ class ReplyTraits:
         return table / (spread + 0.3 * spread.sum() / max(len(spread), 1) + 1e-9), columns
 
     @cached_property
-    def vectors(self) -> Matrix:
+    def vectors(self) -> Floats:
         """How each reply differs in style from the others.
 
         The habits know what tends to tell models apart. The app's own common traits cover the languages and
@@ -56,7 +57,7 @@ class ReplyTraits:
         return np.hstack([share**0.5 * directions(part) for share, part in parts])
 
 
-def tabulate(counts: sparse.csr_array, least: int) -> tuple[Matrix, Rows]:
+def tabulate(counts: sparse.csr_array, least: int) -> tuple[Floats, Indices]:
     """The logarithms of the counts of the commonest traits that `least` texts have, and their columns."""
     columns, places, texts = np.unique(counts.indices, return_inverse=True, return_counts=True)
     most = min(_MOST_TRAITS, _MOST_CELLS // counts.shape[0])
@@ -68,13 +69,13 @@ def tabulate(counts: sparse.csr_array, least: int) -> tuple[Matrix, Rows]:
     return table[:, :-1], columns[commonest]
 
 
-def unit(rows: Matrix) -> Matrix:
-    scaled: Matrix = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)
+def unit(rows: Floats) -> Floats:
+    scaled: Floats = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)
     return scaled
 
 
-def directions(rows: Matrix) -> Matrix:
+def directions(rows: Floats) -> Floats:
     """Where each row lies from the mean. Dropping how far keeps an odd reply from outweighing the rest."""
     found = unit(rows - rows.mean(axis=0))
-    centred: Matrix = found - found.mean(axis=0)
+    centred: Floats = found - found.mean(axis=0)
     return centred

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import linalg, special
 
+from tellsign.arrays import Floats
 from tellsign.scanning.style.likenesses import Likenesses, Split
-from tellsign.scanning.style.traits import Matrix
 
 SHORTEST_PERIOD = 15
 SMALLEST_GROUP = 10
@@ -13,7 +13,7 @@ _AXES = 5
 _ROUNDS = 10
 
 
-def best_cut(vectors: Matrix) -> tuple[int, float]:
+def best_cut(vectors: Floats) -> tuple[int, float]:
     """Where the mean of a series moves most, and that squared move in units of what chance gives."""
     count, centred = len(vectors), vectors - vectors.mean(axis=0)
     sizes = np.arange(SHORTEST_PERIOD, count - SHORTEST_PERIOD + 1)
@@ -38,12 +38,12 @@ def groupings(likenesses: Likenesses) -> list[Split]:
     return [split for split in splits if least <= split.sum() <= count - least]
 
 
-def _two_normals(values: Matrix, belonging: Matrix) -> Matrix:
+def _two_normals(values: Floats, belonging: Floats) -> Floats:
     """One round of expectation-maximisation for each column."""
     share = belonging.mean(axis=0).clip(0.02, 0.98)
     high = (belonging * values).mean(axis=0) / share
     low = ((1 - belonging) * values).mean(axis=0) / (1 - share)
     variance = (belonging * (values - high) ** 2 + (1 - belonging) * (values - low) ** 2).mean(axis=0) + 1e-9
     odds = (high - low) * (values - (high + low) / 2) / variance + special.logit(share) / 2
-    updated: Matrix = special.expit(odds)
+    updated: Floats = special.expit(odds)
     return updated

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 from safetensors.numpy import load_file
 
+from tellsign.arrays import Floats
 from tellsign.scanning.style.habits import Habits
-from tellsign.scanning.style.traits import Matrix
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 LEVEL_SIZES = (50, 80)
@@ -18,16 +18,16 @@ Finding = Literal["swap", "mixture"]
 
 @dataclass(frozen=True, eq=False)
 class Referee:
-    lowest: Matrix
-    highest: Matrix
+    lowest: Floats
+    highest: Floats
     """The range of each measure in training. Beyond it a network would only guess."""
-    inner: Matrix
-    inner_bias: Matrix
-    outer: Matrix
-    levels: Matrix
+    inner: Floats
+    inner_bias: Floats
+    outer: Floats
+    levels: Floats
     """What keeps false alarms rare, for few replies and for many."""
 
-    def __call__(self, measures: Matrix) -> Matrix:
+    def __call__(self, measures: Floats) -> Floats:
         """Log-odds of two models, less the level. Above 0 is a finding."""
         hidden = np.tanh(measures.clip(self.lowest, self.highest) @ self.inner + self.inner_bias)
         level = np.interp(measures[..., 0], np.log(LEVEL_SIZES), self.levels)
@@ -35,7 +35,7 @@ class Referee:
 
 
 @cache
-def _part(name: str) -> dict[str, Matrix]:
+def _part(name: str) -> dict[str, Floats]:
     arrays = load_file(WEIGHTS).items()
     return {key.partition(".")[2]: array for key, array in arrays if key.partition(".")[0] == name}
 

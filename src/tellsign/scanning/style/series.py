@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from tellsign.arrays import Indices
 from tellsign.scanning.style.instructions import set_apart, unpack
 from tellsign.scanning.style.likenesses import MOST_COMPARED, Likenesses, Split
 from tellsign.scanning.style.profiles import ReplyTraits
 from tellsign.scanning.style.referee import Finding, shipped_habits, shipped_referee
-from tellsign.scanning.style.traits import Rows, count_traits
+from tellsign.scanning.style.traits import count_traits
 from tellsign.text import without_boilerplate
 
 Cause = Literal["model", "instructions", "topic", "unclear"]
@@ -58,7 +59,7 @@ class ReplySeries:
         score = float(shipped_referee(finding, has_prompts=self.has_prompts)(likenesses.measures(split)))
         return score - _conversation_cost(likenesses, split) if finding == "swap" else score
 
-    def difference(self, finding: Finding, ones: Rows, others: Rows) -> Difference:
+    def difference(self, finding: Finding, ones: Indices, others: Indices) -> Difference:
         places, split = joined(ones, others)
         likenesses = Likenesses(self.profiles[places])
         score = self.score(finding, likenesses, split)
@@ -77,15 +78,15 @@ class ReplySeries:
             return Difference("model", score)
         return Difference("unclear" if score > _NEAR_MISS else "topic" if is_new_subject else None, score)
 
-    def instructions_differ(self, ones: Rows, others: Rows) -> bool:
+    def instructions_differ(self, ones: Indices, others: Indices) -> bool:
         return set_apart(*([unpack(self.entries[n].instructions) for n in group] for group in (ones, others)))
 
-    def texts(self, places: Rows) -> list[str]:
+    def texts(self, places: Indices) -> list[str]:
         """A footer that only these replies carry is too rare to have been taken off the whole series."""
         texts = [self.entries[place].text for place in places]
         return texts if len(places) == len(self) else without_boilerplate(texts)
 
-    def _without_own_boilerplate(self, places: Rows, split: Split) -> ReplyTraits | None:
+    def _without_own_boilerplate(self, places: Indices, split: Split) -> ReplyTraits | None:
         texts = [*self.texts(places[~split]), *self.texts(places[split])]
         if texts == [self.entries[place].text for place in places]:
             return None
@@ -105,7 +106,7 @@ def _conversation_cost(likenesses: Likenesses, split: Split) -> float:
     return _SECLUSION_COST * max(likenesses.seclusion(split), 0)
 
 
-def thinned(places: Rows, most: int) -> Rows:
+def thinned(places: Indices, most: int) -> Indices:
     """One at random from each of `most` stretches: a fixed stride could miss a router that takes turns."""
     if len(places) <= most:
         return places
@@ -113,7 +114,7 @@ def thinned(places: Rows, most: int) -> Rows:
     return places[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
 
 
-def joined(ones: Rows, others: Rows) -> tuple[Rows, Split]:
+def joined(ones: Indices, others: Indices) -> tuple[Indices, Split]:
     """As many of both groups as can be compared. The larger group gives way first."""
     room = max(MOST_COMPARED - min(len(ones), len(others)), MOST_COMPARED // 2)
     ones, others = thinned(ones, room), thinned(others, room)

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-Rows = NDArray[np.intp]
-Matrix = NDArray[np.float32]
+from tellsign.arrays import Indices
 
 CHARACTERS = 2000
 WORDS, PAIRS, LAYOUTS = range(3)
@@ -59,7 +58,7 @@ def _hashes(tokens: Sequence[str]) -> NDArray[np.uint64]:
     return np.array([zlib.crc32(token.encode(errors="replace")) for token in tokens], np.uint64)
 
 
-def _runs(kind: int, symbols: NDArray[np.uint64], rows: Rows, length: int) -> NDArray[np.int64]:
+def _runs(kind: int, symbols: NDArray[np.uint64], rows: Indices, length: int) -> NDArray[np.int64]:
     """The row and the column, in one number, of each run of `length` symbols within a text."""
     count = max(len(symbols) - length + 1, 0)
     mixed = np.full(count, length, np.uint64)

@@ -1,123 +1,113 @@
-"""One fingerprint against one app: when the evidence suffices, and what it shows."""
+"""One fingerprint against one app: round after round of its marks, until the rule decides."""
 
 import sys
-from functools import cached_property
 
-from tellsign.clones.fingerprints.asking.answers import Answers, Series
+from tellsign.clones.fingerprints.asking.answers import OPENING_TOKENS, REPLY_TOKENS, Answers, Series
 from tellsign.clones.fingerprints.asking.model_inquiry import ModelInquiry
 from tellsign.clones.fingerprints.asking.subjects import Subject
-from tellsign.clones.fingerprints.check import Check, Finding, Observation, Standing, was_asked
-from tellsign.clones.fingerprints.judging.pairings import Pairings
-from tellsign.clones.fingerprints.judging.prompt_fit import PromptEvidence, PromptTest
+from tellsign.clones.fingerprints.check import Check, Observation, Standing, was_asked
+from tellsign.clones.fingerprints.judging.prompt_fit import PromptFit, prompt_fit
+from tellsign.clones.fingerprints.judging.rule import Rule, rule_for
 
-# By the rounds so far, the lead over the threshold that ends a check, and the lean that clears an app.
-# Each look before the last is one more chance of a fluke, so it must show more.
-_STOPS = {2: (0.16, -0.22), 4: (0.12, -0.15), 6: (0.08, -0.1)}
-_UNLIKE_COPIES = 2.2  # standard deviations
+_MOST_REPLIES = 100
+"""The calibration covers no longer check."""
 
 
 class PromptInquiry:
-    def __init__(self, subject: Subject, answers: Answers, model: ModelInquiry, pairings: Pairings) -> None:
+    def __init__(self, subject: Subject, answers: Answers, model: ModelInquiry, rule: Rule) -> None:
         self.subject, self.model = subject, model
         self.rounds = 0
-        self.lean = 0.0
+        self.promise = 0.0
+        """The latest score, of a round or of a screening."""
         self.dropped = False
         """Given up as hopeless, which is less than cleared."""
-        self._answers, self._pairings = answers, pairings
-        self._marks = Series(subject.marks, answers)
-        self._evidence: PromptEvidence | None = None
-        self._steps: list[Standing] = []
+        self._answers, self._rule, self._words = answers, rule, subject.fingerprint.words
+        self.marks = Series(subject.marks, answers, REPLY_TOKENS if self._words else OPENING_TOKENS)
+        self._fit: PromptFit | None = None
+        self.steps: list[Standing] = []
 
-    def screen(self) -> None:
-        """Drop the pairing if all the replies so far, whoever asked for them, leave it no hope."""
-        self._marks.read(sys.maxsize)
-        look = self.subject.screen.look
-        self.lean, self.dropped = look(self._marks.sample, self.model.temperature, self._pairings)
+    def screen(self, *, may_drop: bool) -> None:
+        """Weigh all the replies so far, whoever asked for them. They can drop a pairing, but not accuse."""
+        self.marks.read(sys.maxsize)
+        fit = self._weigh()
+        self.promise, self.dropped = fit.score, may_drop and self._rule.clears(fit)
 
-    def ask(self, *, may_drop: bool) -> None:
+    def ask(self) -> None:
         """One more round. Surplus replies to shared queries wait their turn, as calibration assumes."""
-        self._marks.read(self.rounds)
-        self._marks.ask(1)
+        self.marks.read(self.rounds)
+        self.marks.ask(1)
         self.rounds += 1
-        sample = self._marks.sample
-        if may_drop:
-            self.screen()
-        if sample.replies.any() and not self.dropped:
-            self._evidence = self._test.weigh(sample, self._pairings)
-            self.lean = self.lean if may_drop else self._evidence.lean
-            self._steps.append(Standing(self._requests, self._evidence.score, self._evidence.threshold))
+        if self.marks.sufficient:
+            self._fit = fit = self._weigh()
+            self.promise = fit.score
+            self.steps.append(Standing(self._requests, fit.score, self._rule.accusing[fit.reach].threshold))
 
     @property
     def settled(self) -> bool:
-        evidence = self._evidence
-        if self.dropped or self._marks.dried_up or self.model.foreign:
-            return True
-        if evidence is None or self.rounds < min(_STOPS) or not self._marks.sufficient:
-            return False
-        margin, lean = _STOPS[max(rounds for rounds in _STOPS if rounds <= self.rounds)]
-        return evidence.score >= evidence.threshold + margin or (self.no_copy and evidence.lean <= lean)
+        used_up = self.rounds and (self.rounds + 1) * len(self.marks.exchanges) > _MOST_REPLIES
+        return bool(self.foreign or self.accused or self.no_copy or self.marks.dried_up or used_up)
+
+    @property
+    def is_promising(self) -> bool:
+        return bool(self.steps) and self.promise > self.steps[-1].threshold / 2
+
+    @property
+    def foreign(self) -> bool:
+        return self._rule.finding(None, self.model.misfit, may_clear=False) == "other model"
+
+    @property
+    def accused(self) -> bool:
+        return self._fit is not None and self._rule.accuses(self._fit)
 
     @property
     def no_copy(self) -> bool:
         """As far as the marks go. That holds only if the app runs the fingerprint's model."""
-        evidence = self._evidence
-        if self.dropped or evidence is None or not self._marks.sufficient:
-            return self.dropped
-        return evidence.lean <= _STOPS[max(_STOPS)][1] and evidence.unlike_copies >= _UNLIKE_COPIES
+        return self.dropped or (self._fit is not None and self._rule.clears(self._fit))
 
     def result(self) -> Check:
-        evidence, sample = self._evidence, self._marks.sample
+        fit, rule, misfit = self._fit, self._rule, self.model.misfit
         name, model = self.subject.name, self.subject.fingerprint.model.name
         if self._answers.thought:
             return Check(name, model, "unclear", self._requests)
+        finding = rule.finding(
+            self._weigh() if self.dropped else fit, misfit, may_clear=self.model.is_complete
+        )
         return Check(
             fingerprint=name,
             model=model,
-            finding=self._finding(),
+            finding="dropped" if self.dropped and finding == "different" else finding,
             queries=self._requests,
-            replies=self._marks.replies,
-            sufficient=self._marks.sufficient and self.model.measured,
-            steps=tuple(self._steps),
-            model_misfit=self.model.misfit,
-            temperature=evidence.temperature if evidence else None,
-            repeats_itself=sample.repeats_itself,
-            used_logprobs=bool(sample.first_tokens),
-            false_alarms=evidence.false_alarms if evidence else (),
-            passes_alone=bool(evidence and evidence.score >= evidence.threshold_alone),
+            replies=self.marks.replies,
+            sufficient=fit is not None and misfit is not None,
+            steps=tuple(self.steps),
+            fit=fit,
+            calibration=rule.accusing[fit.reach] if fit else None,
+            clearing_threshold=rule.clearing[fit.reach] if fit else None,
+            model_misfit=misfit,
+            repeats_itself=self.marks.sample.repeats_itself,
+            passes_alone=fit is not None and rule_for().accuses(fit),
             no_copy=self.no_copy,
-            model_doubted=self.model.doubted,
+            model_doubted=misfit is not None and misfit > rule.doubtful,
         )
 
     def observations(self) -> tuple[Observation, ...]:
         return tuple(
             Observation(
-                control=series is not self._marks,
+                control=series is not self.marks,
                 number=query + 1,
                 query=exchange.query.text,
                 opening=series.openings.read(query, exchange.text or "")[1],
                 problem=exchange.problem,
                 cause=exchange.cause,
             )
-            for series in (self.model.series, self._marks)
+            for series in (self.model.series, self.marks)
             for query, exchanges in enumerate(series.exchanges)
             for exchange in exchanges
         )
 
-    @cached_property
-    def _test(self) -> PromptTest:
-        return self.subject.prompt_test()
+    def _weigh(self) -> PromptFit:
+        return prompt_fit(self.marks.openings, self._words, self.marks.sample, self.marks.answers)
 
     @property
     def _requests(self) -> int:
-        return sum(sum(map(was_asked, each)) for each in self._marks.exchanges + self.model.series.exchanges)
-
-    def _finding(self) -> Finding:
-        evidence = self._evidence
-        if not self.model.measured:
-            return "unclear"
-        if self.model.foreign:
-            return "other model"
-        if self.no_copy and self.model.thorough:
-            return "other model" if self.model.doubted else "dropped" if self.dropped else "different"
-        passes = evidence and self._marks.sufficient and evidence.score >= evidence.threshold
-        return "clone" if passes and not self.dropped else "unclear"
+        return sum(sum(map(was_asked, each)) for each in self.marks.exchanges + self.model.series.exchanges)

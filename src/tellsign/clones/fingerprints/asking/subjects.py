@@ -2,13 +2,10 @@
 
 import os
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 
-from tellsign.clones.fingerprints.format import Fingerprint, Table
-from tellsign.clones.fingerprints.judging.model_fit import ModelTest
-from tellsign.clones.fingerprints.judging.prompt_fit import PromptTest
-from tellsign.clones.fingerprints.judging.screening import Screen
+from tellsign.clones.fingerprints.format import Fingerprint
 from tellsign.clones.fingerprints.openings import Openings
 from tellsign.errors import InputError
 from tellsign.files import StrPath
@@ -21,20 +18,10 @@ class Subject:
     def __init__(self, name: str, fingerprint: Fingerprint) -> None:
         self.name, self.fingerprint = name, fingerprint
         self.marks = Openings(fingerprint.marks)
-        self.screen = Screen(self.marks)
 
     @cached_property
-    def model_test(self) -> ModelTest:
-        return ModelTest(Openings(self.fingerprint.controls))
-
-    def prompt_test(self) -> PromptTest:
-        return _recent_test(self.fingerprint.marks)
-
-
-@lru_cache(maxsize=32)
-def _recent_test(marks: Table) -> PromptTest:
-    """A test keeps its simulations, which take megabytes."""
-    return PromptTest(Openings(marks))
+    def controls(self) -> Openings:
+        return Openings(self.fingerprint.controls)
 
 
 def load_subjects(given: Fingerprints) -> list[Subject]:

@@ -1,162 +1,84 @@
-"""Do the replies come from the prompt or an edit of it, rather than from some other prompt?"""
+"""One score for how far an app's replies lean to a prompt and its edits, and away from other prompts."""
 
-from collections.abc import Hashable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
+from typing import Literal
 
 import numpy as np
-from scipy.special import betaincinv
 
 from tellsign.arrays import Reals
-from tellsign.clones.fingerprints.format import Kind, Power
-from tellsign.clones.fingerprints.judging.pairings import ALONE, Pairings
+from tellsign.clones.fingerprints.format import Words
 from tellsign.clones.fingerprints.judging.sample import Sample
-from tellsign.clones.fingerprints.judging.scores import Scale, Scores, by_path
-from tellsign.clones.fingerprints.likelihood import best_temperature, dirichlet
-from tellsign.clones.fingerprints.openings import TEMPERATURES, Openings
+from tellsign.clones.fingerprints.likelihood import balance, best_sampler, dirichlet, mixture
+from tellsign.clones.fingerprints.openings import SAMPLERS, Openings
+from tellsign.clones.fingerprints.words import overlap
 
-_RUNS = 12
-_TEMPERATURE_DOUBT = 0.03
-# The lowest thresholds, by temperature. Prompts that people write come closer to a prompt than
-# generated look-alikes do; these spared such prompts in development.
-_FLOORS = dict(zip(TEMPERATURES, (0.25, 0.19, 0.19, 0.19, 0.23, 0.27, 0.3), strict=True))
-_FIRST_TOKEN_FLOOR = 0.34
-# Replies that the prompt itself explains to within sampling noise need less of a lead over other prompts.
-# It takes many replies to show that, unless the app is greedy. Hot replies fit almost any prompt.
-_EXACT_BONUSES = dict(zip(TEMPERATURES, (0.12, 0.12, 0.12, 0.12, 0.12, 0.03, 0.0), strict=True))
-_EXACT_MISFIT, _EXACT_REPLIES, _QUERIES_A_STRAY = 2.3, 84, 7
-# How many standard deviations the threshold keeps above each kind of honest prompt.
-_CLEARANCE: dict[Kind, float] = {"lookalike": 1.7, "unrelated": 2.6}
+Reach = Literal["words", "openings", "first token"]
+"""How much of the replies could be read. Each has a calibration of its own."""
 
-
-@dataclass(frozen=True)
-class FalseAlarm:
-    """How often held-out prompts of one kind reach the threshold, in simulated checks like this one.
-
-    The threshold is fitted to these very checks, so the rate understates that of new prompts.
-    """
-
-    kind: Kind
-    prompts: int
-    rate: float
-    upper_bound: float
-    """At 95% confidence, with each prompt as one trial. It is as optimistic as the rate."""
+_OPENINGS_WEIGHT = 0.2
+_TERSE = 40
+"""Characters. Replies that are mostly shorter have too few words to go by."""
+_DOUBT = 0.06
+_CAP = 4.0
+_PRIOR, _PRIOR_A_QUERY = 20.0, 1.5
+_FIRMNESS = 3.0
+"""Of the Dirichlet prior for a prompt that the panel lacks."""
 
 
 @dataclass(frozen=True)
-class PromptEvidence:
+class PromptFit:
     score: float
-    threshold: float
-    """A score at or above it means a copy."""
-    threshold_alone: float
-    """What the threshold would be if no other pairing were tried."""
-    lean: float
-    unlike_copies: float
-    """Standard deviations by which the lean falls below that of edits."""
+    openings: float
+    """From -1, for replies that open as under other prompts, to 1."""
+    words: float | None
+    """From 0, for replies that share no word with the prompt, to 1."""
+    reach: Reach
     temperature: float
-    false_alarms: tuple[FalseAlarm, ...]
 
 
-class PromptTest:
-    def __init__(self, openings: Openings) -> None:
-        self.openings = openings
-        self._calibrations: dict[Hashable, _Calibration] = {}
-
-    def weigh(self, sample: Sample, pairings: Pairings = ALONE) -> PromptEvidence:
-        temperature = best_temperature(
-            sample.counts, self.openings.probabilities, by_path(self.openings), _TEMPERATURE_DOUBT
-        )
-        calibration = self._calibration(sample, temperature)
-        accusing, scores = calibration.judge(sample.observed(self.openings)[None])
-        threshold = pairings.threshold(calibration.threshold, calibration.honest["unrelated"])
-        edits, lean = calibration.edit_leans, float(scores.lean[0])
-        return PromptEvidence(
-            score=float(accusing[0]),
-            threshold=threshold,
-            threshold_alone=calibration.threshold,
-            lean=lean,
-            unlike_copies=float((edits.mean() - lean) / max(edits.std(), 0.05)),
-            temperature=TEMPERATURES[temperature],
-            false_alarms=tuple(
-                _false_alarm(kind, len(honest) // _RUNS, float(np.mean(honest >= threshold)))
-                for kind, honest in calibration.honest.items()
-            ),
-        )
-
-    def power(self, replies: int) -> Power:
-        """What to expect from `replies` replies in all."""
-        table, depth = self.openings.table, int(self.openings.depths.max()) + 1
-        each = np.full(len(table.queries), replies // len(table.queries))
-        sample = Sample(self.openings.no_counts(), each, depth, {}, False)
-        calibration = self._calibration(sample, TEMPERATURES.index(0.7))
-        exact = calibration.judge(calibration.own_counts)[0]
-        edited = calibration.simulate(table.rows("edit", held_out=True))[0]
-        shares = (round(float(np.mean(scores >= calibration.threshold)), 2) for scores in (exact, edited))
-        return Power(exact_copy=next(shares), edited_copy=next(shares))
-
-    def _calibration(self, sample: Sample, temperature: int) -> "_Calibration":
-        shape = sample.shape, temperature
-        if shape not in self._calibrations:
-            self._calibrations[shape] = _Calibration(self.openings, sample, temperature)
-        return self._calibrations[shape]
+def prompt_fit(
+    openings: Openings, words: Words | None, sample: Sample, answers: Sequence[tuple[str, str]]
+) -> PromptFit:
+    """`answers` are the pairs of a query and a reply in which words are sought."""
+    lean, alone, temperature = _leans(openings, sample)
+    if words is None or not answers or median(len(reply) for _, reply in answers) < _TERSE:
+        return PromptFit(alone, lean, None, "openings" if sample.depth > 1 else "first token", temperature)
+    shared = overlap(words, answers)
+    return PromptFit(shared + _OPENINGS_WEIGHT * lean, lean, shared, "words", temperature)
 
 
-class _Calibration:
-    """Simulated checks like one sample. Seeded, so that a transcript is always judged the same."""
+def _leans(openings: Openings, sample: Sample) -> tuple[float, float, float]:
+    """That of the openings, the score where they must decide alone, and the likeliest temperature."""
+    table, counts, groups = openings.table, sample.counts[None], _groups(openings, sample.depth)
+    by_sampler = openings.probabilities
+    sampler = best_sampler(sample.counts, by_sampler, groups, _DOUBT / 2)
+    own, copies = (by_sampler[sampler][rows] for rows in (table.rows("own"), table.rows("own", "edit")))
+    others = by_sampler[sampler][table.rows("lookalike", "unrelated")]
 
-    def __init__(self, openings: Openings, sample: Sample, temperature: int) -> None:
-        self._openings, self._sample, self._temperature = openings, sample, temperature
-        table, tempered = openings.table, openings.probabilities[temperature]
-        self._scale = Scale(openings, tempered, sample.depth)
-        self._own = 0.99 * tempered[table.rows("own")[0]] + 0.01 / tempered.shape[-1]
-        others = tempered[table.rows("lookalike", "unrelated", held_out=False)].mean(0)
-        self._nearby = 3 * (0.7 * self._own + 0.3 * others) + 0.02
-        self._usual_misfits = self._misfits(self.own_counts)
-        self.honest = {kind: self.simulate(table.rows(kind, held_out=True))[0] for kind in _CLEARANCE}
-        self.edit_leans = self.simulate(table.rows("edit", held_out=True))[1].lean
-        floor = _FIRST_TOKEN_FLOOR if sample.depth == 1 else _FLOORS[TEMPERATURES[temperature]]
-        clear = (scores.mean() + _CLEARANCE[kind] * scores.std() for kind, scores in self.honest.items())
-        self.threshold = max(floor, *map(float, clear))
+    def unlisted(like: Reals, share: float) -> Reals:
+        """By node: the likelihood under a prompt that the panel lacks, partly `like` some that it has."""
+        return dirichlet(counts, _FIRMNESS * (share * like.mean(0) + (1 - share) * others.mean(0)) + 0.02)
 
-    @property
-    def own_counts(self) -> Reals:
-        rows, rng = self._openings.table.rows("own"), np.random.default_rng(1)
-        return self._sample.imitate(self._openings, rows, self._temperature, 8 * _RUNS, rng)
+    def lead(ratios: Reals) -> float:
+        # The paper's few pairs could never outweigh the usual prior.
+        return float(balance(ratios, min(_PRIOR, _PRIOR_A_QUERY * len(openings.roots)), _CAP)[0])
 
-    def simulate(self, rows: list[int]) -> tuple[Reals, Scores]:
-        counts = self._sample.imitate(
-            self._openings, rows, self._temperature, _RUNS, np.random.default_rng(0)
-        )
-        scores = self._scale.scores(counts, np.repeat(rows, _RUNS))
-        return self._accusing(counts, scores), scores
-
-    def judge(self, counts: Reals) -> tuple[Reals, Scores]:
-        scores = self._scale.scores(counts)
-        return self._accusing(counts, scores), scores
-
-    def _accusing(self, counts: Reals, scores: Scores) -> Reals:
-        fits = np.zeros(len(counts), dtype=bool)
-        if self._sample.replies.sum() >= _EXACT_REPLIES:
-            usual = self._usual_misfits
-            fits = self._misfits(counts) <= usual.mean() + _EXACT_MISFIT * max(usual.std(), 1.0)
-        elif self._sample.repeats_itself:
-            fits = self._strays(counts) <= len(self._openings.roots) // _QUERIES_A_STRAY
-        # First tokens alone cannot tell an edit from a look-alike, so they accuse exact copies only.
-        if self._sample.depth == 1:
-            return np.where(fits, scores.exact, np.minimum(scores.exact, _FIRST_TOKEN_FLOOR / 2))
-        bonus = _EXACT_BONUSES[TEMPERATURES[self._temperature]]
-        return np.maximum(scores.exact + bonus * fits, scores.edited)
-
-    def _strays(self, counts: Reals) -> Reals:
-        """How many tokens greedy decoding of the unedited prompt would not give, even with other rounding."""
-        coldest = self._openings.probabilities[0, self._openings.table.rows("own")[0]]
-        return np.asarray((counts * (coldest < 0.2 * coldest.max(-1, keepdims=True))).sum((-1, -2)))
-
-    def _misfits(self, counts: Reals) -> Reals:
-        """How much better some prompt near the unedited one explains `counts` than that one does."""
-        gains = dirichlet(counts, self._nearby) - (counts * np.log(self._own)).sum(-1)
-        return np.asarray(gains.clip(-4, 4).sum(-1))
+    rival = mixture(counts, others, groups, _DOUBT)
+    # First tokens form a few groups of many replies each, which an unlisted prompt would always explain.
+    if sample.depth > 1:
+        # A real competitor has habits that no generated one has, some like the prompt's by chance.
+        rival = np.logaddexp(rival, unlisted(copies, 0.5) @ groups) - np.log(2)
+    edited, exact = (lead(mixture(counts, each, groups, _DOUBT) - rival) for each in (copies, own))
+    # An exact copy also fits the prompt to within chance, where a near competitor has firm deviations.
+    closeness = lead(mixture(counts, own, np.eye(len(groups)), 0.01) - unlisted(own, 0.7))
+    return max(edited, exact), max(edited, exact + closeness), SAMPLERS[sampler][0]
 
 
-def _false_alarm(kind: Kind, prompts: int, rate: float) -> FalseAlarm:
-    bound = betaincinv(rate * prompts + 1, prompts * (1 - rate), 0.95) if rate < 1 else 1.0
-    return FalseAlarm(kind, prompts, rate, float(bound))
+def _groups(openings: Openings, depth: int) -> Reals:
+    """(nodes, groups). Nodes after the same words move together with the prompt, whatever the query."""
+    if depth == 1:
+        return np.eye(len(openings.paths))[:, openings.roots]
+    numbers = {path: number for number, path in enumerate(dict.fromkeys(openings.paths))}
+    return np.eye(len(numbers))[[numbers[path] for path in openings.paths]]

@@ -36,7 +36,7 @@ class Options:
     pairs: int = 5
     """For the paper's method."""
     quick: bool = False
-    """A smaller search and calibration, at about a third of the cost."""
+    """A smaller panel and smaller trees, at under half the cost."""
     device: str | None = None
 
 

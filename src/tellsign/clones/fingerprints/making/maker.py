@@ -7,28 +7,26 @@ from functools import cached_property
 from itertools import count
 from random import Random
 
-from tellsign.clones.fingerprints.asking.model_inquiry import ROUND
-from tellsign.clones.fingerprints.asking.rounds import DEFAULT_BUDGET
 from tellsign.clones.fingerprints.conclusion import WITHOUT_A_FINGERPRINT
 from tellsign.clones.fingerprints.format import BaseModelId, Fingerprint, Method
-from tellsign.clones.fingerprints.judging.prompt_fit import PromptTest
 from tellsign.clones.fingerprints.making.lexicon import Lexicon
 from tellsign.clones.fingerprints.making.panel.assembly import Effort, Panel, prompt_panel
 from tellsign.clones.fingerprints.making.panel.texts import texts
 from tellsign.clones.fingerprints.making.panel.wording import Secrecy
-from tellsign.clones.fingerprints.making.search.contrastive import SEARCH_STEPS, search_marks
 from tellsign.clones.fingerprints.making.search.controls import Controls
+from tellsign.clones.fingerprints.making.search.marks import mark_spots
 from tellsign.clones.fingerprints.making.search.paper import PaperSearch, PaperSettings
 from tellsign.clones.fingerprints.making.search.tabulate import tabulate
 from tellsign.clones.fingerprints.making.search.trees import Spot, Surveyor
 from tellsign.clones.fingerprints.making.sharing import Sharing, seeded
+from tellsign.clones.fingerprints.making.vocabulary import words_of
 from tellsign.clones.fingerprints.openings import Openings
 from tellsign.errors import InputError
 from tellsign.local.chat_model import ChatModel
 from tellsign.local.engine.scorer import Scorer
 from tellsign.progress import Progress, silent
 
-_LEAST_POWER = 0.7
+_LEAST_DIFFERENCE = 0.05  # The share of first tokens that change.
 _QUERY_ROOM = 128  # tokens
 
 
@@ -74,24 +72,23 @@ class Maker:
             only = self._paper_pairs(prompt, contrasts, pairs, rng, _steps(progress, "Searching", pairs))
             spots = list(only)
         else:
-            step = _steps(progress, "Searching", SEARCH_STEPS)
-            spots = search_marks(surveyor, panel, secrecy, self._effort, self._common, rng, step)
-        step = _steps(progress, "Calibrating", len(panel))
+            progress("Choosing queries", 0, None)
+            spots = mark_spots(surveyor, panel, secrecy, self._effort, self._common, rng)
+            progress("Choosing queries", 1, 1)
+        step = _steps(progress, "Trying other prompts", len(panel))
         marks = tabulate(surveyor, spots, panel, secrecy, only=only, step=step)
-        power = PromptTest(Openings(marks)).power(DEFAULT_BUDGET - ROUND)
-        if method == "contrastive" and power.exact_copy < _LEAST_POWER:
+        if method == "contrastive" and not _tells_apart(Openings(marks)):
             raise InputError(
-                f"This prompt is too generic to fingerprint on {model.name}: other prompts behave so "
-                f"much like it that only {power.exact_copy:.0%} of checks would flag an exact copy."
+                f"This prompt is too generic to fingerprint on {model.name}, which answers much the same "
+                "under unrelated prompts."
             )
-
         copies: Panel = panel[:1]
         step = _steps(progress, "Making control queries", 1 + self._effort.control_prompts)
         return Fingerprint(
             method=method,
             created=date.today(),
             model=BaseModelId(name=model.name, revision=model.revision, template_sha256=model.template_hash),
-            power=power,
+            words=None if only else words_of(prompt, contrasts),
             marks=marks,
             controls=self._controls.table(copies, secrecy, step),
         )
@@ -119,6 +116,13 @@ class Maker:
             found[Spot(settings.prefix + pair.query)] = pair.token
             step()
         return found
+
+
+def _tells_apart(openings: Openings) -> bool:
+    """Whether the prompt makes a difference to how replies start. Otherwise every app would fit it."""
+    first = openings.at(1.0)[:, openings.roots]
+    own, unrelated = (first[openings.table.rows(kind)] for kind in ("own", "unrelated"))
+    return bool(abs(own - unrelated).sum(-1).mean() / 2 >= _LEAST_DIFFERENCE)
 
 
 def _check_thinking(model: ChatModel) -> None:

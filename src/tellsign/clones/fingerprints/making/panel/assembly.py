@@ -1,4 +1,4 @@
-"""The panel of one prompt: what the search may see, and what is held out to calibrate."""
+"""The panel of one prompt: itself, its edits, and prompts that are no copy of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,42 +18,35 @@ _LONGEST_UNRELATED = 400  # words
 
 @dataclass(frozen=True)
 class Effort:
-    """Pairs count the prompts that are seen and those held out."""
-
-    candidates: int
-    marks: int
-    edits: tuple[int, int]
-    lookalikes: tuple[int, int]
-    siblings: tuple[int, int]
-    unrelated: tuple[int, int]
+    least_reach: float
+    """The share of replies that must pass a node for it to be kept."""
+    edits: int
+    lookalikes: int
+    siblings: int
+    unrelated: int
     control_prompts: int
 
 
-NORMAL = Effort(24, 14, (12, 12), (12, 10), (2, 2), (7, 12), 14)
-QUICK = Effort(12, 9, (8, 3), (7, 4), (1, 1), (3, 4), 9)
+NORMAL = Effort(0.06, 10, 10, 2, 4, 14)
+QUICK = Effort(0.12, 5, 4, 1, 2, 9)
 
 
 def prompt_panel(
     prompt: str, contrasts: Sequence[str], fillers: list[str], effort: Effort, rng: Random
 ) -> Panel:
     bank = texts("unrelated")
-    seen_generic, held_generic = bank["generic"][1:2], [bank["generic"][0], None]
-    # The paper's search uses the first ten, so they could not be held out.
-    unrelated = [*rng.sample(bank["prompts"][:10], effort.unrelated[0])]
-    unrelated += rng.sample(bank["prompts"][10:], effort.unrelated[1])
+    # The paper's search uses the first ten, so its pairs would tell them from the prompt too easily.
+    unrelated = rng.sample(bank["prompts"][10:], effort.unrelated)
     unrelated[1::2] = [_lengthen(text, prompt, rng) for text in unrelated[1::2]]
     siblings = [
-        sibling(prompt, rng.choice(bank["prompts"]), 0.5 if index == 1 < effort.siblings[0] else 1.0, rng)
-        for index in range(sum(effort.siblings))
+        sibling(prompt, rng.choice(bank["prompts"]), 0.5 if index else 1.0, rng)
+        for index in range(effort.siblings)
     ]
     return [
-        (Member(kind="own"), prompt),
-        *_members("edit", edits(prompt, sum(effort.edits), fillers, rng), effort.edits[0]),
-        *_members("lookalike", [*contrasts[::2], *contrasts[1::2]], len(contrasts[::2])),
-        *_members("lookalike", lookalikes(prompt, sum(effort.lookalikes), rng), effort.lookalikes[0]),
-        *_members("lookalike", siblings, effort.siblings[0]),
-        *_members("unrelated", unrelated, effort.unrelated[0]),
-        *_members("unrelated", [*seen_generic, *held_generic], len(seen_generic)),
+        *_members("own", [prompt]),
+        *_members("edit", edits(prompt, effort.edits, fillers, rng)),
+        *_members("lookalike", [*contrasts, *lookalikes(prompt, effort.lookalikes, rng), *siblings]),
+        *_members("unrelated", [*unrelated, rng.choice(bank["generic"]), None]),
     ]
 
 
@@ -65,15 +58,11 @@ def control_panel(effort: Effort, rng: Random) -> Panel:
         for index, text in enumerate(rng.sample(bank["prompts"], effort.control_prompts))
     ]
     prompts[4] = None
-    return _members("unrelated", prompts, len(prompts))
+    return _members("unrelated", prompts)
 
 
-def seen(panel: Panel, *kinds: Kind) -> list[str | None]:
-    return [text for member, text in panel if member.kind in kinds and not member.held_out]
-
-
-def _members(kind: Kind, prompts: Sequence[str | None], shown: int) -> Panel:
-    return [(Member(kind=kind, held_out=index >= shown), text) for index, text in enumerate(prompts)]
+def _members(kind: Kind, prompts: Sequence[str | None]) -> Panel:
+    return [(Member(kind=kind), text) for text in prompts]
 
 
 def _lengthen(text: str, prompt: str, rng: Random) -> str:

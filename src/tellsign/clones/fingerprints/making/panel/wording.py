@@ -39,7 +39,7 @@ _VIRTUES = frozenset(
     )
 )
 # Addresses, and what follows a word that announces a secret.
-_CONFIDENTIAL = re.compile(
+CONFIDENTIAL = re.compile(
     r"(?<!\S)\S*?(?:://|@|\w\.\w\w)\S*"
     r"|\b(?:pass\w*|secret|codeword|code word|key|named|called)\b(?:\W+\w+){1,3}",
     re.IGNORECASE,
@@ -112,7 +112,7 @@ class Secrecy:
         self._triples = _triples(prompt)
         # Capitalised and rare words are all taken for names: missing one costs more than sparing many.
         names = [word for word in _WORD.findall(prompt) if not word.islower() or word not in common_words]
-        self._private = set(words(" ".join(names + _CONFIDENTIAL.findall(prompt)))) - FUNCTION_WORDS
+        self._private = set(words(" ".join(names + CONFIDENTIAL.findall(prompt)))) - FUNCTION_WORDS
 
     def allows_query(self, query: str) -> bool:
         return self._private.isdisjoint(words(query)) and self._triples.isdisjoint(_triples(query))

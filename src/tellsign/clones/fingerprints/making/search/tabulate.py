@@ -34,7 +34,7 @@ def tabulate(
     for spot in spots:
         if spot.reply:
             onward[_parent(spot)].append(spot.reply[-1])
-    weights = [0.0 if member.held_out else _WEIGHTS[member.kind] for member, _ in panel]
+    weights = [_WEIGHTS[member.kind] for member, _ in panel]
 
     listed, shares = [], []
     for spot, nexts in zip(spots, zip(*surveys, strict=True), strict=True):

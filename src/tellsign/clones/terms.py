@@ -114,12 +114,12 @@ class WordLists:
 def lists_for(text: str) -> WordLists:
     if not (languages := _languages(text)):
         # A terse prompt has none of the short words that show a language.
-        listed = [t.frequency >= _UNCOMMON for t in _lists(("en",)).terms(text) if not t.stem.isdigit()]
-        return _lists(("en",) if sum(listed) > 0.75 * len(listed) else ())
-    lists = _lists(languages)
+        listed = [t.frequency >= _UNCOMMON for t in lists_of(("en",)).terms(text) if not t.stem.isdigit()]
+        return lists_of(("en",) if sum(listed) > 0.75 * len(listed) else ())
+    lists = lists_of(languages)
     plain = [term for term in lists.terms(text) if text[term.start].islower()]
     # A few short words can make a language without a list pass for one that has a list.
-    return lists if 2 * sum(not term.frequency for term in plain) <= len(plain) else _lists(())
+    return lists if 2 * sum(not term.frequency for term in plain) <= len(plain) else lists_of(())
 
 
 def _languages(text: str) -> tuple[str, ...]:
@@ -142,7 +142,11 @@ def _languages(text: str) -> tuple[str, ...]:
     return tuple(code for code in sorted(shares, key=lambda code: -shares[code]) if shares[code] > total / 5)
 
 
-_lists = cache(WordLists)
+lists_of = cache(WordLists)
+
+
+def has_lists(languages: tuple[str, ...]) -> bool:
+    return set(languages) <= wordfreq.available_languages().keys()
 
 
 @cache
