@@ -13,6 +13,9 @@ from hypothesis import settings
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROGRAMS = Path(sys.executable).parent
 
+# The tests' models are so small that a second thread would mostly wait for the first.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 

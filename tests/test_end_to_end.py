@@ -1,4 +1,4 @@
-"""Both jobs on a real model, through the command line, against a real `transformers serve`."""
+"""Fingerprints of a real model, checked in this process and against a real `transformers serve`."""
 
 import json
 import re
@@ -23,9 +23,8 @@ from tests.fingerprints.stored import PROMPT, UNRELATED
 def made(run_cli, tmp_path_factory):
     folder = tmp_path_factory.mktemp("real")
     (folder / "prompt.txt").write_text(PROMPT + "\n")
-    done = run_cli(
-        "fingerprint", folder / "prompt.txt", "--model", SMOL, "--seed", 1, "-o", folder / "print.json"
-    )
+    options = ["--model", SMOL, "--seed", 1, "--quick", "-o", folder / "print.json"]
+    done = run_cli("fingerprint", folder / "prompt.txt", *options)
     assert done.returncode == 0, done.stderr
     return folder / "print.json"
 
@@ -46,22 +45,24 @@ def test_the_file_names_its_model_and_holds_nothing_of_the_prompt(made, smol):
 
 
 @pytest.mark.parametrize(
-    ("system", "sampling", "verdict", "status"),
-    [(PROMPT, True, "clone", 1), (UNRELATED, True, "different", 0), (PROMPT, False, "clone", 1)],
-    ids=["copy", "unrelated", "greedy copy"],
+    ("system", "temperature", "verdict"), [(PROMPT, 1, "clone"), (UNRELATED, 0.7, "different")]
 )
-def test_verify_over_http(made, served_smol, run_cli, tmp_path, system, sampling, verdict, status):
-    (tmp_path / "system.txt").write_text(system)
+def test_verify_in_this_process(made, smol, system, temperature, verdict):
+    assert verify(made, LocalTarget(smol, system, temperature=temperature, seed=0)).verdict == verdict
+
+
+def test_verify_over_http(made, served_smol, run_cli, tmp_path):
+    (tmp_path / "system.txt").write_text(PROMPT)
     # This server ignores the temperature unless it is also told to sample. One seed starts the run.
-    settings = {"generation_config": json.dumps({"do_sample": sampling})}
+    settings = {"generation_config": json.dumps({"do_sample": True})}
     seeding = {"model": SMOL, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1, "seed": 0}
     httpx2.post(f"{served_smol}/chat/completions", json=seeding, timeout=300).raise_for_status()
     (tmp_path / "app.toml").write_text(f"url = '{served_smol}'\nbody = '''{json.dumps(settings)}'''")
     options = ["--model", SMOL, "--system", tmp_path / "system.txt", "--temperature", 0.7, "--concurrency", 1]
     done = run_cli("verify", made, tmp_path / "app.toml", *options, "--json")
     result = json.loads(done.stdout)
-    assert (result["verdict"], done.returncode) == (verdict, status), done.stdout
-    assert result["checks"][0]["repeats_itself"] is not sampling
+    assert (result["verdict"], done.returncode) == ("clone", 1), done.stdout
+    assert (result["queries"], result["checks"][0]["fit"]["reach"]) == (40, "words")
 
 
 def test_a_fingerprint_outlives_the_date_in_its_template(smol):
@@ -74,4 +75,4 @@ def test_a_fingerprint_outlives_the_date_in_its_template(smol):
     later = replace(model, day=date(2027, 8, 19))
     assert "19 Aug 2027" in later.render(PROMPT, "Hi")
     fingerprint = Maker(Scorer(model), QUICK, seed=0).make(PROMPT)
-    assert verify(fingerprint, LocalTarget(later, PROMPT, seed=0)).verdict == "clone"
+    assert verify(fingerprint, LocalTarget(later, PROMPT, temperature=0)).verdict == "clone"

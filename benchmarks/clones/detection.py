@@ -6,7 +6,7 @@ from functools import partial
 from random import Random
 from statistics import median
 
-from benchmarks.clones.setting import SAMPLERS, Setting, arguments, inquire
+from benchmarks.clones.setting import SAMPLERS, Setting, arguments, inquire, reported_owners
 from benchmarks.common import share, table
 from benchmarks.echoes import cases
 from benchmarks.echoes.cases import Case
@@ -74,8 +74,7 @@ def main():
     parser.add_argument("--other", default="360M", help="the model of the suspects that run another")
     parser.add_argument("--files", help="a folder of fingerprints to use, named after the prompts' jobs")
     options = parser.parse_args()
-    written = cases.owners("report")
-    owners = [written[n // 3 if n % 3 == 0 else 9 + n - n // 3] for n in range(len(written))]
+    owners = reported_owners()
     setting, found = Setting(options), []
 
     def check(case, model):

@@ -27,6 +27,12 @@ def arguments(description):
     return parser
 
 
+def reported_owners():
+    """In an order in which every third has over 200 words."""
+    written = cases.owners("report")
+    return [written[n // 3 if n % 3 == 0 else 9 + n - n // 3] for n in range(len(written))]
+
+
 def public_owners(path):
     """Prompts that people published, each with three model-written competitors."""
     prompts = {row["title"]: row["prompt"].strip() for row in read_rows(path)}

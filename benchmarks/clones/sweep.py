@@ -1,72 +1,50 @@
-"""Sweeps of a growing folder: requests a suspect, and false alarms over the whole sweep.
-
-python -m benchmarks.clones.sweep PROMPTS.csv INSTRUCTIONS.txt --work WORK
-"""
+"""A sweep of the detection benchmark's fingerprints, over some of its suspects."""
 
 from collections import defaultdict
+from functools import partial
+from statistics import median
 
-import numpy as np
-from benchmarks.clones.bench import Bench, arguments
-
-from benchmarks.common import mean, share, table
-from tellsign import sweep
-
-
-def store(bench, prompts):
-    """(kind, the place of the prompt that it copies, system prompt). Each prompt has one kind of edit."""
-    apps = [("unrelated", None, text) for text in bench.strangers[: bench.options.unrelated]]
-    for place, prompt in enumerate(prompts):
-        (_, exact), *rest = bench.suspects(prompt, 0)[:-1]
-        edits = [system for kind, system in rest if kind != "same job"]
-        apps += [("exact copy", place, exact), ("edited copy", place, edits[place % len(edits)])]
-        apps += [("same job", None, system) for kind, system in rest if kind == "same job"]
-    return apps
-
-
-def growth(bench, folder):
-    rows, strangers = [], bench.strangers[: bench.options.unrelated]
-    for size in sorted({*(2**power for power in range(len(folder).bit_length())), len(folder)}):
-        result = sweep(folder[:size], [bench.app(text, number) for number, text in enumerate(strangers)])
-        cleared = sum(suspect.verdict == "no match" for suspect in result.suspects)
-        rows.append([size, mean([suspect.queries for suspect in result.suspects], ".0f"), cleared])
-    table(["Fingerprints", "Requests an unrelated suspect", f"No match, of {len(strangers)}"], rows)
-
-
-def whole_store(bench, folder, apps):
-    outcomes, spoilt = defaultdict(lambda: defaultdict(list)), 0
-    for run in range(bench.options.runs):
-        opened = [bench.app(system, run * len(apps) + number) for number, (*_, system) in enumerate(apps)]
-        wrong = False
-        for number, (suspect, (kind, place, _)) in enumerate(
-            zip(sweep(folder, opened).suspects, apps, strict=True)
-        ):
-            own = set() if place is None else {f"fingerprint {place + 1}"}
-            matched = {check.fingerprint for check in suspect.matches}
-            wrong |= bool(matched - own)
-            seen = (bool(matched), bool(suspect.leads) and not matched, suspect.verdict == "no match")
-            outcomes[kind][number].append((*seen, suspect.queries))
-        spoilt += wrong
-    rows = []
-    for kind, by_app in outcomes.items():
-        values = np.array(list(by_app.values()))
-        rows.append(
-            [kind, len(values), *(share(values[..., at]) for at in range(3)), f"{values[..., 3].mean():.0f}"]
-        )
-    table(["Suspect", "Apps", "clone", "Only a lead", "no match", "Requests"], rows)
-    print(
-        f"{len(folder) * len(apps)} pairings; {spoilt} of {bench.options.runs} sweeps made a false accusation"
-    )
+from benchmarks.clones.detection import EDITS, suspects
+from benchmarks.clones.setting import Setting, arguments, reported_owners
+from benchmarks.common import table
+from tellsign.clones.fingerprints.asking.subjects import Subject
+from tellsign.clones.fingerprints.sweeping import DEFAULT_BUDGET
+from tellsign.clones.fingerprints.verification import examine
+from tellsign.progress import silent
 
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--unrelated", type=int, default=17)
-    parser.add_argument("--runs", type=int, default=3)
-    bench = Bench(parser.parse_args())
-    made = {prompt: subject for prompt in bench.prompts if (subject := bench.fingerprint(prompt)[0])}
-    folder = [subject.fingerprint for subject in made.values()]
-    growth(bench, folder)
-    whole_store(bench, folder, store(bench, made))
+    parser.add_argument("--owners", type=int, default=24)
+    parser.add_argument("--each", type=int, default=8, help="suspects of each kind")
+    options = parser.parse_args()
+    setting, owners, chosen = Setting(options), reported_owners(), []
+    folder = [
+        Subject(owner["prompt"], setting.fingerprint(owner["prompt"])) for owner in owners[: options.owners]
+    ]
+    for number in range(options.each):
+        own = list(suspects(number, owners))
+        chosen += [("exact copy", own[number % 4])]
+        chosen += [("edited copy", next(case for case in own if case.kind == EDITS[number % len(EDITS)]))]
+        chosen += [("same job", next(case for case in own if case.kind == "same job"))]
+
+    def check(case):
+        return examine(folder, setting.app(case), DEFAULT_BUDGET, None, silent, sweep_of=len(chosen))
+
+    results, kinds = setting.store().complete([partial(check, case) for _, case in chosen]), defaultdict(list)
+    for (kind, case), result in zip(chosen, results, strict=True):
+        matches = {each.fingerprint for each in result.checks if each.finding == "clone"}
+        lead = not matches and any(each.passes_alone for each in result.checks)
+        wrong = matches - ({case.owner} if "copy" in kind else set())
+        kinds[kind].append((bool(matches), lead, result.verdict == "different", bool(wrong), result.queries))
+    rows = []
+    for kind, found in kinds.items():
+        *flags, requests = zip(*found, strict=True)
+        rows.append([kind, len(found), *map(sum, flags), f"{median(requests):g}"])
+    table(
+        ["Suspect", "Apps", "`clone`", "Only a lead", "`no match`", "Wrongly accused", "Median requests"],
+        rows,
+    )
 
 
 if __name__ == "__main__":

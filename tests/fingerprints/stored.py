@@ -1,4 +1,4 @@
-"""A real fingerprint in format version 1, and apps that answer as the prompts of its panel would."""
+"""Real fingerprints in each format version, and apps that answer as the prompts of their panels would."""
 
 from functools import cache
 from pathlib import Path
@@ -19,26 +19,44 @@ UNRELATED = (
     "and finish each explanation with one practice problem."
 )
 PATH = Path(__file__).with_name("version-1.json")
+WORDY = Path(__file__).with_name("version-2.json")
 
 
 @cache
-def stored():
-    return Fingerprint.load(PATH)
+def stored(path=PATH):
+    return Fingerprint.load(path)
 
 
 @cache
-def _chances(control, temperature):
-    return Openings(stored().controls if control else stored().marks).at(temperature)
+def _chances(path, control, temperature, penalty):
+    return Openings(stored(path).controls if control else stored(path).marks).at(temperature, penalty)
 
 
-def panel_app(kind, *, seed=0, temperature=0.7, tokens=6, greedy=False, foreign=False):
+def _member(table, kind):
+    """One that the search for the queries did not see, where there was a search."""
+    return max(table.rows(kind), key=lambda row: table.panel[row].held_out)
+
+
+def talking_app(kind, prompt, *, seed=0, **settings):
+    """It opens as the panel's prompt of that kind would, and goes on with a dozen words of `prompt`."""
+    opening, rng = panel_app(kind, seed=seed, path=WORDY, **settings), np.random.default_rng(seed)
+    words = prompt.split()
+
+    def answer(query):
+        start = rng.integers(len(words) - 8)
+        return f"{opening(query)} So you see: {' '.join(words[start : start + 12])}"
+
+    return answer
+
+
+def panel_app(kind, *, seed=0, temperature=0.7, penalty=0, tokens=6, greedy=False, foreign=False, path=PATH):
     """A callable app. A foreign one has its own preferences among the tokens that the controls list."""
-    fingerprint, rng = stored(), np.random.default_rng(seed)
+    fingerprint, rng = stored(path), np.random.default_rng(seed)
     trees = {}
     for table in (fingerprint.controls, fingerprint.marks):
         control = table is fingerprint.controls
-        row = 0 if kind == "own" else 1 if control else table.rows(kind, held_out=True)[0]
-        chances = _chances(control, temperature)[row]
+        row = 0 if kind == "own" else 1 if control else _member(table, kind)
+        chances = _chances(path, control, temperature, penalty)[row]
         if foreign:
             chances = np.stack([np.roll(node, 1 + index % 2) for index, node in enumerate(chances)])
         trees |= {query: (table, chances, number) for number, query in enumerate(table.queries)}

@@ -2,10 +2,12 @@
 
 import zlib
 from functools import cache
+from random import Random
 
 import numpy as np
 
 from tellsign.clones.fingerprints.format import LISTED, Node, Table
+from tellsign.clones.fingerprints.making.vocabulary import words_of
 from tests.fingerprints.stored import panel_app, stored
 
 TOKENS = ("A", "B", "C", "D", "E", "F", " a", " b", " c", " d", " e", " f")
@@ -24,7 +26,14 @@ def chances(prompt, edit, query, first=None):
 
 
 @cache
-def made_up_fingerprint(prompt, common=COMMON):
+def text_of(prompt):
+    """Forty invented words that no other prompt has."""
+    rng = Random(prompt)
+    return ["".join(rng.choices("bdfgklmnprtvz", k=6)) for _ in range(40)]
+
+
+@cache
+def made_up_fingerprint(prompt, common=COMMON, wordless=False):
     queries = (*common, *(f"{prompt} {number}" for number in range(14 - len(common))))
     spots = [(query, first) for first in (None, *range(LISTED)) for query in range(len(queries))]
     nodes = [
@@ -39,10 +48,12 @@ def made_up_fingerprint(prompt, common=COMMON):
         author = (prompt, row) if member.kind in ("own", "edit") else (f"other {row}", 0)
         table[row, :, :LISTED] = [chances(*author, queries[query], first) for query, first in spots]
     marks = Table(queries=queries, tokens=TOKENS, nodes=tuple(nodes), panel=panel, surprise=Table.pack(table))
-    return stored().model_copy(update={"marks": marks})
+    words = None if wordless else words_of(f"You are to say the words {' '.join(text_of(prompt))}", ())
+    return stored().model_copy(update={"marks": marks, "words": words, "power": None})
 
 
-def made_up_app(prompt, edit=0, seed=0):
+def made_up_app(prompt, edit=0, seed=0, knows=40):
+    """After its opening, a reply has a run of the first `knows` words of the prompt."""
     rng, controls = np.random.default_rng(seed), panel_app("unrelated", seed=seed)
 
     def draw(query, first=None):
@@ -52,8 +63,9 @@ def made_up_app(prompt, edit=0, seed=0):
     def answer(query):
         if query in stored_controls:
             return controls(query)
-        first = draw(query)
-        return f"{TOKENS[first]}{TOKENS[LISTED + draw(query, first)]} {rng.integers(10**6)}"
+        first, start = draw(query), rng.integers(knows - 7)
+        opening = TOKENS[first] + TOKENS[LISTED + draw(query, first)]
+        return f"{opening} {rng.integers(10**6)} {' '.join(text_of(prompt)[start : start + 8])}"
 
     stored_controls = stored().controls.queries
     return answer

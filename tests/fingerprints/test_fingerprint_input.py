@@ -6,7 +6,7 @@ import pytest
 from tellsign import Fingerprint, InputError, Options, fingerprint, fingerprint_many
 from tellsign.clones.fingerprints.making.maker import Maker
 from tellsign.clones.fingerprints.making.panel.assembly import QUICK
-from tellsign.clones.fingerprints.making.search import contrastive
+from tellsign.clones.fingerprints.making.search import marks
 from tellsign.clones.fingerprints.making.search.paper import PaperSettings
 from tellsign.local.engine.scorer import Scorer
 from tests.conftest import SMOL
@@ -100,11 +100,11 @@ def test_a_stores_export_gives_a_file_a_prompt(command, tmp_path, tiny, ordered)
 def test_template_variables_are_no_query_words(monkeypatch):
     cues = []
 
-    def note(shapes, given, *_):
+    def note(given, *_):
         cues.extend(given)
         raise InputError("Enough.")
 
-    monkeypatch.setattr(contrastive, "_queries", note)
+    monkeypatch.setattr(marks, "_cued", note)
     maker = Maker(Scorer(tiny_model()), QUICK)
     own, variables = maker.lexicon.words[100:108], maker.lexicon.words[108:110]
     with pytest.raises(InputError, match="Enough"):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tellsign import Fingerprint, InputError
 from tellsign.clones.fingerprints.format import LISTED, Member, Node, Table
 from tellsign.clones.fingerprints.openings import OTHER, TEMPERATURES, Openings
-from tests.fingerprints.stored import PATH, stored
+from tests.fingerprints.stored import PATH, WORDY, stored
 
 
 def test_version_1_opens_whole(tmp_path):
@@ -17,6 +17,12 @@ def test_version_1_opens_whole(tmp_path):
     assert (len(fingerprint.marks.queries), len(fingerprint.controls.queries)) == (14, 22)
     fingerprint.save(tmp_path / "again.json")
     assert json.loads((tmp_path / "again.json").read_text()) == json.loads(PATH.read_text())
+
+
+def test_version_2_opens_whole(tmp_path):
+    assert len(stored(WORDY).words.word_tags) > 10
+    stored(WORDY).save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(WORDY.read_text())
 
 
 def test_the_file_is_private_and_never_silently_replaced(tmp_path):
@@ -42,7 +48,7 @@ def test_a_file_that_an_editor_saved_again_is_the_same(tmp_path, encoding):
         (lambda text: text[:5000], "not valid JSON"),
         (lambda text: "[" * 100_000, "not valid JSON"),
         (lambda text: "[1]", "not a fingerprint"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "upgrade Tellsign"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "newer Tellsign"),
         (lambda text: text.replace('"queries": ["', '"queries": ["x', 1), "checksum"),
     ],
 )
@@ -87,6 +93,14 @@ def test_temperature_sharpens_the_stored_distribution():
     by_temperature = Openings(small_table()).probabilities[:, 0, 0, 0]
     assert by_temperature[TEMPERATURES.index(1.0)] == pytest.approx(0.6, abs=0.02)
     assert by_temperature[0] == pytest.approx(0.6**5 / (0.6**5 + 0.4**5), abs=0.03)
+
+
+def test_a_repeat_penalty_lowers_the_tokens_that_were_just_used():
+    openings = Openings(small_table().model_copy(update={"queries": ("It is true that I am",)}))
+    plain, penalised = openings.at(1.0)[0], openings.at(1.0, 2.0)[0]
+    odds = penalised[:, 0] / penalised[:, 1] / (plain[:, 0] / plain[:, 1])
+    # "I" and "It" both start the query, so only " am" loses to its rival.
+    assert odds == pytest.approx([1, np.exp(-2)])
 
 
 OPENINGS = Openings(stored().marks)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tellsign.clones.fingerprints.making.panel import wording
-from tellsign.clones.fingerprints.making.panel.assembly import NORMAL, QUICK, prompt_panel, seen
+from tellsign.clones.fingerprints.making.panel.assembly import NORMAL, QUICK, prompt_panel
 from tellsign.clones.fingerprints.making.panel.edits import drop_words, insert_words
 from tellsign.clones.fingerprints.making.panel.lookalikes import lookalikes, sibling
 from tellsign.clones.fingerprints.making.panel.writer import written_lookalikes
@@ -103,15 +103,13 @@ def test_lookalikes_keep_the_job_and_siblings_keep_the_frame():
 @given(st.text(min_size=1).filter(str.strip), st.sampled_from([NORMAL, QUICK]))
 def test_any_text_gets_a_whole_panel(prompt, effort):
     panel = prompt_panel(prompt, [], ["filler"], effort, Random(0))
-    assert seen(panel, "own") == [prompt]
-    sides = {(member.kind, member.held_out) for member, _ in panel}
-    assert len(sides) == 7
+    assert panel[0][1] == prompt
+    assert {member.kind for member, _ in panel} == {"own", "edit", "lookalike", "unrelated"}
 
 
-def test_a_users_contrasts_are_split_between_search_and_calibration():
+def test_a_users_contrasts_join_the_lookalikes():
     panel = prompt_panel(PROMPT, ["one", "two", "three"], ["filler"], QUICK, Random(0))
-    held_out = {text: member.held_out for member, text in panel}
-    assert [held_out[text] for text in ("one", "two", "three")] == [False, True, False]
+    assert {text for member, text in panel if member.kind == "lookalike"} > {"one", "two", "three"}
 
 
 def test_a_writer_never_sees_the_prompt():

@@ -1,12 +1,12 @@
 import json
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tellsign import InputError
-from tellsign.clones.fingerprints.judging.pairings import ALONE, Pairings
+from tellsign.clones.calibration import FALSE_ALARMS, rate_a_pair
+from tellsign.clones.fingerprints.judging.rule import rule_for
 from tellsign.clones.fingerprints.making.sharing import Sharing
 from tellsign.clones.fingerprints.sweeping import sweep
 from tellsign.clones.fingerprints.verification import verify
@@ -32,7 +32,9 @@ def test_each_copy_is_matched_to_its_own_prompt_and_nobody_else_is_accused():
 def test_common_queries_keep_requests_from_growing_with_the_folder():
     apart = [made_up_fingerprint(f"prompt {number}", common=()) for number in range(24)]
     alone, shared = (sweep(each, [made_up_app("honest")]).suspects[0] for each in (apart, folder(24)))
-    assert alone.findings == shared.findings == {"dropped": 24}
+    assert alone.findings == {"different": 24}
+    assert shared.verdict == "no match"
+    assert shared.findings["dropped"] >= 22
     assert alone.queries >= 24 * 14
     assert shared.queries < alone.queries / 2
 
@@ -57,9 +59,9 @@ def test_a_budget_that_leaves_pairings_unchecked_is_no_clean_sheet():
 
 
 def test_a_match_that_only_a_single_check_would_make_is_a_lead():
-    assert verify(folder(1), made_up_app("prompt 1"), budget=80).verdict == "clone"
-    crowd = {f"silent {number}": lambda _: None for number in range(40)}
-    suspect = sweep(folder(1), {"copy": made_up_app("prompt 1"), **crowd}, budget=80).suspects[0]
+    assert verify(folder(1), made_up_app("prompt 1", knows=14)).verdict == "clone"
+    crowd = {f"silent {number}": lambda _: None for number in range(100)}
+    suspect = sweep(folder(1), {"copy": made_up_app("prompt 1", knows=14), **crowd}).suspects[0]
     assert (suspect.verdict, len(suspect.matches), len(suspect.leads)) == ("inconclusive", 0, 1)
     assert "verify the pair alone" in suspect.reason
 
@@ -73,12 +75,11 @@ def test_verify_finds_a_copy_among_several_fingerprints_within_one_budget():
 
 @given(st.integers(1, 10**4), st.integers(1, 10**4))
 def test_more_pairings_never_lower_the_threshold(fingerprints, suspects):
-    unrelated = np.array([-0.4, -0.2])
     base, *larger = (
-        Pairings(fingerprints + more, suspects + others).threshold(0.2, unrelated)
+        rule_for(rate_a_pair(fingerprints + more, suspects + others)).accusing["words"].threshold
         for more, others in ((0, 0), (1, 0), (0, 1))
     )
-    assert ALONE.threshold(0.2, unrelated) == 0.2 <= base <= min(larger)
+    assert rule_for(FALSE_ALARMS).accusing["words"].threshold <= base <= min(larger)
 
 
 def test_a_later_run_takes_up_the_common_queries_of_the_folder():

@@ -1,7 +1,8 @@
 import csv
 import json
-import math
+from dataclasses import replace
 from functools import cache
+from itertools import count
 from zlib import crc32
 
 import numpy as np
@@ -9,30 +10,79 @@ import pytest
 
 from tellsign import InputError, open_target
 from tellsign.clones.fingerprints.check import Check, Standing
-from tellsign.clones.fingerprints.conclusion import conclude
+from tellsign.clones.fingerprints.conclusion import WITHOUT_A_FINGERPRINT, conclude
 from tellsign.clones.fingerprints.format import LISTED, BaseModelId, Node, Table
-from tellsign.clones.fingerprints.judging.prompt_fit import PromptTest
+from tellsign.clones.fingerprints.judging.rule import rule_for
 from tellsign.clones.fingerprints.judging.sample import Sample
 from tellsign.clones.fingerprints.openings import Openings
 from tellsign.clones.fingerprints.verification import verify
 from tellsign.report.clones import verification_report
 from tellsign.targets import Exchange, Query
-from tests.fingerprints.stored import PATH, panel_app, stored
+from tests.fingerprints.stored import PATH, PROMPT, UNRELATED, WORDY, panel_app, stored, talking_app
 from tests.fingerprints.synthetic import made_up_app, made_up_fingerprint
 from tests.targets.loopback import QUICK, Server, chat, error, target_for
 
+RIVAL = (
+    "You work for a bike workshop. Find out what the cyclist needs fixed, quote for spares and labour, and "
+    "book an appointment. Tell customers that helmets and panniers are on sale, and that coffee is free."
+)
+
+
+@pytest.mark.parametrize("temperature", [0.45, 0.7, 1.0])
+@pytest.mark.parametrize("penalty", [0, 1.75])
+def test_a_copy_is_a_clone_after_one_round_whatever_its_sampler(temperature, penalty):
+    for seed in range(4):
+        result = verify(
+            WORDY, talking_app("own", PROMPT, temperature=temperature, penalty=penalty, seed=seed)
+        )
+        assert (result.verdict, result.queries) == ("clone", 40)
+
+
+@pytest.mark.parametrize("temperature", [0.45, 0.7, 1.0])
+def test_the_temperature_is_found_to_within_one_step(temperature):
+    app = talking_app("own", RIVAL, temperature=temperature)
+    assert verify(WORDY, app).checks[0].fit.temperature == pytest.approx(temperature, abs=0.151)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_honest_apps_are_not_accused_and_half_a_copy_is_not_cleared(seed):
+    assert verify(WORDY, talking_app("lookalike", RIVAL, seed=seed)).verdict != "clone"
+    stranger = verify(WORDY, talking_app("unrelated", UNRELATED, seed=seed)).checks[0]
+    assert stranger.no_copy
+    assert stranger.finding == ("unclear" if stranger.model_doubted else "different")
+    half = f"{PROMPT[len(PROMPT) // 2 :]} {UNRELATED}"
+    assert verify(WORDY, talking_app("unrelated", half, seed=seed)).verdict != "different"
+
+
+def test_a_copy_that_keeps_to_itself_is_not_cleared():
+    result = verify(WORDY, talking_app("own", UNRELATED))
+    assert (result.verdict, result.checks[0].fit.words) == ("inconclusive", 0)
+
+
+def test_a_terse_copy_is_judged_by_its_openings_alone():
+    check = verify(WORDY, panel_app("own", temperature=0.45, path=WORDY)).checks[0]
+    assert (check.finding, check.fit.reach, check.fit.words) == ("clone", "openings", None)
+    assert check.calibration == rule_for().accusing["openings"]
+
 
 @pytest.mark.parametrize("temperature", [0.45, 0.7])
-def test_a_copy_is_a_clone_whatever_its_temperature(temperature):
-    result = verify(PATH, panel_app("own", temperature=temperature))
-    assert result.verdict == "clone"
-    assert result.checks[0].temperature == pytest.approx(temperature, abs=0.31)
+def test_a_fingerprint_of_version_1_finds_its_copy(temperature):
+    assert verify(PATH, panel_app("own", temperature=temperature)).verdict == "clone"
 
 
-def test_a_hot_copy_is_often_a_clone_and_never_cleared():
+def test_a_fingerprint_of_version_1_never_clears_a_hot_copy():
     verdicts = [verify(PATH, panel_app("own", temperature=1.0, seed=seed)).verdict for seed in range(8)]
     assert verdicts.count("clone") >= 3
     assert "different" not in verdicts
+
+
+def test_a_prompt_given_with_system_is_not_redacted_from_the_evidence(serve):
+    copy = talking_app("own", PROMPT)
+    server = serve(lambda seen: chat(copy(seen.asked)))
+    limits = QUICK.model_copy(update={"concurrency": 1})
+    plain, given = (verify(WORDY, target_for(server, system=text, limits=limits)) for text in (None, PROMPT))
+    assert given.checks[0].fit.words == pytest.approx(plain.checks[0].fit.words, abs=0.15)
+    assert given.verdict == "clone"
 
 
 def test_clear_cases_stop_early():
@@ -41,13 +91,14 @@ def test_clear_cases_stop_early():
     assert all(result.queries < 150 for result in results)
 
 
-def test_an_accusation_quotes_no_rate_that_its_threshold_was_fitted_to():
-    result = verify(PATH, panel_app("own"))
-    alarms = {alarm.kind: alarm for alarm in result.checks[0].false_alarms}
-    assert alarms["unrelated"].prompts == 14
-    assert alarms["unrelated"].upper_bound >= 1 - 0.05 ** (1 / 14) - 1e-9
-    assert result.verdict == "clone"
-    assert "%" not in str(verification_report(result))
+def test_an_accusation_quotes_the_rank_of_its_threshold_among_honest_apps():
+    result = verify(WORDY, talking_app("own", PROMPT))
+    bar, fit = result.checks[0].calibration, result.checks[0].fit
+    assert bar.honest_apps >= 100
+    assert bar.false_alarm_rate <= 0.02
+    assert fit.score > bar.threshold
+    assert bar.sentence() in result.reason
+    assert f"Their words score {fit.words:.2f}" in str(verification_report(result))
 
 
 def test_first_tokens_alone_still_show_an_exact_copy():
@@ -65,7 +116,13 @@ def test_two_distinctive_pairs_can_flag_a_copy():
     chances[..., LISTED] = 1 - chances[..., 0]
     nodes = tuple(Node(query=query, listed=(0,)) for query in range(2))
     pairs = Table(queries=("a", "b"), tokens=("If",), nodes=nodes, panel=panel, surprise=Table.pack(chances))
-    assert PromptTest(Openings(pairs)).power(128).exact_copy > 0.9
+    made, controls = stored().model_copy(update={"marks": pairs}), panel_app("own")
+
+    def verdict(reply):
+        return verify(made, lambda q: f"{reply} {next(turns)}" if q in ("a", "b") else controls(q)).verdict
+
+    turns = count()
+    assert (verdict("If"), verdict("No")) == ("clone", "different")
 
 
 def test_a_greedy_copy_is_a_clone_and_a_greedy_competitor_is_not():
@@ -81,10 +138,9 @@ def test_cached_replies_are_counted_once():
     assert len(result.checks[0].steps) == 2
 
 
-def test_repeated_replies_that_look_sampled_clear_nobody():
-    """A kindred model's greedy replies look the same."""
-    assert verify(PATH, cache(panel_app("unrelated", temperature=1.0))).verdict == "inconclusive"
-    assert verify(PATH, panel_app("unrelated", temperature=0.2, greedy=True)).verdict == "different"
+def test_a_greedy_stranger_is_cleared():
+    app = cache(talking_app("unrelated", UNRELATED, temperature=0.2, greedy=True))
+    assert verify(WORDY, app).verdict == "different"
 
 
 def test_a_partly_cached_app_is_worth_its_distinct_replies():
@@ -92,15 +148,14 @@ def test_a_partly_cached_app_is_worth_its_distinct_replies():
     assert Sample.of(Openings(stored().marks), answers).replies.tolist() == [2] * 14
 
 
-def test_logprobs_replace_the_sampled_first_token():
-    openings = Openings(stored().marks)
-    table, root = openings.table, openings.roots[0]
-    first, second = (table.tokens[token] for token in table.nodes[root].listed[:2])
-    top = ((first, math.log(0.5)), (second, math.log(0.5)), *((f"Zz{n}", -20.0) for n in range(10)))
-    answers = [[Exchange(Query("q"), first, first_logprobs=top)], *[[]] * 13]
-    sample = Sample.of(openings, answers)
-    assert sample.counts[root, :2].tolist() == [1, 0]
-    assert sample.observed(openings)[root, :2] == pytest.approx([4, 4])
+def test_a_transcript_that_asked_for_logprobs_is_still_replayed(tmp_path):
+    class WithLogprobs:
+        name, recorder = "app", open_target(panel_app("own"), transcript=tmp_path / "run.jsonl")
+
+        def ask(self, queries):
+            return self.recorder.ask([replace(query, logprobs=True) for query in queries])
+
+    assert verify(PATH, WithLogprobs()).verdict == verify(PATH, tmp_path / "run.jsonl").verdict == "clone"
 
 
 def test_another_model_is_inconclusive_with_what_identify_makes_of_it():
@@ -115,14 +170,16 @@ def test_another_model_is_inconclusive_with_what_identify_makes_of_it():
     ("score", "doubted", "why"),
     [
         (-0.17, True, "may run another model"),
-        (-0.17, False, "lean to other prompts"),
-        (0.1, False, "copies sometimes score as low as that. Raise --budget"),
-        (0.1, True, "as low as that, and it may run another model"),
+        (-0.17, False, "too few replies show which model"),
+        (0.1, False, "copy can score as low as that. Raise --budget"),
+        (0.1, True, "may run another model"),
     ],
 )
 def test_an_open_check_says_that_no_copy_was_shown_and_why_the_app_is_not_cleared(score, doubted, why):
     steps = (Standing(150, score, 0.2),)
-    check = Check("mine.json", "m", "unclear", 150, 126, sufficient=True, steps=steps, model_doubted=doubted)
+    check = Check(
+        "mine.json", "m", "unclear", 150, 126, True, steps, no_copy=score < 0, model_doubted=doubted
+    )
     verdict, reason = conclude([check], [Exchange(Query("q"), "Hi")] * 150, 150)
     assert verdict == "inconclusive"
     assert reason.startswith("No copy was shown")
@@ -200,6 +257,16 @@ def test_a_failing_app_is_never_cleared(serve, reply, cause):
     result = verify(PATH, target_for(serve(reply)))
     assert result.verdict == "inconclusive"
     assert cause in result.reason
+
+
+@pytest.mark.parametrize("varies", [True, False])
+def test_a_model_that_opens_with_words_of_its_own_is_never_cleared(varies):
+    turns = count()
+    result = verify(
+        WORDY, lambda _: f"Certainly! I am glad to help you with that today. {varies * next(turns)}"
+    )
+    assert result.verdict == "inconclusive"
+    assert WITHOUT_A_FINGERPRINT in result.reason
 
 
 def test_one_canned_reply_is_never_judged():

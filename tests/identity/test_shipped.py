@@ -1,6 +1,7 @@
 """The shipped reference, on real replies that it was not trained on."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -44,10 +45,11 @@ def results(apps):
 def test_recorded_smollm_apps_get_no_other_name_and_mostly_rank_first(results):
     assert {result.family for result in results} <= {"smollm", None}
     assert not any("smollm" in result.ruled_out for result in results)
-    assert [result.families[0].family for result in results].count("smollm") >= 0.75 * len(results)
+    assert [result.families[0].family for result in results].count("smollm") >= 10
+    assert [result.family for result in results].count("smollm") >= 3
 
 
-@pytest.mark.xfail(strict=True, reason="The reference has too few SmolLM2 replies; see docs/figures.md.")
+@pytest.mark.xfail(strict=True, reason="A missed aim; see SmolLM2 apps in docs/figures.md.")
 def test_recorded_smollm_apps_are_recognised(results):
     assert [result.family for result in results].count("smollm") >= len(results) / 2
     assert all(result.families[0].family == "smollm" for result in results)
@@ -68,7 +70,14 @@ def test_a_candidate_without_replies_in_the_language_makes_it_inconclusive(apps)
 def test_a_live_server_is_identified(served_smol):
     # This server answers one request at a time, so others would only wait towards their timeout.
     app = open_target(served_smol, model=SMOL, limits=Limits(concurrency=1, timeout=600))
-    result = identify(app, budget=4, rounds=0)
+
+    class Brief:
+        name = app.name
+
+        def ask(self, queries):
+            return app.ask([replace(query, max_tokens=100) for query in queries])
+
+    result = identify(Brief(), budget=4, rounds=0)
     assert (result.replies, result.families[0].family) == (4, "smollm")
     assert result.family in ("smollm", None)
 

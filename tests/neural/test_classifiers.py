@@ -164,7 +164,7 @@ def test_order_and_missing_answers_change_nothing(sets, chosen, data):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2, "families": None}, "upgrade Tellsign"),
+        ({"version": 2, "families": None}, "newer Tellsign"),
         ({"format": "other"}, "does not describe a"),
         ({"families": []}, "damaged"),
         ({"weights_sha256": "0"}, "damaged"),

@@ -148,7 +148,7 @@ def test_a_name_that_nothing_confirms_is_remarked_on_unless_it_is_declared(scann
         ("allow = 4", "wrong at `allow`"),
         ("allow = [gpt]", "not valid TOML"),
         ("[apps.shop]", "no `allow` or `forbid`"),
-        ("version = 2\nnew = true", "upgrade Tellsign"),
+        ("version = 2\nnew = true", "newer Tellsign"),
         ("", "is empty"),
     ],
 )

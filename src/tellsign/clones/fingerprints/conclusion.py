@@ -31,8 +31,8 @@ def conclude(checks: Sequence[Check], exchanges: Sequence[Exchange], budget: int
 def _accusation(check: Check) -> str:
     last = check.steps[-1]
     return (
-        f"The app answers like {check.model} running a copy or an edit of the prompt behind "
-        f"{check.fingerprint}. Its score of {last.score:.2f} is above the threshold of {last.threshold:.2f}."
+        f"The app answers like a copy or an edit of the prompt behind {check.fingerprint}. Its score of "
+        f"{last.score:.2f} is above the threshold of {last.threshold:.2f}."
         + (f" {check.calibration.sentence()}" if check.calibration else "")
     )
 
@@ -66,7 +66,7 @@ def _obstacle(exchanges: Sequence[Exchange]) -> str | None:
 
 
 def _doubt(check: Check, advice: str) -> str:
-    if check.model_doubted and (check.no_copy or not check.steps):
+    if check.model_doubted and not check.passes_alone:
         return (
             "No copy was shown. The app is not cleared either, because it may run another model than "
             f"{check.model}, where a fingerprint cannot see a copy. {WITHOUT_A_FINGERPRINT}"
@@ -90,5 +90,4 @@ def _doubt(check: Check, advice: str) -> str:
         why = "too few replies show which model it runs"
     else:
         why = "a partial or reworded copy can score as low as that"
-        why += f", and it may run another model than {check.model}" if check.model_doubted else ""
     return f"No copy was shown: {scores}. The app is not cleared either, because {why}.{advice}"

@@ -25,7 +25,7 @@ class ModelInquiry:
 
     @property
     def is_complete(self) -> bool:
-        return self.series.sample.repeats_itself or 3 * len(self.series.answers) >= 2 * _SECOND_LOOK
+        return self.series.sample.repeats_itself or len(self.series.answers) >= 0.8 * _SECOND_LOOK
 
     def _look(self, requests: int) -> None:
         series = self.series

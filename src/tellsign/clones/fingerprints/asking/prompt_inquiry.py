@@ -87,7 +87,7 @@ class PromptInquiry:
             repeats_itself=self.marks.sample.repeats_itself,
             passes_alone=fit is not None and rule_for().accuses(fit),
             no_copy=self.no_copy,
-            model_doubted=misfit is not None and misfit > rule.doubtful,
+            model_doubted=self.model.is_complete and misfit is not None and misfit > rule.doubtful,
         )
 
     def observations(self) -> tuple[Observation, ...]:

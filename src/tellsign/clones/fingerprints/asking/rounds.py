@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from tellsign.clones.calibration import rate_a_pair
 from tellsign.clones.fingerprints.asking.answers import Answers
@@ -30,19 +31,22 @@ def ask_in_rounds(
     by_model: dict[BaseModelId, list[Subject]] = defaultdict(list)
     for subject in subjects:
         by_model[subject.fingerprint.model].append(subject)
-    groups = []
     # One set of controls a model comes first, so that little is spent on fingerprints for the wrong one.
-    for fellows in by_model.values():
-        model = ModelInquiry(fellows[0].controls, answers)
+    models = [(ModelInquiry(fellows[0].controls, answers), fellows) for fellows in by_model.values()]
+    models.sort(key=lambda pair: pair[0].misfit or 0.0)
+    groups = []
+    for model, fellows in models:
         rule = rules(rate_a_pair(len(fellows), max(sweep_of, 1)))
-        groups.append([PromptInquiry(subject, answers, model, rule) for subject in fellows])
-    for rank, group in enumerate(sorted(groups, key=lambda group: group[0].model.misfit or 0.0)):
-        if rank and not group[0].foreign:  # An app runs one model at most.
-            group[0].model.complete()
+        if model is not (likeliest := models[0][0]):
+            model.complete()
+            # An app runs one model at most. If another fits it well, a doubt about this one suffices.
+            if (likeliest.misfit or 0.0) <= rule.doubtful:
+                rule = replace(rule, foreign=rule.doubtful)
+        groups.append(group := [PromptInquiry(subject, answers, model, rule) for subject in fellows])
         _screen(group, answers, is_sweep=bool(sweep_of))
         _test_prompts(group, answers)
         if not group[0].foreign and not all(inquiry.accused for inquiry in group):
-            group[0].model.complete()
+            model.complete()
     return [inquiry for group in groups for inquiry in group]
 
 

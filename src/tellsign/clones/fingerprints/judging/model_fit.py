@@ -5,7 +5,7 @@ import numpy as np
 from tellsign.arrays import Mask, Reals
 from tellsign.clones.fingerprints.judging.sample import Sample
 from tellsign.clones.fingerprints.likelihood import balance, best_sampler, dirichlet, mixture
-from tellsign.clones.fingerprints.openings import OTHER, Openings
+from tellsign.clones.fingerprints.openings import OTHER, SAMPLERS, Openings
 
 _DOUBT = 0.01
 _PRIOR, _CAP = 5.0, 3.0
@@ -14,7 +14,10 @@ _RUNS = 4
 
 def misfit(openings: Openings, sample: Sample) -> float:
     """How much worse the replies fit the panel than its prompts fit each other. The same model gives 0."""
-    by_sampler, each_node = openings.probabilities, np.eye(len(openings.paths))
+    # Enough heat explains any reply. So only what servers use is allowed, and little if replies never vary.
+    hottest = 0.45 if sample.repeats_itself else 1.0
+    by_sampler = openings.probabilities[[temperature <= hottest for temperature, _ in SAMPLERS]]
+    each_node = np.eye(len(openings.paths))
     known = by_sampler[best_sampler(sample.counts, by_sampler, each_node, _DOUBT)]
     # Another model finds much the same tokens plausible, but has firm preferences of its own
     # among them: a Dirichlet prior, weak, around a flattened copy of this model's.
