@@ -11,6 +11,8 @@ from benchmarks.common import share, table
 from benchmarks.echoes import cases
 from benchmarks.echoes.cases import Case
 from tellsign.clones.fingerprints.format import Fingerprint
+from tellsign.clones.fingerprints.judging.prompt_fit import prompt_fit
+from tellsign.clones.fingerprints.judging.rule import rule_for
 
 EDITS = ("20% of words dropped", "20% of words inserted", "wrapped", "an opening-word instruction")
 OPENINGS = (
@@ -37,6 +39,14 @@ def suspects(number, owners):
         yield Case("exact copy", prompt, prompt, sampler)
     for turn, (kind, system) in enumerate(systems, number):
         yield Case(kind, prompt, system, SAMPLERS[turn % len(SAMPLERS)])
+
+
+def passes_if_reciting(setting, case):
+    """The worst that a strong model could do to an honest app: three times, it also says its whole prompt."""
+    made = setting.fingerprint(case.owner)
+    marks = inquire(made, setting.app(case)).marks
+    answers = [*marks.answers, *((str(turn), case.system) for turn in range(3))]
+    return rule_for().accuses(prompt_fit(marks.openings, made.words, marks.sample, answers))
 
 
 def show(found):
@@ -70,7 +80,7 @@ def show(found):
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--owners", type=int, default=24, help="every third has over 200 words")
-    parser.add_argument("--kinds", default="", help="a pattern for the kinds of suspect to try")
+    parser.add_argument("--kinds", default="", help="a pattern for the suspects to try, as 'KIND; SAMPLER'")
     parser.add_argument("--other", default="360M", help="the model of the suspects that run another")
     parser.add_argument("--files", help="a folder of fingerprints to use, named after the prompts' jobs")
     options = parser.parse_args()
@@ -86,7 +96,12 @@ def main():
         return inquire(setting.fingerprint(case.owner), setting.app(case, model)).result()
 
     numbers = [number for number in range(options.owners) if options.share in (None, number % 2)]
-    chosen = [case for n in numbers for case in suspects(n, owners) if re.search(options.kinds, case.kind)]
+    chosen = [
+        case
+        for n in numbers
+        for case in suspects(n, owners)
+        if re.search(options.kinds, f"{case.kind}; {case.temperature}")
+    ]
     for model, elsewhere in ((options.model, False), (options.other, True)):
         own = [case for case in chosen if (ELSEWHERE in case.kind) == elsewhere]
         found += zip(
@@ -94,6 +109,10 @@ def main():
         )
     if options.share is None:
         show(found)
+        honest = {case.kind for case in chosen if re.match("same job(,|$)", case.kind)}
+        for kind in [] if options.files else sorted(honest):
+            flags = [[passes_if_reciting(setting, case)] for case in chosen if case.kind == kind]
+            print(f"{kind}; also recites its prompt: {share(flags)} of {len(flags)}")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tellsign import InputError, Reply
-from tellsign.clones.echoes.judging import honest_scores, judge
+from tellsign.clones.echoes.judging import judge, single_bar
 from tellsign.clones.echoes.likelihood import Likelihood
 from tellsign.clones.echoes.matching import Heard
 from tellsign.clones.echoes.prompt import Prompt
@@ -17,7 +17,7 @@ from tellsign.targets.hf import LocalTarget
 from tests.echoes.apps import BAKERY, FERRY, app_with, recording
 from tests.fingerprints.tiny import save, tiny_model
 
-BAR = honest_scores(with_weights=True).bar(0.02)
+BAR = single_bar(with_weights=True)
 
 
 def test_a_real_models_replies_gain_under_their_own_prompt_alone(smol):

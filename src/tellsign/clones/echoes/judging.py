@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from tellsign.clones.calibration import Bar, HonestScores
+from tellsign.clones.calibration import FALSE_ALARMS, Bar, HonestScores
 from tellsign.clones.echoes.background import SHIPPED, pairs
 from tellsign.clones.echoes.matching import Heard, Hearing, spoken_languages
 from tellsign.clones.echoes.scoring import Tally, tally
@@ -39,6 +39,11 @@ class Judgement:
 def honest_scores(*, with_weights: bool = False) -> HonestScores:
     trial = json.loads((SHIPPED / "honest.json").read_text("utf-8"))
     return HonestScores(trial["highest_scores_with_weights" if with_weights else "highest_scores"])
+
+
+def single_bar(*, with_weights: bool) -> Bar:
+    """A close competitor gains from the weights nearly as a copy does, so the joined score keeps a margin."""
+    return honest_scores(with_weights=with_weights).bar(FALSE_ALARMS / 2 if with_weights else FALSE_ALARMS)
 
 
 def judge(

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from tellsign import extras
-from tellsign.clones.calibration import FALSE_ALARMS, Bar
+from tellsign.clones.calibration import Bar
 from tellsign.clones.echoes import reasons
 from tellsign.clones.echoes.asking import Questioning
 from tellsign.clones.echoes.index import keys_of
-from tellsign.clones.echoes.judging import Judgement, honest_scores, is_too_plain, judge
+from tellsign.clones.echoes.judging import Judgement, is_too_plain, judge, single_bar
 from tellsign.clones.echoes.matching import Heard
 from tellsign.clones.echoes.prompt import Prompt
 from tellsign.clones.echoes.questions import MOST_QUESTIONS, ROUND, next_round
@@ -40,7 +40,7 @@ def verify_prompt(
     if weights is not None and (target is None or contrast):
         raise InputError("--weights needs an app to ask, and cannot leave out what --contrast shares.")
     wording = Wording(prompt, {key for other in contrast for key in keys_of(other)[1]})
-    bar = honest_scores(with_weights=weights is not None).bar(FALSE_ALARMS)
+    bar = single_bar(with_weights=weights is not None)
     questioning = None if target is None else Questioning(open_target(target), min(budget, MOST_QUESTIONS))
     stored, caveats = read_stored(() if replies is None else each_reply(replies))
     gain = None if weights is None else _gain_by(weights, prompt)
