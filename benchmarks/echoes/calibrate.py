@@ -11,7 +11,6 @@ from unittest.mock import patch
 
 from benchmarks.echoes import cases
 from benchmarks.echoes.apps import ReplyStore, SampledApp
-from benchmarks.echoes.gains import KeptGains
 from tellsign.clones.calibration import Bar
 from tellsign.clones.echoes.asking import Questioning
 from tellsign.clones.echoes.background import SHIPPED
@@ -23,10 +22,9 @@ from tellsign.clones.echoes.wording import Wording
 NEVER = Bar(math.inf, 0, 0, extrapolated=False)
 
 
-def highest_score(store, case, gains=None):
+def highest_score(store, case):
     questioning = Questioning(SampledApp(store, case.system), MOST_QUESTIONS)
-    gain = gains and gains.of(case.owner)
-    return max(look.score for look in question(Wording(Prompt(case.owner)), questioning, NEVER, gain=gain)[1])
+    return max(look.score for look in question(Wording(Prompt(case.owner)), questioning, NEVER)[1])
 
 
 if __name__ == "__main__":
@@ -36,8 +34,6 @@ if __name__ == "__main__":
     honest, store = cases.share_of(honest, options.share), ReplyStore(options.work, options.model)
     with patch("tellsign.clones.echoes.wording.customary_pairs", frozenset):
         scores = store.complete([partial(highest_score, store, case) for case in honest])
-        gains = KeptGains(options.work, options.model)
-        joined = [highest_score(store, case, gains) for case in honest]
     for score, case in sorted(zip(scores, honest, strict=True), key=lambda pair: -pair[0])[:8]:
         print(score, case.kind)
     if options.share is None:
@@ -45,6 +41,5 @@ if __name__ == "__main__":
             "version": 1,
             "model": f"SmolLM2-{options.model}-Instruct",
             "highest_scores": sorted(scores),
-            "highest_scores_with_weights": sorted(joined),
         }
         (SHIPPED / "honest.json").write_text(json.dumps(shipped) + "\n")

@@ -3,12 +3,10 @@
 from collections import defaultdict
 from functools import partial
 from statistics import median
-from unittest.mock import patch
 
 from benchmarks.common import share, table
 from benchmarks.echoes import cases
 from benchmarks.echoes.apps import ReplyStore, SampledApp
-from benchmarks.echoes.gains import KeptGains
 from tellsign.clones.echoes.prompt import Prompt
 from tellsign.clones.echoes.verification import verify_prompt
 from tellsign.logs import Reply
@@ -17,9 +15,8 @@ ONCE = ("half of the prompt", "reworded")
 """Kinds that have no aim and take every question. Every third owner has them."""
 
 
-def check(store, case, weights=None):
-    app = SampledApp(store, case.system, case.temperature)
-    return verify_prompt(Prompt(case.owner), app, weights=weights)
+def check(store, case):
+    return verify_prompt(Prompt(case.owner), SampledApp(store, case.system, case.temperature))
 
 
 def overheard(store, written, honest):
@@ -60,7 +57,6 @@ if __name__ == "__main__":
     parser.add_argument("--owners", type=int, default=30)
     parser.add_argument("--real", type=int, default=12, help="public prompts: exact copies, and neighbours")
     parser.add_argument("--kinds", default="", help="only kinds that start with one of these, split by |")
-    parser.add_argument("--weights", action="store_true", help="with the weights of the apps' model")
     options = parser.parse_args()
     written, real = cases.owners("report"), cases.real_prompts(options.prompts, "report")
     written = written[:: len(written) // options.owners][: options.owners]
@@ -76,12 +72,7 @@ if __name__ == "__main__":
     chosen += cases.neighbours([owner["prompt"] for owner in written] + real, real, options.real)
     chosen = [case for case in chosen if case.kind.startswith(tuple(options.kinds.split("|")))]
     chosen, store = cases.share_of(chosen, options.share), ReplyStore(options.work, options.model)
-    gains, weights = KeptGains(options.work, options.model), options.model if options.weights else None
-    with patch("tellsign.clones.echoes.verification._gain_by", lambda _, prompt: gains.of(prompt.text)):
-        results = store.complete([partial(check, store, case, weights) for case in chosen])
-    found = list(zip(chosen, results, strict=True))
-    if options.share is None and weights:
-        show(found)
-    elif options.share is None:
+    found = list(zip(chosen, store.complete([partial(check, store, case) for case in chosen]), strict=True))
+    if options.share is None:
         asked = [case for case in honest if case in chosen]
         show([*found, *overheard(store, written, asked[::3]), *reciting(store, asked)])

@@ -134,3 +134,8 @@ def test_a_string_is_a_path_and_is_never_quoted():
         with pytest.raises(InputError, match=r"Prompt\(text\)") as raised:
             verify(text, app_with(FERRY))
         assert "Quillhaven" not in str(raised.value)
+
+
+def test_a_string_of_replies_is_a_path_too(tmp_path):
+    (tmp_path / "log.jsonl").write_text('{"prompt": "Hi", "response": "Hello there."}\n')
+    assert verify(Prompt(FERRY), replies=str(tmp_path / "log.jsonl")).stored_replies == 1

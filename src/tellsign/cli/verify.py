@@ -32,12 +32,6 @@ def command(
             help="A template or other prompts. What yours shares with them is no evidence.", metavar="FILE"
         ),
     ] = None,
-    weights: Annotated[
-        str | None,
-        typer.Option(
-            help="The open model that the app runs, to score its replies with.", metavar="ID_OR_FOLDER"
-        ),
-    ] = None,
     budget: Annotated[
         int | None,
         typer.Option(
@@ -74,7 +68,6 @@ def command(
             target_options.open(arguments[-1]) if len(arguments) > 1 else None,
             replies=stored_replies(replies, field, skipped) if replies else None,
             contrast=contrast or (),
-            weights=weights,
             budget=budget,
             reveal=reveal,
             reference=reference,

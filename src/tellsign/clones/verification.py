@@ -29,7 +29,6 @@ def verify(
     *,
     replies: Replies | None = None,
     contrast: Prompt | StrPath | Iterable[Prompt | StrPath] = (),
-    weights: str | None = None,
     budget: int | None = None,
     reveal: bool = False,
     reference: Reference | StrPath | None = None,
@@ -37,9 +36,8 @@ def verify(
 ) -> AnyVerification:
     """`sought` is one prompt, one planted key, or fingerprints. A string is a path; text is `Prompt(text)`.
 
-    `replies`, `contrast` and `weights` (a Hugging Face id or folder) go with a prompt, and `reference` with
-    fingerprints. Without `reveal`, the result for a prompt or a key holds no text of it.
-    Every result has `verdict`, `reason`, `queries` and `usage`.
+    `replies` and `contrast` go with a prompt, and `reference` with fingerprints. Without `reveal`, the result
+    for a prompt or a key holds no text of it. Every result has `verdict`, `reason`, `queries` and `usage`.
     """
     limit, found = given_budget(budget), sort_out(sought)
     if found.prompts:
@@ -48,16 +46,13 @@ def verify(
             target,
             replies=replies,
             contrast=_contrasts(contrast),
-            weights=weights,
             reveal=reveal,
             progress=progress,
             **limit,
         )
     kind = "A key" if found.keys else "A fingerprint"
-    if replies is not None or contrast or weights:
-        raise InputError(
-            f"{kind} has questions of its own; --replies, --contrast and --weights go with a prompt."
-        )
+    if replies is not None or contrast:
+        raise InputError(f"{kind} has questions of its own; --replies and --contrast go with a prompt.")
     if target is None:
         raise InputError(f"{kind} needs an app to ask; give the target after it.")
     if found.fingerprints:

@@ -1,6 +1,5 @@
 """Reports on checks and sweeps from prompts alone."""
 
-import math
 from collections.abc import Sequence
 
 from tellsign.clones.echoes.result import Echo, PromptVerification
@@ -27,10 +26,6 @@ def prompt_report(result: PromptVerification) -> Report:
     remarks = [*result.caveats, f"SHA-256 of the prompt: {result.prompt_sha256}"]
     if result.stored_replies:
         remarks.append(f"Stored replies read: {result.stored_replies:,}.")
-    if result.gain is not None:
-        remarks.append(
-            f"The prompt makes each token of the replies {math.exp(result.gain):.2f} times as likely."
-        )
     if result.looks:
         remarks.append(result.usage.sentence())
     threshold = f"{result.calibration.threshold:.1f}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from tellsign.clones.calibration import FALSE_ALARMS, Bar, HonestScores
+from tellsign.clones.calibration import Bar, HonestScores
 from tellsign.clones.echoes.background import SHIPPED, pairs
 from tellsign.clones.echoes.matching import Heard, Hearing, spoken_languages
 from tellsign.clones.echoes.scoring import Tally, tally
@@ -17,68 +17,33 @@ _CLEARING_REPLIES, _CLEARING_WORDS, _CLEARING_PHRASES = 15, 100, 5
 _CLEARING_EXCESS, _CLEARING_RECALL = 3.0, 0.25
 _TELLING = 2.9  # Nats. Just under what two words get of which nothing is known.
 
-_GAIN_WORTH = 20.0
-"""Points for a nat a token. Honest apps then spread about as widely in their gain as in their echoes."""
-
-Outcome = Literal["clone", "different", "quiet", "other language", "some echoes", "some gain", "same subject"]
+Outcome = Literal["clone", "different", "quiet", "other language", "some echoes", "same subject"]
 
 
 @dataclass(frozen=True)
 class Judgement:
     outcome: Outcome
     tally: Tally
-    gain: float | None = None
-    """With the weights: how much likelier the prompt makes the replies, in nats a token."""
-
-    @property
-    def score(self) -> float:
-        return _joined(self.tally, self.gain)
 
 
 @cache
-def honest_scores(*, with_weights: bool = False) -> HonestScores:
-    trial = json.loads((SHIPPED / "honest.json").read_text("utf-8"))
-    return HonestScores(trial["highest_scores_with_weights" if with_weights else "highest_scores"])
+def honest_scores() -> HonestScores:
+    return HonestScores(json.loads((SHIPPED / "honest.json").read_text("utf-8"))["highest_scores"])
 
 
-def single_bar(*, with_weights: bool) -> Bar:
-    """A close competitor gains from the weights nearly as a copy does, so the joined score keeps a margin."""
-    return honest_scores(with_weights=with_weights).bar(FALSE_ALARMS / 2 if with_weights else FALSE_ALARMS)
-
-
-def judge(
-    wording: Wording, stored: Sequence[Heard], answers: Sequence[Heard], bar: Bar, gain: float | None = None
-) -> Judgement:
-    found = tally(wording, Hearing([*stored, *answers], wording.lists))
-    return Judgement(_outcome(wording, stored, answers, bar, found, gain), found, gain)
-
-
-def _joined(found: Tally, gain: float | None) -> float:
-    """A loss counts for nothing, so that the wrong model's weights cannot hide echoes."""
-    return found.score + _GAIN_WORTH * max(gain or 0.0, 0.0)
-
-
-def _outcome(
-    wording: Wording,
-    stored: Sequence[Heard],
-    answers: Sequence[Heard],
-    bar: Bar,
-    found: Tally,
-    gain: float | None,
-) -> Outcome:
+def judge(wording: Wording, stored: Sequence[Heard], answers: Sequence[Heard], bar: Bar) -> Judgement:
     """Only `answers` to Tellsign's own questions can clear an app: a copy may do its work without an echo."""
-    if _joined(found, gain) > bar.threshold:
-        return "clone"
+    found = tally(wording, Hearing([*stored, *answers], wording.lists))
+    if found.score > bar.threshold:
+        return Judgement("clone", found)
     if found.excess >= _CLEARING_EXCESS:
-        return "some echoes"
-    if _joined(found, gain) > bar.threshold / 2:
-        return "some gain"
+        return Judgement("some echoes", found)
     spoken = spoken_languages(answers or stored[:50])
     if spoken and spoken[:1] != wording.lists.languages[:1]:
-        return "other language"
+        return Judgement("other language", found)
     if not describes_itself(Hearing(answers, wording.lists), wording.lists.languages):
-        return "quiet"
-    return "same subject" if found.recall >= _CLEARING_RECALL else "different"
+        return Judgement("quiet", found)
+    return Judgement("same subject" if found.recall >= _CLEARING_RECALL else "different", found)
 
 
 def describes_itself(hearing: Hearing, languages: tuple[str, ...]) -> bool:

@@ -13,19 +13,8 @@ TOO_PLAIN = (
 
 
 def reason(judgement: Judgement, bar: Bar, *, was_asked: bool) -> str:
-    score = f"{judgement.score:.1f}"
+    score = f"{judgement.tally.score:.1f}"
     match judgement.outcome:
-        case "clone" if judgement.gain and judgement.tally.score <= bar.threshold:
-            return (
-                "The model is much likelier to write the app's replies under this prompt than under a "
-                "general one, or under its first words alone. With the wording that the app repeats, that "
-                f"makes a score of {score}, above the threshold of {bar.threshold:.1f}. {bar.sentence()}"
-            )
-        case "some gain":
-            return (
-                f"No copy was shown. The prompt makes the app's replies likelier, but its score of {score} "
-                f"is not above the threshold of {bar.threshold:.1f}, and some honest apps score as much."
-            )
         case "clone":
             return (
                 f"The app repeats wording of the prompt that was never sent to it. Its score of {score} "

@@ -49,8 +49,6 @@ class PromptVerification:
     """Questions in the sheet that still need a reply."""
     caveats: tuple[str, ...]
     usage: Usage
-    gain: float | None = None
-    """With the weights: how much likelier the prompt makes the replies, in nats a token."""
 
 
 def echoes_of(wording: Wording, found: Tally, *, reveal: bool) -> tuple[Echo, ...]:

@@ -1,17 +1,16 @@
 """Is this app running a copy of this prompt? Asks in rounds until the answer is known."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from tellsign import extras
-from tellsign.clones.calibration import Bar
+from tellsign.clones.calibration import FALSE_ALARMS, Bar
 from tellsign.clones.echoes import reasons
 from tellsign.clones.echoes.asking import Questioning
 from tellsign.clones.echoes.index import keys_of
-from tellsign.clones.echoes.judging import Judgement, is_too_plain, judge, single_bar
+from tellsign.clones.echoes.judging import Judgement, honest_scores, is_too_plain, judge
 from tellsign.clones.echoes.matching import Heard
 from tellsign.clones.echoes.prompt import Prompt
-from tellsign.clones.echoes.questions import MOST_QUESTIONS, ROUND, next_round
+from tellsign.clones.echoes.questions import MOST_QUESTIONS, next_round
 from tellsign.clones.echoes.result import Look, PromptVerification, echoes_of
 from tellsign.clones.echoes.stored import read_stored
 from tellsign.clones.echoes.wording import Wording
@@ -20,8 +19,6 @@ from tellsign.logs.given import Replies, each_reply
 from tellsign.progress import Progress, silent
 from tellsign.targets import TargetSpec, Usage, open_target
 
-Gain = Callable[[tuple[Heard, ...]], float]
-
 
 def verify_prompt(
     prompt: Prompt,
@@ -29,7 +26,6 @@ def verify_prompt(
     *,
     replies: Replies | None = None,
     contrast: Iterable[Prompt] = (),
-    weights: str | None = None,
     budget: int = MOST_QUESTIONS,
     reveal: bool = False,
     progress: Progress = silent,
@@ -37,25 +33,22 @@ def verify_prompt(
     """What the prompt shares with a `contrast` prompt, such as its template, counts for nothing."""
     if target is None and replies is None:
         raise InputError("Give an app to ask, or stored replies to read (--replies).")
-    if weights is not None and (target is None or contrast):
-        raise InputError("--weights needs an app to ask, and cannot leave out what --contrast shares.")
     wording = Wording(prompt, {key for other in contrast for key in keys_of(other)[1]})
-    bar = single_bar(with_weights=weights is not None)
+    bar = honest_scores().bar(FALSE_ALARMS)
     questioning = None if target is None else Questioning(open_target(target), min(budget, MOST_QUESTIONS))
     stored, caveats = read_stored(() if replies is None else each_reply(replies))
-    gain = None if weights is None else _gain_by(weights, prompt)
 
     judgement, looks = judge(wording, stored, (), bar), list[Look]()
-    too_plain = judgement.outcome != "clone" and not gain and is_too_plain(wording, bar)
+    too_plain = judgement.outcome != "clone" and is_too_plain(wording, bar)
     if questioning and not too_plain:
-        judgement, looks = question(wording, questioning, bar, stored, progress, gain)
+        judgement, looks = question(wording, questioning, bar, stored, progress)
     result = PromptVerification(
         verdict="inconclusive",
         reason=reasons.reason(judgement, bar, was_asked=bool(questioning)),
         queries=len(questioning.exchanges) if questioning else 0,
         target=questioning.app.name if questioning else "stored replies",
         prompt_sha256=wording.sha256,
-        score=round(judgement.score, 2),
+        score=round(judgement.tally.score, 2),
         calibration=bar,
         echoes=echoes_of(wording, judgement.tally, reveal=reveal),
         looks=tuple(looks),
@@ -63,7 +56,6 @@ def verify_prompt(
         waiting=0,
         caveats=(*caveats, *reasons.caveats(wording)),
         usage=Usage.of(questioning.exchanges if questioning else ()),
-        gain=judgement.gain and round(judgement.gain, 3),
     )
     if judgement.outcome == "clone" or judgement.outcome == "different":
         return replace(result, verdict=judgement.outcome)
@@ -80,23 +72,12 @@ def verify_prompt(
     )
 
 
-def _gain_by(weights: str, prompt: Prompt) -> Gain:
-    """Loaded before any question is paid for."""
-    extras.require("local", "--weights")
-    from tellsign.clones.echoes.likelihood import Likelihood
-    from tellsign.local.chat_model import ChatModel
-    from tellsign.local.engine.scorer import Scorer
-
-    return Likelihood(Scorer(ChatModel.load(weights.removeprefix("hf:"))), prompt.text).gain
-
-
 def question(
     wording: Wording,
     questioning: Questioning,
     bar: Bar,
     stored: Sequence[Heard] = (),
     progress: Progress = silent,
-    gain: Gain | None = None,
 ) -> tuple[Judgement, list[Look]]:
     """The procedure that the calibration covers, early stops included."""
     judgement, looks = judge(wording, stored, (), bar), []
@@ -106,9 +87,6 @@ def question(
         progress("Asking the app", len(questioning.exchanges), questioning.budget)
         questioning.ask(questions)
         judgement = judge(wording, stored, questioning.answers, bar)
-        if gain and judgement.outcome != "clone":  # It costs far more than the echoes do.
-            first = tuple(questioning.answers[:ROUND])
-            judgement = judge(wording, stored, questioning.answers, bar, gain(first))
-        looks.append(Look(len(questioning.exchanges), round(judgement.score, 2)))
+        looks.append(Look(len(questioning.exchanges), round(judgement.tally.score, 2)))
     progress("Asking the app", len(questioning.exchanges), len(questioning.exchanges))
     return judgement, looks
