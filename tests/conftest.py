@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import httpx2
@@ -18,6 +19,16 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+class Brief:
+    """An app that caps its replies, which saves a real model most of its time."""
+
+    def __init__(self, app, tokens):
+        self.name, self._app, self._tokens = app.name, app, tokens
+
+    def ask(self, queries):
+        return self._app.ask([replace(query, max_tokens=self._tokens) for query in queries])
 
 
 @pytest.fixture(scope="session")

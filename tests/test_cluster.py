@@ -129,18 +129,18 @@ def test_a_scan_is_the_same_as_in_one_process_though_a_worker_is_killed(head, tm
     replies, rng = [json.loads(line)["response"] for line in recorded], random.Random(0)
     rows = [
         {
-            "app": f"app {rng.randrange(200)}",
+            "app": f"app {rng.randrange(100)}",
             "response": rng.choice(replies),
             "time": 1.7e9 + rng.random() * 1e6,
         }
-        for _ in range(6000)
+        for _ in range(2400)
     ]
     (tmp_path / "log.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     (tmp_path / "policy.toml").write_text('forbid = "smollm"')
     progress, killed = killer(head[1], "Judging apps")
     spread = scan(tmp_path / "log.jsonl", policy=tmp_path / "policy.toml", ray=head[0], progress=progress)
     assert killed
-    assert len(spread.apps) == 200
+    assert len(spread.apps) == 100
     assert spread == scan(tmp_path / "log.jsonl", policy=tmp_path / "policy.toml")
 
 

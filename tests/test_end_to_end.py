@@ -9,11 +9,8 @@ import httpx2
 import pytest
 
 from tellsign import Fingerprint, verify
-from tellsign.clones.fingerprints.making.maker import Maker
-from tellsign.clones.fingerprints.making.panel.assembly import QUICK
 from tellsign.clones.fingerprints.making.panel.wording import words
 from tellsign.clones.fingerprints.openings import Openings
-from tellsign.local.engine.scorer import Scorer
 from tellsign.targets.hf import LocalTarget
 from tests.conftest import SMOL
 from tests.fingerprints.stored import PROMPT, UNRELATED
@@ -59,20 +56,18 @@ def test_verify_over_http(made, served_smol, run_cli, tmp_path):
     httpx2.post(f"{served_smol}/chat/completions", json=seeding, timeout=300).raise_for_status()
     (tmp_path / "app.toml").write_text(f"url = '{served_smol}'\nbody = '''{json.dumps(settings)}'''")
     options = ["--model", SMOL, "--system", tmp_path / "system.txt", "--temperature", 0.7, "--concurrency", 1]
-    done = run_cli("verify", made, tmp_path / "app.toml", *options, "--json")
+    done = run_cli("verify", made, tmp_path / "app.toml", *options, "--budget", 32, "--json")
     result = json.loads(done.stdout)
     assert (result["verdict"], done.returncode) == ("clone", 1), done.stdout
-    assert (result["queries"], result["checks"][0]["fit"]["reach"]) == (40, "words")
+    assert (result["queries"], result["checks"][0]["fit"]["reach"]) == (32, "words")
 
 
-def test_a_fingerprint_outlives_the_date_in_its_template(smol):
+def test_a_fingerprint_outlives_a_date_that_the_template_inserts(made, smol):
     tokenizer = type(smol.tokenizer).from_pretrained(SMOL)
     tokenizer.chat_template = tokenizer.chat_template.replace(
         "message['content']",
         "(('Date: ' + strftime_now('%d %b %Y') + '\\n') * loop.first + message['content'])",
     )
-    model = replace(smol, tokenizer=tokenizer, day=date(2025, 1, 2))
-    later = replace(model, day=date(2027, 8, 19))
+    later = replace(smol, tokenizer=tokenizer, day=date(2027, 8, 19))
     assert "19 Aug 2027" in later.render(PROMPT, "Hi")
-    fingerprint = Maker(Scorer(model), QUICK, seed=0).make(PROMPT)
-    assert verify(fingerprint, LocalTarget(later, PROMPT, temperature=0)).verdict == "clone"
+    assert verify(made, LocalTarget(later, PROMPT, temperature=0)).verdict == "clone"

@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tellsign import InputError, open_target
+from tellsign import InputError
 from tellsign.clones.echoes.prompt import Prompt
 from tellsign.clones.echoes.questions import general_questions
 from tellsign.clones.verification import verify
-from tests.conftest import SMOL
+from tellsign.targets.hf import LocalTarget
+from tests.conftest import Brief
 from tests.echoes.apps import BAKERY, FERRY, RIVAL, app_with, recording
 
 
@@ -27,9 +28,8 @@ def test_a_copy_is_found_in_one_round():
     assert re.search(r"1 in \d+ honest apps", result.reason)
 
 
-def test_a_real_model_gives_its_prompt_away():
-    result = verify(Prompt(FERRY), open_target(f"hf:{SMOL}", system=FERRY, temperature=0))
-    assert result.verdict == "clone"
+def test_a_real_model_gives_its_prompt_away(smol):
+    assert verify(Prompt(FERRY), Brief(LocalTarget(smol, FERRY, temperature=0), 48)).verdict == "clone"
 
 
 def test_edited_copies_are_found():

@@ -19,7 +19,8 @@ LANGUAGES = tomllib.loads((Path(__file__).parent / "languages.toml").read_text("
 
 
 def judged(prompt, replies, **options):
-    return verify(Prompt(prompt), replies=replies, **options)
+    log = [Reply(each) if isinstance(each, str) else each for each in replies]
+    return verify(Prompt(prompt), replies=log, **options)
 
 
 def test_a_log_that_repeats_the_prompt_is_a_clone_and_a_log_never_clears():

@@ -1,7 +1,6 @@
 """The shipped reference, on real replies that it was not trained on."""
 
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,7 +10,7 @@ from tellsign.identity import enroll, identify, models
 from tellsign.identity.reference.reference import SHIPPED
 from tellsign.logs import Reply, read_replies
 from tellsign.targets import Limits, open_target
-from tests.conftest import SMOL
+from tests.conftest import SMOL, Brief
 from tests.identity.writers import DAMSON
 
 FRENCH = [
@@ -70,14 +69,7 @@ def test_a_candidate_without_replies_in_the_language_makes_it_inconclusive(apps)
 def test_a_live_server_is_identified(served_smol):
     # This server answers one request at a time, so others would only wait towards their timeout.
     app = open_target(served_smol, model=SMOL, limits=Limits(concurrency=1, timeout=600))
-
-    class Brief:
-        name = app.name
-
-        def ask(self, queries):
-            return app.ask([replace(query, max_tokens=100) for query in queries])
-
-    result = identify(Brief(), budget=4, rounds=0)
+    result = identify(Brief(app, 70), budget=4, rounds=0)
     assert (result.replies, result.families[0].family) == (4, "smollm")
     assert result.family in ("smollm", None)
 

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, scaled_dot_product_attention
 
+_MOST_SCORES = 1 << 19
+
 
 @dataclass(frozen=True)
 class Span:
@@ -16,6 +18,15 @@ class Span:
     length: int
     keys: dict[int, Tensor] = field(default_factory=dict)
     values: dict[int, Tensor] = field(default_factory=dict)
+
+    def compact(self) -> None:
+        """Into one allocation. Many small ones that outlive a pass fragment the memory that it frees."""
+        places = [(part, layer) for part in (self.keys, self.values) for layer in part]
+        tensors = [part[layer] for part, layer in places]
+        if all(tensor.is_cpu for tensor in tensors):
+            pieces = torch.cat([tensor.flatten() for tensor in tensors]).split([t.numel() for t in tensors])
+            for (part, layer), piece in zip(places, pieces, strict=True):
+                part[layer] = piece.view(part[layer].shape)
 
     def first(self, length: int) -> "Span":
         """A view, not a copy."""
@@ -91,14 +102,16 @@ def _attend(
     """A sink is a head's score for attending to nothing."""
     if not softcap and sinks is None and not query.is_cpu:
         return scaled_dot_product_attention(query, keys, values, mask, scale=scaling, enable_gqa=True)
-    # On a CPU, plain products beat the fused kernel. The heads that share keys are one taller product.
-    groups = (query[0] * (scaling or query.shape[-1] ** -0.5)).unflatten(0, (keys.shape[1], -1))
+    # On a CPU, plain products beat the fused kernel. Heads that share keys form one, unless it is too large.
+    heads, sharing = query.shape[1], query.shape[1] // keys.shape[1]
+    step = sharing if sharing * mask.numel() <= _MOST_SCORES else 1
+    scaled, columns = query[0] * (scaling or query.shape[-1] ** -0.5), values[0].mT.contiguous()
     outputs = []
-    for head, group in enumerate(groups):
-        scores = linear(group, keys[0, head], None)
+    for head in range(0, heads, step):
+        scores = linear(scaled[head : head + step], keys[0, head // sharing], None)
         scores = (torch.tanh(scores / softcap) * softcap if softcap else scores).add_(mask)
         if sinks is not None:
-            own = sinks.view(len(groups), -1, 1, 1)[head]
-            scores = torch.cat([scores, own.expand(*scores.shape[:-1], 1).to(scores.dtype)], dim=-1)
-        outputs.append(linear(scores.softmax(-1)[..., : keys.shape[2]], values[0, head].T.contiguous(), None))
+            own = sinks[head : head + step, None, None].to(scores.dtype)
+            scores = torch.cat([scores, own.expand(*scores.shape[:-1], 1)], dim=-1)
+        outputs.append(linear(scores.softmax(-1)[..., : keys.shape[2]], columns[head // sharing], None))
     return torch.cat(outputs)[None]

@@ -89,7 +89,11 @@ class PackedEngine:
             ends += [len(tokens) + path[-1] for path in trie.paths.values()]
             tokens += trie.tokens
         # Ids, not embeddings: some models look each token up again in every layer.
-        return self._forward(blocks, ends or [0], input_ids=torch.tensor([tokens], device=self._device))
+        logits = self._forward(blocks, ends or [0], input_ids=torch.tensor([tokens], device=self._device))
+        for block in blocks:
+            if block.record is not None:
+                block.record.compact()
+        return logits
 
     def _chain(self, start: Sequence[Span], first: int, size: int, record: Span | None = None) -> Block:
         """A block of tokens that simply follow each other."""
