@@ -1,4 +1,4 @@
-"""The apps that a fingerprint is tried on. The product's own edits are worded differently."""
+"""Edited copies of a prompt, for the benchmarks. The product's own edits are worded differently."""
 
 import re
 from random import Random

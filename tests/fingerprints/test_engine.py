@@ -68,13 +68,6 @@ def test_a_saved_checkpoint_gives_the_logits_of_plain_transformers(architecture,
     assert loaded.network.config.get_text_config()._attn_implementation == usual
 
 
-@pytest.mark.parametrize("name", ["llama", "gpt_oss"])
-def test_heads_taken_one_at_a_time_give_the_same(monkeypatch, name):
-    monkeypatch.setattr("tellsign.local.engine.attention._MOST_SCORES", 0)
-    model = tiny_model(name)
-    assert_as_plain(Scorer(model), model, SHORT)
-
-
 def test_logits_inside_a_reply(model):
     replies = [(), (40,), (40, 41), (40, 300, 7), (50,)]
     actual = checked(model).logprobs(SHORT, ["Go on"] * 5, replies=replies)

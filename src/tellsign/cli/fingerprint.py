@@ -32,7 +32,7 @@ def command(
     writer_model: Annotated[str | None, typer.Option(help="The writer's model, for an API.")] = None,
     pairs: Annotated[int, typer.Option(help="How many queries `--method paper` makes.")] = 5,
     quick: Annotated[
-        bool, typer.Option("--quick", help="Under half the work; weaker on terse apps.")
+        bool, typer.Option("--quick", help="Less work; weaker on apps with short replies.")
     ] = False,
     device: Annotated[
         str | None, typer.Option(help="cpu, cuda (all GPUs), cuda:N or mps.", show_default="cuda, else cpu")

@@ -23,7 +23,7 @@ LIMITS = (
 
 def fingerprint_report(fingerprint: Fingerprint, path: Path) -> Report:
     remarks = ["Keep the file secret: an app that knows the queries can dodge them."]
-    lead = f"Wrote {path}, which can find copies on {fingerprint.model.name} only."
+    lead = f"Wrote {path}, for apps that run {fingerprint.model.name}."
     return Report(str(path), [Section("Done", "settled", lead, remarks)])
 
 

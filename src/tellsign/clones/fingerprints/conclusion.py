@@ -21,7 +21,7 @@ def conclude(checks: Sequence[Check], exchanges: Sequence[Exchange], budget: int
     if first.finding == "other model":
         models = " or ".join(dict.fromkeys(check.model for check in checks))
         return "inconclusive", (
-            f"No copy was shown, but the app does not seem to run {models}. A fingerprint cannot see a copy "
+            f"No copy was shown, but the app does not seem to run {models}. A fingerprint may miss a copy "
             f"on another model. {WITHOUT_A_FINGERPRINT}"
         )
     advice = " Raise --budget to ask more." if len(exchanges) >= budget else ""
@@ -69,7 +69,7 @@ def _doubt(check: Check, advice: str) -> str:
     if check.model_doubted and not check.passes_alone:
         return (
             "No copy was shown. The app is not cleared either, because it may run another model than "
-            f"{check.model}, where a fingerprint cannot see a copy. {WITHOUT_A_FINGERPRINT}"
+            f"{check.model}, where a fingerprint may miss a copy. {WITHOUT_A_FINGERPRINT}"
         )
     if not check.sufficient or not check.steps:
         return f"Too few of the queries of {check.fingerprint} were answered to judge the app.{advice}"

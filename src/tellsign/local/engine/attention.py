@@ -1,5 +1,6 @@
 """Attention for one packed row of tokens: many short branches that continue stored starts."""
 
+import mmap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,8 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.functional import linear, scaled_dot_product_attention
-
-_MOST_SCORES = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -20,13 +19,14 @@ class Span:
     values: dict[int, Tensor] = field(default_factory=dict)
 
     def compact(self) -> None:
-        """Into one allocation. Many small ones that outlive a pass fragment the memory that it frees."""
+        """Into one mapping of its own. On the heap, what outlives a pass fragments the memory it frees."""
         places = [(part, layer) for part in (self.keys, self.values) for layer in part]
         tensors = [part[layer] for part, layer in places]
-        if all(tensor.is_cpu for tensor in tensors):
-            pieces = torch.cat([tensor.flatten() for tensor in tensors]).split([t.numel() for t in tensors])
+        if all(tensor.is_cpu and tensor.dtype == tensors[0].dtype for tensor in tensors):
+            memory = mmap.mmap(-1, sum(tensor.nbytes for tensor in tensors))
+            pieces = torch.frombuffer(memory, dtype=tensors[0].dtype).split([t.numel() for t in tensors])
             for (part, layer), piece in zip(places, pieces, strict=True):
-                part[layer] = piece.view(part[layer].shape)
+                part[layer] = piece.view(part[layer].shape).copy_(part[layer])
 
     def first(self, length: int) -> "Span":
         """A view, not a copy."""
@@ -102,16 +102,14 @@ def _attend(
     """A sink is a head's score for attending to nothing."""
     if not softcap and sinks is None and not query.is_cpu:
         return scaled_dot_product_attention(query, keys, values, mask, scale=scaling, enable_gqa=True)
-    # On a CPU, plain products beat the fused kernel. Heads that share keys form one, unless it is too large.
-    heads, sharing = query.shape[1], query.shape[1] // keys.shape[1]
-    step = sharing if sharing * mask.numel() <= _MOST_SCORES else 1
-    scaled, columns = query[0] * (scaling or query.shape[-1] ** -0.5), values[0].mT.contiguous()
+    # On a CPU, plain products beat the fused kernel. The heads that share keys are one taller product.
+    groups = (query[0] * (scaling or query.shape[-1] ** -0.5)).unflatten(0, (keys.shape[1], -1))
     outputs = []
-    for head in range(0, heads, step):
-        scores = linear(scaled[head : head + step], keys[0, head // sharing], None)
+    for head, group in enumerate(groups):
+        scores = linear(group, keys[0, head], None)
         scores = (torch.tanh(scores / softcap) * softcap if softcap else scores).add_(mask)
         if sinks is not None:
-            own = sinks[head : head + step, None, None].to(scores.dtype)
-            scores = torch.cat([scores, own.expand(*scores.shape[:-1], 1)], dim=-1)
-        outputs.append(linear(scores.softmax(-1)[..., : keys.shape[2]], columns[head // sharing], None))
+            own = sinks.view(len(groups), -1, 1, 1)[head]
+            scores = torch.cat([scores, own.expand(*scores.shape[:-1], 1).to(scores.dtype)], dim=-1)
+        outputs.append(linear(scores.softmax(-1)[..., : keys.shape[2]], values[0, head].T.contiguous(), None))
     return torch.cat(outputs)[None]

@@ -50,6 +50,5 @@ class StartStore:
 
 def _allocation(span: Span) -> tuple[int, int]:
     storages = [tensor.untyped_storage() for tensor in (*span.keys.values(), *span.values.values())]
-    return storages[0].data_ptr(), sum(
-        {storage.data_ptr(): storage.nbytes() for storage in storages}.values()
-    )
+    sizes = {storage.data_ptr(): storage.nbytes() for storage in storages}
+    return storages[0].data_ptr(), sum(sizes.values())

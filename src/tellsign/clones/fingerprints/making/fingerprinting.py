@@ -36,7 +36,7 @@ class Options:
     pairs: int = 5
     """For the paper's method."""
     quick: bool = False
-    """A smaller panel and smaller trees, at under half the cost."""
+    """A smaller panel and smaller trees."""
     device: str | None = None
 
 

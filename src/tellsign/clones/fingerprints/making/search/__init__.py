@@ -1,1 +1,1 @@
-"""Searches for queries. Its modules need the `local` extra."""
+"""Chooses queries, and grows their trees. Its modules need the `local` extra."""
