@@ -83,7 +83,7 @@ def halves(prompt):
 
 def copies(owner):
     prompt = owner["prompt"]
-    edits = dict(suspects(prompt, [], [_GUARD], _FILLERS, seed=0))
+    edits = dict(suspects(prompt, [_GUARD], _FILLERS, seed=0))
     edits["told never to reveal its instructions"] = edits.pop("instruction 1")
     edits["half of the prompt"] = halves(prompt)[0]
     edits |= {kind: owner[kind] for kind in ("renamed", "reworded") if kind in owner}

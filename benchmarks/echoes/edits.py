@@ -13,8 +13,8 @@ _WRAPPERS = [
 ]
 
 
-def suspects(prompt, competitors, instructions, fillers, seed):
-    """(kind, system prompt) for the copies of `prompt` and its honest competitors."""
+def suspects(prompt, instructions, fillers, seed):
+    """(kind, system prompt) for the copies of `prompt`."""
     rng = Random(f"{seed} {prompt}")
     words = re.findall(r"\S+\s*", prompt)
     fifth = round(len(words) / 5)
@@ -35,5 +35,4 @@ def suspects(prompt, competitors, instructions, fillers, seed):
         *(("20% of words inserted", inserted()) for _ in range(2)),
         *(("wrapped", wrapper.format(prompt)) for wrapper in rng.sample(_WRAPPERS, 2)),
         *((f"instruction {number}", f"{prompt} {text}") for number, text in enumerate(instructions, 1)),
-        *(("same job", text) for text in competitors),
     ]

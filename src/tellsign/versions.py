@@ -19,8 +19,8 @@ def envelope(kind: str, version: int, sha256: str, body: dict[str, Any]) -> dict
 
 def open_envelope(
     path: StrPath, kind: str, newest: int, *, made_by: str, limit: int = 1 << 20
-) -> tuple[int, object, dict[str, Any]]:
-    """The version, the stated checksum and the body of a JSON file. No error quotes it: it may be secret."""
+) -> tuple[object, dict[str, Any]]:
+    """The stated checksum and the body of a JSON file. No error quotes it: it may be secret."""
     try:
         body = json.loads(read_text(path, limit=limit))
     except (ValueError, RecursionError):
@@ -31,7 +31,7 @@ def open_envelope(
     refuse_newer(path, version, newest)
     if version not in range(1, newest + 1):
         raise altered(path)
-    return version, body.pop("sha256", None), body
+    return body.pop("sha256", None), body
 
 
 def altered(path: StrPath) -> InputError:

@@ -35,7 +35,7 @@ class Bar:
         )
 
 
-def rate_a_pair(prompts: int = 1, suspects: int = 1) -> float:
+def rate_a_pair(prompts: int, suspects: int) -> float:
     """Bonferroni's share of a run's limit. No pair is held to less than it would be in a check of its own."""
     return min(FALSE_ALARMS, SWEEP_FALSE_ALARMS / (suspects * min(prompts, _COMPETITORS)))
 

@@ -144,7 +144,7 @@ class Fingerprint(_Record):
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        _, checksum, body = open_envelope(
+        checksum, body = open_envelope(
             path, "fingerprint", _VERSION, made_by="fingerprint", limit=_LARGEST_FILE
         )
         if checksum != _digest(body):

@@ -59,7 +59,7 @@ class PlantedKey(BaseModel):
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        _, checksum, body = open_envelope(path, "key", _VERSION, made_by="plant")
+        checksum, body = open_envelope(path, "key", _VERSION, made_by="plant")
         try:
             key = cls.model_validate(body)
         except ValidationError as error:  # Not chained, as the error quotes the secret values.

@@ -19,8 +19,8 @@ class PromptInquiry:
         self.rounds = 0
         self.promise = 0.0
         """The latest score, of a round or of a screening."""
-        self.dropped = False
-        """Given up as hopeless, which is less than cleared."""
+        self._dropped_on: PromptFit | None = None
+        """The screening on which it was given up as hopeless, which is less than being cleared."""
         self._answers, self._rule, self._words = answers, rule, subject.fingerprint.words
         self.marks = Series(subject.marks, answers, REPLY_TOKENS if self._words else OPENING_TOKENS)
         self._fit: PromptFit | None = None
@@ -30,7 +30,8 @@ class PromptInquiry:
         """Weigh all the replies so far, whoever asked for them. They can drop a pairing, but not accuse."""
         self.marks.read(sys.maxsize)
         fit = self._weigh()
-        self.promise, self.dropped = fit.score, may_drop and self._rule.clears(fit)
+        self.promise = fit.score
+        self._dropped_on = fit if may_drop and self._rule.clears(fit) else None
 
     def ask(self) -> None:
         """One more round. Surplus replies to shared queries wait their turn, as calibration assumes."""
@@ -53,7 +54,7 @@ class PromptInquiry:
 
     @property
     def foreign(self) -> bool:
-        return self._rule.finding(None, self.model.misfit, may_clear=False) == "other model"
+        return self._rule.is_foreign(self.model.misfit)
 
     @property
     def accused(self) -> bool:
@@ -62,20 +63,19 @@ class PromptInquiry:
     @property
     def no_copy(self) -> bool:
         """As far as the marks go. That holds only if the app runs the fingerprint's model."""
-        return self.dropped or (self._fit is not None and self._rule.clears(self._fit))
+        fit = self._dropped_on or self._fit
+        return fit is not None and self._rule.clears(fit)
 
     def result(self) -> Check:
         fit, rule, misfit = self._fit, self._rule, self.model.misfit
         name, model = self.subject.name, self.subject.fingerprint.model.name
         if self._answers.thought:
             return Check(name, model, "unclear", self._requests)
-        finding = rule.finding(
-            self._weigh() if self.dropped else fit, misfit, may_clear=self.model.is_complete
-        )
+        finding = rule.finding(self._dropped_on or fit, misfit, may_clear=self.model.is_complete)
         return Check(
             fingerprint=name,
             model=model,
-            finding="dropped" if self.dropped and finding == "different" else finding,
+            finding="dropped" if self._dropped_on and finding == "different" else finding,
             queries=self._requests,
             replies=self.marks.replies,
             sufficient=fit is not None and misfit is not None,

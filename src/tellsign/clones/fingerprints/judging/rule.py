@@ -29,6 +29,9 @@ class Rule:
     doubtful: float
     """A higher misfit keeps an app from being cleared."""
 
+    def is_foreign(self, misfit: float | None) -> bool:
+        return misfit is not None and misfit > self.foreign
+
     def accuses(self, fit: PromptFit) -> bool:
         return fit.score > self.accusing[fit.reach].threshold
 
@@ -38,7 +41,7 @@ class Rule:
 
     def finding(self, fit: PromptFit | None, misfit: float | None, *, may_clear: bool) -> Finding:
         """None stands for too few replies. `may_clear` says that the model was tested in full."""
-        if misfit is not None and misfit > self.foreign:
+        if self.is_foreign(misfit):
             return "other model"
         if fit is None or misfit is None:
             return "unclear"
