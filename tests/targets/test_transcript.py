@@ -134,7 +134,7 @@ def test_another_bot_at_the_same_url_cannot_resume(app_file, path, field):
     ("text", "words"),
     [
         ("My notes", "not a Tellsign transcript"),
-        (VERSION_1.replace('"version":1', '"version":3'), "newer Tellsign"),
+        (VERSION_1.replace('"version":1', '"version":4'), "newer Tellsign"),
         (VERSION_1.replace('"prompt"', "prompt"), "Line 2 .* damaged"),
     ],
 )
@@ -185,7 +185,7 @@ def test_a_transcript_of_the_released_version_resumes(path):
     for _ in range(2):
         texts = [exchange.text for exchange in open_target(shop, transcript=path).ask(asked)]
         assert texts == ["Déjà q0", None, "New q2", "Déjà Be brief.\n\nq3"]
-    assert path.read_text().startswith(released.replace('"version":1', '"version":2'))
+    assert path.read_text().startswith(released.replace('"version":1', '"version":3'))
     assert len(path.read_text().splitlines()) == 6
 
 
@@ -238,3 +238,9 @@ def test_a_transcript_gives_its_answered_queries_in_the_order_of_asking(serve, p
     replay = open_target(path)
     assert (recorded_queries(live), recorded_queries(replay)) == (None, tuple(kept))
     assert [exchange.text for exchange in replay.ask(kept)] == [f"re: {query.text}" for query in kept]
+
+
+def test_a_transcript_of_version_2_is_replayed_whole():
+    replay = open_target(Path(__file__).parent / "samples" / "transcript-2.jsonl")
+    asked = [Query("q0"), Query("q1", history=(("user", "a"), ("assistant", "b")))]
+    assert [e.text for e in replay.ask(asked)] == ["Déjà q0", "Déjà User: a\n\nAssistant: b\n\nUser: q1"]

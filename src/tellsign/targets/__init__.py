@@ -2,6 +2,7 @@
 
 from tellsign.targets.exchange import Exchange, Query, Target, recorded_queries, why_unusable
 from tellsign.targets.limits import Limits
+from tellsign.targets.metadata import Metadata
 from tellsign.targets.opening import TargetSpec, kind_of, open_target
 from tellsign.targets.sheet import Waiting, add_to_sheet, is_sheet
 from tellsign.targets.transcript import transcript_seed
@@ -10,6 +11,7 @@ from tellsign.targets.usage import Usage
 __all__ = [
     "Exchange",
     "Limits",
+    "Metadata",
     "Query",
     "Target",
     "TargetSpec",

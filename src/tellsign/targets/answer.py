@@ -1,10 +1,11 @@
 """What an app said, and the one place that decides whether it may be judged."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from tellsign.targets.exchange import Exchange, Query
+from tellsign.targets.metadata import Metadata
 from tellsign.targets.redaction import Redactor
 from tellsign.text.marks import without_truncation_marks
 from tellsign.text.reasoning import strip_reasoning, without_reasoning
@@ -47,6 +48,8 @@ class Answer:
     prompt_tokens: int | None = None
     reply_tokens: int | None = None
     cached: bool = False
+    cap: int | None = None
+    metadata: Metadata = field(default_factory=Metadata)
 
     @cached_property
     def text(self) -> str:
@@ -95,6 +98,9 @@ class Answer:
             reply_tokens=self.reply_tokens,
             cached=self.cached,
             thought=self.thought,
+            cut=self.cut,
+            cap=self.cap,
+            metadata=self.metadata.cleaned(redactor.clause),
         )
 
     def _problem(self) -> str | None:

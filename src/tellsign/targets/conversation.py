@@ -45,7 +45,10 @@ class Conversation:
             body = merge(request.json, own.json or {})
             request = replace(request, json=body, headers=own.headers, format=own.format)
         documents = self._send(replace(request, asked=query.text), cookies)
-        answer = adaptation.reread(replace(self._wire.read(documents), cached=documents.cached))
+        cap = query.max_tokens if self._wire.takes("max_tokens") else None
+        answer = self._wire.read(documents)
+        answer = replace(answer, cached=documents.cached, cap=cap, metadata=documents.metadata)
+        answer = adaptation.reread(answer)
         if any(_plain(phrase) in _plain(answer.raw) for phrase in self._app.not_replies):
             return replace(answer, withheld=CANNED)
         return answer

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ import jsonpath_rfc9535 as jsonpath
 from tellsign.events import server_events
 from tellsign.targets.answer import WEB_PAGE, is_web_page
 from tellsign.targets.failure import Failure, Kind
+from tellsign.targets.metadata import Metadata
 
 Format = Literal["auto", "json", "sse", "ndjson", "text"]
 
@@ -22,6 +23,7 @@ class Documents:
     items: tuple[Any, ...]
     cached: bool = False
     """The response's headers say that it is a stored one."""
+    metadata: Metadata = field(default_factory=Metadata)
 
     @classmethod
     def parse(cls, body: str, content_type: str, form: Format = "auto") -> "Documents":

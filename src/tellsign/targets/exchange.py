@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, Protocol, runtime_checkable
 
+from tellsign.targets.metadata import Metadata
+
 ProtocolName = Literal["openai", "responses", "azure", "anthropic", "gemini", "ollama", "dify"]
 
 
@@ -100,6 +102,11 @@ class Exchange:
     """When the app answered, if this comes from a transcript."""
     requests: int = 1
     """How many were sent for it in this run."""
+    cut: bool = False
+    """The app says that the token cap ended the reply."""
+    cap: int | None = None
+    """The token cap that was sent, which may be above the query's. None if the app takes none."""
+    metadata: Metadata = field(default_factory=Metadata)
 
     def __post_init__(self) -> None:
         # A target of the user's own gives a problem, of which nobody knows what it quotes.

@@ -148,6 +148,7 @@ class LocalTarget(BaseTarget):
             text,
             model=self._model.name,
             cut=len(reply) >= query.max_tokens,
+            cap=query.max_tokens,
             prompt_tokens=len(prompt),
             reply_tokens=len(reply),
         )

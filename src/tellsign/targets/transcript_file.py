@@ -14,9 +14,10 @@ from tellsign.errors import InputError
 from tellsign.files import read_text
 from tellsign.targets.answer import UNUSABLE
 from tellsign.targets.exchange import Exchange, Query
+from tellsign.targets.metadata import Metadata
 from tellsign.versions import refuse_newer
 
-_VERSION = 2
+_VERSION = 3
 _MAX_BYTES = 256 << 20
 
 Asking = tuple[Query, int]
@@ -44,7 +45,7 @@ class TranscriptHeader(_Stamp):
         return hashlib.sha256(json.dumps([self.salt, value]).encode()).hexdigest()
 
     def line(self) -> str:
-        """In today's version, whose lines are those of version 1 with more fields."""
+        """In today's version, whose lines are those of earlier ones with more fields."""
         return self.model_copy(update={"version": _VERSION}).model_dump_json()
 
 
@@ -74,6 +75,10 @@ class TranscriptLine(BaseModel):
     reply_tokens: int | None = None
     cached: bool = False
     thought: bool = False
+    cut: bool = False
+    """This and the rest came with version 3."""
+    cap: int | None = None
+    metadata: Metadata = Metadata()
 
     @classmethod
     def of(cls, asking: Asking, number: int, exchange: Exchange) -> "TranscriptLine":
@@ -115,7 +120,7 @@ class TranscriptLine(BaseModel):
 
 _SHARED = (
     *("problem", "cause", "failed", "fatal", "dropped", "first_logprobs", "claimed_model"),
-    *("prompt_tokens", "reply_tokens", "cached", "thought"),
+    *("prompt_tokens", "reply_tokens", "cached", "thought", "cut", "cap", "metadata"),
 )
 
 

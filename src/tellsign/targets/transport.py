@@ -16,6 +16,7 @@ from tellsign.targets.diagnosis import check_body, check_status
 from tellsign.targets.documents import Documents, Format
 from tellsign.targets.failure import Failure, Kind
 from tellsign.targets.limits import Limits
+from tellsign.targets.metadata import Metadata
 
 _CONNECT_SECONDS = 5
 # Each query is a new sample, which a gateway should not serve from its cache.
@@ -100,7 +101,8 @@ def _documents(response: httpx2.Response, body: str, request: Request) -> Docume
         return Documents(())
     documents = Documents.parse(body, response.headers.get("content-type", "").lower(), request.format)
     check_body(documents)
-    return replace(documents, cached=_is_stored(response.headers))
+    metadata = Metadata.of(response.headers, documents.items)
+    return replace(documents, cached=_is_stored(response.headers), metadata=metadata)
 
 
 def _is_stored(headers: httpx2.Headers) -> bool:

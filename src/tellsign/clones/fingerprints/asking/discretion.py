@@ -6,7 +6,7 @@ from dataclasses import replace
 from tellsign.files import StrPath
 from tellsign.identity import Identification, Reference, identify
 from tellsign.progress import Progress
-from tellsign.targets import Exchange, Query, Target
+from tellsign.targets import Exchange, Metadata, Query, Target
 
 
 def identify_discreetly(
@@ -29,4 +29,7 @@ class _Muted:
     def ask(self, queries: Sequence[Query]) -> list[Exchange]:
         exchanges = self._app.ask(queries)
         self.exchanges += [exchange for exchange in exchanges if not exchange.absent]
-        return [replace(exchange, problem=exchange.cause, claimed_model=None) for exchange in exchanges]
+        return [
+            replace(exchange, problem=exchange.cause, claimed_model=None, metadata=Metadata())
+            for exchange in exchanges
+        ]
