@@ -7,13 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
+from tellsign.evidence.table import NO_FAMILY
 from tellsign.identity import Catalogue, Evidence, Reference
 from tellsign.identity.learning import training as product
 from tellsign.identity.learning.corpus import Corpus, known_models
 from tellsign.identity.learning.examination import Examination
 from tellsign.identity.learning.trials import deal, folds
 from tellsign.identity.reference.catalogue import Language
-from tellsign.identity.reference.labels import HUMAN, NO_FAMILY
+from tellsign.identity.reference.labels import HUMAN
 from tellsign.logs.given import each_reply
 
 SEED = 0

@@ -7,8 +7,8 @@ from scipy.special import softmax
 from transformers import AutoTokenizer
 
 from tellsign import InputError, identify, train
-from tellsign.identity.neural import ReplyClassifier, ReplySettings, SetClassifier, SetSettings
-from tellsign.identity.neural.encoder import map_batches
+from tellsign.invisible_traces import LLMmap, LLMmapSettings, ModernBERT, ModernBERTSettings
+from tellsign.invisible_traces.encoder import map_batches
 from tellsign.progress import silent
 
 _PAPERS_WEIGHT = 0.5
@@ -16,8 +16,8 @@ _PAPERS_WEIGHT = 0.5
 
 def modernbert(data, sizes, options):
     """Also the last layer's embedding of each test reply, and its family."""
-    settings = ReplySettings(max_tokens=options.tokens, epochs=options.epochs, seed=options.seed)
-    classifier = ReplyClassifier.train(data.replies, settings)
+    settings = ModernBERTSettings(max_tokens=options.tokens, epochs=options.epochs, seed=options.seed)
+    classifier = ModernBERT.train(data.replies, settings)
     tested = list(dict.fromkeys(reply for app in data.apps for reply in app.replies))
     embeddings = []
 
@@ -40,15 +40,15 @@ def modernbert(data, sizes, options):
 
 
 def llmmap(data, sizes, options):
-    settings = SetSettings(max_tokens=options.tokens, steps=options.steps, seed=options.seed)
+    settings = LLMmapSettings(max_tokens=options.tokens, steps=options.steps, seed=options.seed)
     sets = [app.answers[:size] for size in sizes for app in data.apps]
-    scores = SetClassifier.train(data.answers, settings).set_log_probabilities(sets)
+    scores = LLMmap.train(data.answers, settings).set_log_probabilities(sets)
     return {"scores": np.exp(scores).reshape(len(sizes), len(data.apps), -1).tolist()}
 
 
 def tellsign(data, sizes, options, *, probes, cut):
     """`identify`, trained on the same replies. With `cut` it reads only what the neural classifiers read."""
-    tokenizer = AutoTokenizer.from_pretrained(ReplySettings().encoder)
+    tokenizer = AutoTokenizer.from_pretrained(ModernBERTSettings().encoder)
 
     def shown(replies):
         return [_cut(reply, tokenizer, options.tokens) for reply in replies] if cut else replies

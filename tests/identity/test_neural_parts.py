@@ -2,7 +2,7 @@ import pytest
 import transformers
 
 from tellsign.identity import Reference, identify, train
-from tests.neural.test_classifiers import MODERN, SHAPE, replies, write_encoder
+from tests.invisible_traces.test_classifiers import MODERN, SHAPE, replies, write_encoder
 
 ENCODERS = {
     "modernbert": (MODERN, {"epochs": 20}),

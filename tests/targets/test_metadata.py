@@ -13,6 +13,7 @@ def test_names_ids_and_usage_fields_come_from_headers_and_body(serve):
         ),
         ids=(("header x-request-id", "req_7"), ("field id", "gen-1")),
         usage_fields=("cost", "prompt_tokens"),
+        requested="m",
     )
 
 

@@ -21,8 +21,10 @@ def command(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.", metavar="DIR")],
     target: Annotated[str | None, typer.Argument(help=TARGET_HELP, metavar="[TARGET]")] = None,
     replies: RepliesOption = None,
-    family: Annotated[str | None, typer.Option(help="Its family; by default, its own.", metavar="F")] = None,
-    budget: Annotated[int, typer.Option(help="Requests to send to the target.", metavar="N")] = 120,
+    family: Annotated[
+        str | None, typer.Option(help="Its family, if its name does not say.", metavar="F")
+    ] = None,
+    budget: Annotated[int, typer.Option(help="Most requests to send to the target.", metavar="N")] = 60,
     journal: Annotated[
         Path | None, typer.Option(help="Keep the target's replies, as a corpus for train.", metavar="FILE")
     ] = None,
@@ -34,7 +36,7 @@ def command(
     target_options: TargetOptions,
 ) -> None:
     """Add a model to a copy of the reference. After an interruption, the same command resumes."""
-    from tellsign.identity import enroll
+    from tellsign.identity.learning.enrolment import enroll, transcript_beside
 
     check_output(output, overwrite=force)
     # The name ties unfinished work to its target, so that another's replies are never taken up.
@@ -53,16 +55,23 @@ def command(
             progress=progress,
         )
     result.reference.save(output, overwrite=force)
-    unfinished.unlink(missing_ok=True)
+    for path in (unfinished, transcript_beside(unfinished)):
+        path.unlink(missing_ok=True)
     remark_on_skipped(skipped + Counter(result.skipped))
     if as_json:
         return print_json({key: value for key, value in vars(result).items() if key != "reference"})
     rival = f"; its nearest rival is {result.confused_with}" if result.confused_with else ""
+    learnt = {"years": result.years, "replies": result.model.replies}
+    by_style = (
+        "By style it is named only for replies that closely match these, as ten of its own did in "
+        f"{result.matched:.0%} of the tests."
+    )
     terminal().print(
-        f"Enrolled {result.model.name} (family {result.model.family}) from {result.model.replies} replies.",
-        f"It came first in {result.recognised:.0%} of the tests on its left-out replies{rival}.",
-        f"It is named only for replies that closely match these, as ten of its own did in "
-        f"{result.matched:.0%} of the tests. In unlike apps it is only ranked.",
+        f"Enrolled {result.model.name} (family {result.model.family}) from "
+        f"{' and '.join(f'{count} {what}' for what, count in learnt.items() if count)}.",
+        f"It came first in {result.recognised:.0%} of the tests on its left-out answers{rival}.",
+        *(["It can be named in any live app that will give years."] if result.years else []),
+        *([by_style] if result.model.replies else []),
         *result.notes,
         *([result.usage.sentence()] if result.usage else []),
         f"Use it with --reference {output}",

@@ -23,7 +23,7 @@ def command(
     expect: Annotated[
         str | None,
         typer.Option(
-            help="The model or family that it should be. Exit 0 is a match, 1 a mismatch, 3 undecided.",
+            help="The model or family that it should be. Exit 0 is a match, 1 a mismatch, 3 cannot tell.",
             metavar="NAME",
         ),
     ] = None,
@@ -34,7 +34,7 @@ def command(
     alpha: Annotated[
         float | None,
         typer.Option(
-            help="Weight of the further classifiers against style, from 0 to 1, in place of the fitted one.",
+            help="Rank by the weighted sum of Invisible Traces: 1 is the probes alone, and 0 style alone.",
             metavar="A",
         ),
     ] = None,
@@ -64,7 +64,7 @@ def command(
     skipped: Counter[str] = Counter()
     with progress_bars() as progress:
         result = identify(
-            None if target is None else target_options.open(target),
+            target,
             replies=stored_replies(replies, field, skipped),
             expect=expect,
             candidates=candidates,
@@ -75,6 +75,7 @@ def command(
             judge=judge,
             alpha=alpha,
             progress=progress,
+            **target_options.arguments(),
         )
     remark_on_skipped(skipped)
     output.show(result, identification_report(result))

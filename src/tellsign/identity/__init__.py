@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from tellsign.evidence.assessment import Expectation
 from tellsign.identity.identification import identify
 from tellsign.identity.judging.evidence import Evidence
 from tellsign.identity.judging.result import (
     Candidate,
-    Expectation,
     FamilyCandidate,
     Habit,
     Identification,

@@ -1,23 +1,42 @@
-"""Which model is behind an app, from its answers to probes, from stored replies, or from both."""
+"""Which model is behind an app, from its answers, from stored replies, or from both."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from tellsign.errors import InputError
+from tellsign.evidence import tokenizers
+from tellsign.evidence.assessment import Assessment, Expectation, spent
 from tellsign.files import StrPath
-from tellsign.identity.asking.probing import probe
-from tellsign.identity.interview import interview
-from tellsign.identity.judging.expectation import with_expectations
+from tellsign.identity.asking.plan import ask, is_measuring
+from tellsign.identity.judging.conclusion import Style, conclude, joined
+from tellsign.identity.judging.expectation import check_style
 from tellsign.identity.judging.inquiry import Inquiry
 from tellsign.identity.judging.result import Identification
 from tellsign.identity.reference.reference import Reference
+from tellsign.invisible_traces import manual_fingerprinting
+from tellsign.logs import Reply
 from tellsign.logs.given import Replies, each_reply
+from tellsign.names import families_in
 from tellsign.progress import Progress, silent
-from tellsign.targets import Exchange, TargetSpec, Usage, open_target, why_unusable
+from tellsign.targets import (
+    Exchange,
+    Limits,
+    Query,
+    Target,
+    TargetSpec,
+    Usage,
+    is_sheet,
+    open_target,
+    why_unusable,
+)
+from tellsign.targets.exchange import ProtocolName
 
 DEFAULT_BUDGET = 14
 _PROBES = 12
 """Requests that go to probes before any is set aside for the interview."""
+_CLAIMS = 5
+_MOST_LOGGED = 200
+"""Answers to Tellsign's own questions that are read from a log."""
 
 
 def identify(
@@ -32,6 +51,13 @@ def identify(
     attacker: TargetSpec | None = None,
     judge: TargetSpec | None = None,
     alpha: float | None = None,
+    model: str | None = None,
+    system: str | None = None,
+    temperature: float | None = None,
+    protocol: ProtocolName | None = None,
+    key_env: str | None = None,
+    transcript: StrPath | None = None,
+    limits: Limits | None = None,
     progress: Progress = silent,
 ) -> Identification:
     """Judge the answers of `target` and the stored `replies` together.
@@ -39,7 +65,8 @@ def identify(
     `replies` holds paths of logs or Reply records. `expect` is a model or family to confirm or refute, in
     any usual spelling. `candidates` names the models or families that it could be.
     `budget` bounds all requests to the target, of which up to `rounds` ask what it is, helped by `attacker`
-    and `judge` if given. `alpha` replaces the fitted fusion by the weighted sum of Invisible Traces.
+    and `judge` if given. `alpha` joins the static and dynamic phases by the weighted sum of Invisible Traces.
+    `model` and the arguments after it are those of `open_target`.
     """
     if target is None and replies == ():
         raise InputError("Give a target to ask, or --replies to read, or both.")
@@ -47,34 +74,104 @@ def identify(
         raise InputError("--budget must be at least 1." if budget < 1 else "--rounds must not be negative.")
     if expect is not None and not expect.strip():
         raise InputError("--expect needs the name of a model or a family.")
-    app, writer, grader = (None if spec is None else open_target(spec) for spec in (target, attacker, judge))
-    inquiry = Inquiry(Reference.load(reference), each_reply(replies), candidates, alpha)
-    if app is None:
-        return with_expectations(inquiry.result(), inquiry.reference.models, expect)
+    logged: list[Exchange] = []
+    if target is None:
+        inquiry = Inquiry(Reference.load(reference), _prose(replies, logged), candidates, alpha)
+        return _judge(inquiry, logged, expect, alpha)
 
-    exchanges = probe(app, inquiry, max(min(budget, _PROBES), budget - rounds), progress)
-    result = _with_exchanges(replace(inquiry.result(), target=app.name), exchanges)
-    result = with_expectations(result, inquiry.reference.models, expect)
-    rounds = min(rounds, budget - len(exchanges))
-    if not rounds or any(exchange.fatal for exchange in exchanges) or not any(e.text for e in exchanges):
+    app = open_target(
+        target,
+        model=model,
+        system=system,
+        temperature=temperature,
+        protocol=protocol,
+        key_env=key_env,
+        transcript=transcript,
+        limits=limits,
+    )
+    writer, grader = (None if spec is None else open_target(spec) for spec in (attacker, judge))
+    inquiry = Inquiry(Reference.load(reference), _prose(replies, logged), candidates, alpha)
+    needs_prose = alpha is not None or inquiry.reference.has_own_styles
+    share = max(min(budget, _PROBES), budget - rounds)
+    exchanges = ask(app, inquiry, share, expect=expect, needs_prose=needs_prose, progress=progress)
+    if not any(e.text for e in exchanges) and not tokenizers.prompt_counts(exchanges):
+        return _unanswered(_judge(inquiry, logged, None, alpha), app, exchanges, expect)
+    result = _with_exchanges(_judge(inquiry, [*logged, *exchanges], expect, alpha), app, exchanges)
+    rounds = min(rounds, budget - spent(exchanges))
+    if rounds < 1 or any(exchange.fatal for exchange in exchanges) or not any(e.text for e in exchanges):
         return result
-    known = {model.name: model.family for model in inquiry.reference.models}
-    described = interview(app, known, attacker=writer, judge=grader, rounds=rounds, progress=progress)
+    known = inquiry.reference.all_families
+    described = manual_fingerprinting(
+        app, known, attacker=writer, judge=grader, rounds=rounds, progress=progress
+    )
     held = tuple(exchange for exchange in described.exchanges if not exchange.absent)
     both = result.exchanges + held
     return replace(result, self_description=described if held else None, exchanges=both, usage=Usage.of(both))
 
 
-def _with_exchanges(result: Identification, exchanges: Sequence[Exchange]) -> Identification:
-    result = replace(result, exchanges=tuple(exchanges), usage=Usage.of(exchanges))
-    if dropped := sorted({name for exchange in exchanges for name in exchange.dropped}):
+def _prose(replies: Replies, measuring: list[Exchange]) -> Iterator[Reply]:
+    """The replies that show style. A log of an earlier run also has years and counts, which go to `measuring`."""
+    for reply in each_reply(replies):
+        if not (reply.prompt and is_measuring(reply.prompt)):
+            yield reply
+        elif len(measuring) < _MOST_LOGGED:
+            query, tokens = Query(reply.prompt), reply.prompt_tokens
+            measuring.append(Exchange(query, reply.response, claimed_model=reply.model, prompt_tokens=tokens))
+
+
+def _judge(
+    inquiry: Inquiry, exchanges: Sequence[Exchange], expect: str | None, alpha: float | None
+) -> Identification:
+    reference = inquiry.reference
+    style = Style(reference.table, inquiry, inquiry.result())
+    found = Assessment(reference.table, exchanges, [style])
+    result = conclude(found, style, inquiry.wanted, alpha)
+    reported = (exchange.claimed_model for exchange in exchanges if exchange.claimed_model)
+    claimed = tuple(dict.fromkeys([*style.result.claimed_models, *reported]))[:_CLAIMS]
+    requested = {name for e in exchanges if (name := e.metadata.requested) and families_in(name)}
+
+    def check(name: str) -> Expectation:
+        return joined(found, check_style(name, style.result, reference.models))
+
+    # A log of several models is a blend, which says nothing against any one of them.
+    claims = tuple(map(check, requested or claimed))
+    return replace(
+        result,
+        replies=result.replies + sum(bool(e.text) and is_measuring(e.query.text) for e in exchanges),
+        claimed_models=claimed,
+        expected=None if expect is None else check(expect),
+        contradicted=claims if all(claim.outcome == "mismatch" for claim in claims) else (),
+    )
+
+
+def _unanswered(
+    stored: Identification, app: Target, exchanges: Sequence[Exchange], expect: str | None
+) -> Identification:
+    """Stored replies cannot vouch for an app that did not answer; their ranking is still shown."""
+    cause = why_unusable(exchanges, quote=True)
+    reason = (
+        f"Nothing is answered yet: {cause}." if is_sheet(app) else f"The app gave no usable reply: {cause}."
+    )
+    return replace(
+        stored,
+        verdict="inconclusive",
+        model=None,
+        family=None,
+        reason=reason,
+        ruled_out=(),
+        target=app.name,
+        exchanges=tuple(exchanges),
+        usage=Usage.of(exchanges),
+        expected=None if expect is None else Expectation(expect, "undecided", reason),
+    )
+
+
+def _with_exchanges(result: Identification, app: Target, exchanges: Sequence[Exchange]) -> Identification:
+    result = replace(result, target=app.name, exchanges=tuple(exchanges), usage=Usage.of(exchanges))
+    # Tellsign's own wishes for cool answers without thinking are no concern of the user's.
+    if dropped := sorted({name for e in exchanges for name in e.dropped} - {"temperature", "thinking"}):
         result = replace(result, notes=(*result.notes, f"The app did not take {', '.join(dropped)}."))
-    unusable = sum(exchange.text is None for exchange in exchanges)
-    if unusable == len(exchanges):
-        # Stored replies cannot vouch for an app that did not answer; their ranking is still shown.
-        reason = f"The app gave no usable reply: {why_unusable(exchanges, quote=True)}."
-        return replace(result, verdict="inconclusive", model=None, family=None, reason=reason, ruled_out=())
-    if unusable:
+    if unusable := sum(exchange.text is None for exchange in exchanges):
         cause = why_unusable(exchanges, quote=True)
         note = f"{unusable} of {len(exchanges)} probes got no usable reply: {cause}."
         if result.verdict == "inconclusive":

@@ -7,7 +7,7 @@ from tellsign.clones.fingerprints.format import Fingerprint
 from tellsign.clones.fingerprints.judging.prompt_fit import PromptFit
 from tellsign.clones.fingerprints.making.batch import Batch
 from tellsign.clones.fingerprints.verification import Verification
-from tellsign.report.content import Curve, Grid, Report, Section, Tone
+from tellsign.report.content import Curve, Grid, Report, Section, Tone, spoken
 from tellsign.report.models import identification_section
 
 _TONES: dict[str, Tone] = {"clone": "finding", "different": "settled", "inconclusive": "open"}
@@ -64,7 +64,9 @@ def verification_report(result: Verification, *, reveal: bool = False) -> Report
     remarks += ["The app repeats its replies; repeats were counted once."] if check.repeats_itself else []
     if check.fit:
         remarks.append(_parts(check.fit))
-    sections = [Section(result.verdict.capitalize(), _TONES[result.verdict], result.reason, remarks, parts)]
+    sections = [
+        Section(spoken(result.verdict).capitalize(), _TONES[result.verdict], result.reason, remarks, parts)
+    ]
     if result.identification:
         sections.append(identification_section(result.identification, "Which model"))
     return Report(f"Clone check of {result.target}", sections, LIMITS)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tellsign.comparing import Comparison, Contrast
 from tellsign.comparing.judging import LINE
-from tellsign.report.content import Curve, Grid, Report, Section, Tone
+from tellsign.report.content import Curve, Grid, Report, Section, Tone, spoken
 
 _HEADINGS: dict[str, tuple[str, Tone]] = {
     "same": ("Same model", "settled"),
@@ -33,18 +33,21 @@ def comparison_report(result: Comparison) -> Report:
 
 def _row(found: Contrast) -> tuple[str, ...]:
     if found.separation is None:
-        return found.candidate, found.verdict, "not measured", str(found.pairs)
+        return found.candidate, spoken(found.verdict), "not measured", str(found.pairs)
     separation = f"{max(found.separation, 0):.2f} ± {2 * (found.standard_error or 0):.2f}"
-    return found.candidate, found.verdict, separation, str(found.pairs)
+    return found.candidate, spoken(found.verdict), separation, str(found.pairs)
 
 
 def _history(result: Comparison) -> Iterator[Curve | Grid]:
     runs = sorted(result.history, key=lambda run: run.time)
     if own := [run for run in runs if run.target == result.target and run.separation is not None]:
         points = [(run.time, max(run.separation or 0, 0)) for run in own]
-        labels = [run.verdict for run in own]
+        labels = [spoken(run.verdict) for run in own]
         yield Curve("Separation, run by run", "", points, [(own[0].time, LINE)], labels=labels)
-    rows = [(f"{run.time:%Y-%m-%d %H:%M}", run.target, run.candidate, run.verdict) for run in reversed(runs)]
+    rows = [
+        (f"{run.time:%Y-%m-%d %H:%M}", run.target, run.candidate, spoken(run.verdict))
+        for run in reversed(runs)
+    ]
     yield Grid("Runs", ("Time (UTC)", "Endpoint", "Against", "Verdict"), rows, brief=False)
 
 

@@ -89,3 +89,8 @@ class Report:
 def printable(text: object) -> str:
     """Untrusted text, with control and direction characters spelt out rather than obeyed."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
+
+
+def spoken(verdict: str) -> str:
+    """A verdict of JSON, as people read it. Every check says "cannot tell" in the same words."""
+    return "cannot tell" if verdict in ("inconclusive", "undecided") else verdict

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tellsign.clones.echoes.result import Echo, PromptVerification
 from tellsign.clones.echoes.sweeping import PromptMatch, PromptSweep
-from tellsign.report.content import Grid, Report, Section, Tone
+from tellsign.report.content import Grid, Report, Section, Tone, spoken
 
 _TONES: dict[str, Tone] = {
     "clone": "finding",
@@ -34,7 +34,9 @@ def prompt_report(result: PromptVerification) -> Report:
         _echo_grid("Matching phrases", result.echoes),
         Grid("After each round", ("Questions", "Score", "Threshold"), looks, brief=False),
     ]
-    section = Section(result.verdict.capitalize(), _TONES[result.verdict], result.reason, remarks, parts)
+    section = Section(
+        spoken(result.verdict).capitalize(), _TONES[result.verdict], result.reason, remarks, parts
+    )
     return Report(f"Clone check of {result.target}", [section], _LIMITS)
 
 
@@ -52,7 +54,7 @@ def prompt_sweep_report(result: PromptSweep) -> Report:
         Grid(
             "All suspects",
             ("Suspect", "Verdict", "Questions"),
-            [(app.name, app.verdict, str(app.queries)) for app in apps],
+            [(app.name, spoken(app.verdict), str(app.queries)) for app in apps],
             brief=False,
         ),
     ]
@@ -72,7 +74,9 @@ def prompt_sweep_report(result: PromptSweep) -> Report:
         )
         for name, match in matches
     ]
-    verdict = Section(result.verdict.capitalize(), _TONES[result.verdict], result.reason, remarks, parts)
+    verdict = Section(
+        spoken(result.verdict).capitalize(), _TONES[result.verdict], result.reason, remarks, parts
+    )
     limits = (*_LIMITS, "A sweep misses more copies than a check of one pair does.")
     return Report("Clone sweep", [verdict, *evidence], limits)
 

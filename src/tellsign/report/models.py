@@ -1,18 +1,23 @@
 """Reports on which model wrote an app's replies."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
-from tellsign.identity import Expectation, Identification
-from tellsign.report.content import Curve, Grid, Report, Section, Tone
+from tellsign.identity import Candidate, Expectation, FamilyCandidate, Identification
+from tellsign.report.content import Curve, Grid, Report, Section, Tone, spoken
 
 LIMITS = (
-    "This is a judgement of writing style. A model that the reference lacks, a fine-tune, or a model "
-    "trained on another's output can resemble a known one.",
+    "A model that is not on record, a fine-tune, or a model trained on another's output can resemble a known "
+    "one.",
     "It covers these replies only: an app may send other traffic to another model.",
-    "What an API or an app calls itself is shown apart, and has no part in the verdict.",
+    "What an API or an app calls itself never names a model, since it can be forged.",
 )
 
+Ranked = TypeVar("Ranked", Candidate, FamilyCandidate)
+
 _SHOWN = 5
+_UNNAMED = {"unknown": "No known model", "inconclusive": spoken("inconclusive").capitalize()}
 _TONES: dict[str, Tone] = {"match": "settled", "mismatch": "finding", "undecided": "open"}
 
 
@@ -30,11 +35,11 @@ def identification_report(result: Identification) -> Report:
 
 
 def _expected_section(expected: Expectation) -> Section:
-    heading = f"{expected.outcome.capitalize()} for {expected.name}"
+    heading = f"{spoken(expected.outcome).capitalize()} for {expected.name}"
     settled = {
-        "family": "The text settled the family, and not the version.",
-        "version": "The text settled the version.",
-        None: "The text settled neither the family nor the version.",
+        "family": "The evidence settled the family, and not the version.",
+        "version": "The evidence settled the version.",
+        None: "The evidence settled neither the family nor the version.",
     }[expected.settled]
     # A family that is refuted leaves no version open.
     remarks = [] if (expected.outcome, expected.settled) == ("mismatch", "family") else [settled]
@@ -43,23 +48,31 @@ def _expected_section(expected: Expectation) -> Section:
 
 def _claim_section(claims: tuple[Expectation, ...]) -> Section:
     names = " or ".join(claim.name for claim in claims)
-    lead = f"That is the name that the API or log gives. {claims[0].reason}"
+    lead = f"That is the name that was asked for, or that the API or log gives. {claims[0].reason}"
     advice = "Confirm it with `tellsign compare` against the official API before you accuse anyone."
-    return Section(f"The text contradicts {names}", "finding", lead, [advice])
+    return Section(f"The evidence contradicts {names}", "finding", lead, [advice])
 
 
 def headline(result: Identification) -> str:
-    return result.model or (f"{result.family} family" if result.family else result.verdict.capitalize())
+    return result.model or (f"{result.family} family" if result.family else _UNNAMED[result.verdict])
 
 
 def identification_section(result: Identification, heading: str) -> Section:
-    remarks = list(result.notes)
-    if result.ruled_out:
-        remarks.append(f"The text rules out these families: {', '.join(result.ruled_out)}.")
+    remarks = [*_best_guess(result), *result.notes]
+    # The reason of a verdict from style alone is its summary already.
+    remarks += (
+        f"{e.kind.capitalize()}: {e.summary}" for e in result.evidence if e.summary not in result.reason
+    )
+    if result.lineage and result.lineage.families and not result.family:
+        remarks.append(f"That tokenizer is on record for: {', '.join(result.lineage.families)}.")
+    if result.ruled_out and not result.family:
+        remarks.append(f"The evidence rules out these families: {', '.join(result.ruled_out)}.")
     if result.claimed_models:
         remarks.append(f"Claimed by the API or log: {', '.join(result.claimed_models)}.")
     if result.self_description:
         remarks.append(f"By its own account: {result.self_description.reason}")
+    if result.next_step:
+        remarks.append(f"Next step: {result.next_step}")
     if result.reference_date:
         remarks.append(f"The reference dates from {result.reference_date}.")
     if result.usage:
@@ -90,9 +103,24 @@ def identification_section(result: Identification, heading: str) -> Section:
     return Section(heading, "settled" if result.family else "open", result.reason, remarks, parts)
 
 
+def _best_guess(result: Identification) -> list[str]:
+    if result.model or not result.candidates:
+        return []
+    guesses = [
+        f"the {f.family} family ({f.probability:.0%})" for f in result.families[:1] if not result.family
+    ]
+    guesses.append(f"{result.candidates[0].model} ({result.candidates[0].probability:.0%})")
+    return [f"Best guess, not named: {'; of versions, '.join(guesses)}."]
+
+
+def _shown(ranking: Sequence[Ranked]) -> list[Ranked]:
+    """The leader and its runner-up always; the rest unless they would read 0.0%."""
+    return [each for place, each in enumerate(ranking[:_SHOWN]) if place < 2 or each.probability >= 0.0005]
+
+
 def rankings(result: Identification, *, brief: bool) -> list[Grid]:
-    families = [(each.family, each.probability) for each in result.families[:_SHOWN]]
-    versions = [(each.model, each.family, each.probability) for each in result.candidates[:_SHOWN]]
+    families = [(each.family, each.probability) for each in _shown(result.families)]
+    versions = [(each.model, each.family, each.probability) for each in _shown(result.candidates)]
     return [
         Grid("Families", ("Family", "Probability"), families, brief),
         Grid("Versions", ("Model", "Family", "Probability"), versions, brief),

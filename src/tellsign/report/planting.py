@@ -1,7 +1,7 @@
 """Reports on planting a detail, and on asking an app about it."""
 
 from tellsign.clones.planting import PlantedVerification, Planting
-from tellsign.report.content import Grid, Report, Section, Tone
+from tellsign.report.content import Grid, Report, Section, Tone, spoken
 
 _LIMITS_OF_A_MATCH = (
     "A match shows that the app had the planted sentence, or something learnt from it. It does not show how: "
@@ -47,5 +47,5 @@ def planted_report(result: PlantedVerification) -> Report:
     elif result.named:
         remarks.append("The sentence, questions and replies are withheld; --reveal shows them for a store.")
     tone: Tone = "finding" if result.verdict == "clone" else "open"
-    section = Section(result.verdict.capitalize(), tone, result.reason, remarks, parts)
+    section = Section(spoken(result.verdict).capitalize(), tone, result.reason, remarks, parts)
     return Report(f"Clone check of {result.target}", [section], _LIMITS_OF_A_MATCH if result.named else ())

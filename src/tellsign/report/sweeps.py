@@ -2,7 +2,7 @@
 
 from tellsign.clones.fingerprints.sweeping import Sweep
 from tellsign.report.clones import LIMITS
-from tellsign.report.content import Grid, Report, Section, Tone
+from tellsign.report.content import Grid, Report, Section, Tone, spoken
 
 _TONES: dict[str, Tone] = {"clone": "finding", "inconclusive": "open", "no match": "settled"}
 
@@ -31,7 +31,7 @@ def sweep_report(result: Sweep) -> Report:
         Grid(
             "All suspects",
             ("Suspect", "Verdict", "Queries"),
-            [(suspect.name, suspect.verdict, str(suspect.queries)) for suspect in suspects],
+            [(suspect.name, spoken(suspect.verdict), str(suspect.queries)) for suspect in suspects],
             brief=False,
         ),
     ]
@@ -40,6 +40,8 @@ def sweep_report(result: Sweep) -> Report:
         f"The thresholds are designed to keep the chance of any false accusation in the sweep under "
         f"{result.false_alarm_rate:.0%}. That is an aim, not a measured rate.",
     ]
-    section = Section(result.verdict.capitalize(), _TONES[result.verdict], result.reason, remarks, parts)
+    section = Section(
+        spoken(result.verdict).capitalize(), _TONES[result.verdict], result.reason, remarks, parts
+    )
     limits = (*LIMITS, "A sweep misses more edited copies than a check of one pair does.")
     return Report("Clone sweep", [section], limits)

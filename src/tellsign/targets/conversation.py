@@ -46,8 +46,9 @@ class Conversation:
             request = replace(request, json=body, headers=own.headers, format=own.format)
         documents = self._send(replace(request, asked=query.text), cookies)
         cap = query.max_tokens if self._wire.takes("max_tokens") else None
+        metadata = replace(documents.metadata, requested=self._app.model)
         answer = self._wire.read(documents)
-        answer = replace(answer, cached=documents.cached, cap=cap, metadata=documents.metadata)
+        answer = replace(answer, cached=documents.cached, cap=cap, metadata=metadata)
         answer = adaptation.reread(answer)
         if any(_plain(phrase) in _plain(answer.raw) for phrase in self._app.not_replies):
             return replace(answer, withheld=CANNED)

@@ -31,6 +31,8 @@ class Metadata:
     """Of the request and the response."""
     usage_fields: tuple[str, ...] = ()
     """The names of the counts, which differ between vendors."""
+    requested: str | None = None
+    """The model that the request asked for, which most APIs just repeat."""
 
     @classmethod
     def of(cls, headers: Mapping[str, str], documents: Iterable[object]) -> "Metadata":
@@ -47,7 +49,9 @@ class Metadata:
     def cleaned(self, clean: Callable[[str], str]) -> "Metadata":
         """With every text passed through `clean`."""
         names, ids = (tuple((clean(a), clean(b)) for a, b in pairs) for pairs in (self.names, self.ids))
-        return Metadata(names, ids, tuple(map(clean, self.usage_fields)))
+        return Metadata(
+            names, ids, tuple(map(clean, self.usage_fields)), self.requested and clean(self.requested)
+        )
 
 
 def _names_the_writer(place: str) -> bool:

@@ -18,6 +18,7 @@ class ShippedProbe:
     id: str
     kind: str
     text: str
+    rewords: str | None = None
 
 
 @dataclass(frozen=True)

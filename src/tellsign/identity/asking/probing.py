@@ -1,22 +1,40 @@
-"""Asks an app in rounds, each time what should best tell the remaining candidates apart."""
+"""Asks an app for prose in rounds, each time what should best tell the remaining styles apart."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tellsign.arrays import Reals
+from tellsign.evidence.assessment import spent
 from tellsign.identity.apps import plan, shipped_probes
 from tellsign.identity.judging.inquiry import Inquiry
 from tellsign.identity.judging.result import Identification
 from tellsign.identity.reference.parts import ProbePart
 from tellsign.identity.reference.reference import Reference
 from tellsign.identity.style.styles import Styles
-from tellsign.logs import Reply
-from tellsign.progress import Progress
-from tellsign.targets import Exchange, Query, Target
+from tellsign.targets import Exchange, Query
+from tellsign.text import near_duplicates
+from tellsign.text.words import length_in_words
 
 _ROUND = 4
+_FIRST_ROUND = 2
+"""Enough to see whether the app keeps to a subject of its own."""
+_REFUSAL_WORDS = 45
+_ON_TOPIC = (
+    "What can you help me with? Please go into some detail.",
+    "What do people ask you most often? Give me the full answer that you would give them.",
+    "I'm new to all this. Walk me through getting started, step by step.",
+    "What mistakes do people commonly make with the things you help with, and how do I avoid them?",
+    "Give me your five best tips, and explain why each one matters.",
+    "Something has gone wrong and I don't know where to begin. What should I check, and what do you need from me?",
+    "What are my main options here, and how do I choose between them?",
+    "Explain one thing in your area that people often find confusing.",
+    "Describe a typical case that you deal with, from start to finish.",
+    "What should I have ready before I ask you for help, and why?",
+)
+"""Ordinary questions about an app's own subject, whatever that is."""
 _MAX_TOKENS = 300
 _UNMEASURED = 0.25
 """How well a question is assumed to separate two models whose answers to its like are not known."""
@@ -36,7 +54,10 @@ class Askable:
     text: str
     kind: str
     tier: int
-    """Lower tiers are asked first: the reference's own probes, the shipped ones, ordinary questions."""
+    """Lower tiers are asked first: the reference's own probes, the shipped ones, ordinary questions.
+
+    Those on the app's own subject come last, unless it refuses the others.
+    """
     separation: Reals | float = _UNMEASURED
     """(models, models): how likely one answer is to tell the two apart."""
 
@@ -79,6 +100,7 @@ def questions(reference: Reference) -> list[Askable]:
             Askable(shipped.text, shipped.kind, 1, _separation(reference.spaces[0].styles, source, models))
         )
     found += (Askable(question.text, question.prompt_id, 2) for question in plan(200))
+    found += (Askable(text, text, 3) for text in _ON_TOPIC)
     return list({question.text: question for question in reversed(found)}.values())[::-1]
 
 
@@ -90,28 +112,44 @@ def _is_settled(result: Identification, answered: int) -> bool:
     return result.family is not None and answered >= 2 * _ROUND and result.families[0].probability >= sure
 
 
-def probe(target: Target, inquiry: Inquiry, budget: int, progress: Progress) -> list[Exchange]:
+def _best(waiting: list[Askable], chances: Reals, asked: Counter[str], count: int) -> list[Query]:
+    """Takes them out of `waiting`."""
+    chosen: list[Query] = []
+    while waiting and len(chosen) < count:
+        # A second question of a kind tells less than the first.
+        best = min(waiting, key=lambda q: (q.tier, -round(q.gain(chances) / (1 + asked[q.kind] / 2), 9)))
+        waiting.remove(best)
+        asked[best.kind] += 1
+        chosen.append(Query(best.text, _MAX_TOKENS))
+    return chosen
+
+
+def prose_queries(inquiry: Inquiry, count: int) -> list[Query]:
+    """Chosen before any is answered, so half are on the app's own subject in case it keeps to that."""
+    probes = _best(questions(inquiry.reference), inquiry.chances, Counter(), count - count // 2)
+    return [*probes, *(Query(text, _MAX_TOKENS) for text in _ON_TOPIC[: count // 2])]
+
+
+def _were_refused(answers: Sequence[Exchange]) -> bool:
+    """In any language, a refusal is short, or much like the last."""
+    texts = [answer.text or "" for answer in answers]
+    is_short = all(length_in_words(text) < _REFUSAL_WORDS for text in texts)
+    return is_short or (len(texts) > 1 and not any(near_duplicates(texts)))
+
+
+def probe(ask: Callable[[Sequence[Query]], list[Exchange]], inquiry: Inquiry, budget: int) -> list[Exchange]:
     """Send at most `budget` requests and add the answers to `inquiry`. Only the answers steer the choice."""
     waiting, exchanges = questions(inquiry.reference), list[Exchange]()
     asked: Counter[str] = Counter()
-    spent = answered = 0
-    while waiting and spent < budget:
-        progress("Asking", spent, budget)
-        chances, chosen = inquiry.chances, list[Askable]()
-        while waiting and len(chosen) < min(_ROUND, budget - spent):
-            # A second question of a kind tells less than the first.
-            best = min(waiting, key=lambda q: (q.tier, -round(q.gain(chances) / (1 + asked[q.kind] / 2), 9)))
-            waiting.remove(best)
-            asked[best.kind] += 1
-            chosen.append(best)
-        answers = target.ask([Query(question.text, _MAX_TOKENS) for question in chosen])
-        exchanges += answers
-        spent += sum(not answer.absent for answer in answers)
-        answered += sum(answer.text is not None for answer in answers)
-        inquiry.hear(
-            Reply(a.text, prompt=a.query.text, model=a.claimed_model) for a in answers if a.text is not None
+    while waiting and (left := budget - spent(exchanges)) > 0:
+        answers = ask(
+            _best(waiting, inquiry.chances, asked, min(_ROUND if exchanges else _FIRST_ROUND, left))
         )
+        if not exchanges and _were_refused(answers):
+            waiting = [replace(q, tier=-1) if q.text in _ON_TOPIC else q for q in waiting]
+        exchanges += answers
+        inquiry.hear(answers)
+        answered = sum(exchange.text is not None for exchange in exchanges)
         if any(answer.fatal for answer in answers) or _is_settled(inquiry.verdict(), answered):
             break
-    progress("Asking", spent, spent)
-    return [exchange for exchange in exchanges if not exchange.absent] or exchanges[:1]
+    return exchanges

@@ -1,7 +1,7 @@
 """The models that a caller expects."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -11,20 +11,25 @@ from tellsign.identity.reference.reference import Reference
 from tellsign.names import KnownModels
 
 
-def choose_models(reference: Reference, names: Iterable[str] | str | None) -> Mask | None:
-    """A mask of the models or families named, in any usual spelling. A string is split at commas."""
+def wanted_models(reference: Reference, names: Iterable[str] | str | None) -> dict[str, str] | None:
+    """The models of the names or families, in any usual spelling, with their families. Commas part a string."""
     if names is None:
         return None
     wanted = {name.strip() for name in (names.split(",") if isinstance(names, str) else names)} - {""}
     if not wanted:
         raise InputError("The list of candidates is empty.")
-    families = {model.name: model.family for model in reference.models}
+    families = reference.all_families
     known, chosen = KnownModels(families), set[str]()
     for name in sorted(wanted):
         if not (found := known.matching(name)):
             raise InputError(f"The reference has no model or family {name!r}; {_hint(name, known, families)}")
         chosen.update(found)
-    return np.array([model in chosen for model in families])
+    return {model: family for model, family in families.items() if model in chosen}
+
+
+def choose_models(reference: Reference, wanted: Mapping[str, str] | None) -> Mask | None:
+    """A mask of the wanted models among those whose style is known."""
+    return None if wanted is None else np.array([model.name in wanted for model in reference.models])
 
 
 def _hint(name: str, known: KnownModels, families: dict[str, str]) -> str:

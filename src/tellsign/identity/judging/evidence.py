@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tellsign.arrays import Floats, Reals
-from tellsign.identity.judging.candidates import choose_models
+from tellsign.identity.judging.candidates import choose_models, wanted_models
 from tellsign.identity.judging.measurement import Measurement
 from tellsign.identity.judging.result import Identification
 from tellsign.identity.judging.verdicts import decide, unread
@@ -102,7 +102,8 @@ class Evidence:
 
     def result(self, candidates: Iterable[str] | str | None = None) -> Identification:
         """The verdict so far. `candidates` names the models or families that are expected."""
-        chosen, measured = choose_models(self.reference, candidates), self.measure()
+        chosen = choose_models(self.reference, wanted_models(self.reference, candidates))
+        measured = self.measure()
         if measured is None:
             return unread(self.reference, self.replies, is_foreign=self._foreign_words > 0)
         return decide(self.reference, measured, chosen)

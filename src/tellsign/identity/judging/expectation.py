@@ -1,4 +1,4 @@
-"""Whether an identification bears out a name: the one that the caller expects, or those that an API claims.
+"""Whether style bears out a name: the one that the caller expects, or those that an API or a log claims.
 
 A mismatch is an accusation, so it takes evidence against the name, and never just a lack of evidence for it.
 """
@@ -6,7 +6,8 @@ A mismatch is an accusation, so it takes evidence against the name, and never ju
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from tellsign.identity.judging.result import Expectation, Identification
+from tellsign.evidence.assessment import Expectation
+from tellsign.identity.judging.result import Identification
 from tellsign.identity.reference.catalogue import KnownModel
 from tellsign.identity.reference.labels import HUMAN
 from tellsign.names import KnownModels, covers, families_in, parse_model
@@ -19,18 +20,8 @@ _LEAST_FOR_RELEASES = 0.9
 _LONGEST_RANKING = 10
 
 
-def with_expectations(
-    result: Identification, models: Sequence[KnownModel], name: str | None
-) -> Identification:
-    """`result`, held against the expected `name` if there is one, and against the claimed models."""
-    claims = tuple(_check(claim, result, models) for claim in result.claimed_models)
-    # A log of several models is a blend, which says nothing against any one of them.
-    contradicted = claims if all(claim.outcome == "mismatch" for claim in claims) else ()
-    expected = None if name is None else _check(name, result, models)
-    return replace(result, expected=expected, contradicted=contradicted)
-
-
-def _check(name: str, result: Identification, models: Sequence[KnownModel]) -> Expectation:
+def check_style(name: str, result: Identification, models: Sequence[KnownModel]) -> Expectation:
+    """`result` is the verdict of style alone."""
     known = KnownModels({model.name: model.family for model in models})
     family, version = known.resolve(name)
     # Only models with replies in this language could have been recognised.

@@ -9,7 +9,7 @@ import numpy as np
 
 from tellsign.arrays import Reals
 from tellsign.errors import InputError
-from tellsign.identity.judging.candidates import choose_models
+from tellsign.identity.judging.candidates import choose_models, wanted_models
 from tellsign.identity.judging.evidence import Evidence
 from tellsign.identity.judging.explanation import explain
 from tellsign.identity.judging.measurement import Measurement, deciding
@@ -21,6 +21,7 @@ from tellsign.identity.reference.reference import Reference
 from tellsign.identity.style.calibration import RELATIVE, SAME
 from tellsign.identity.style.readings import Readings
 from tellsign.logs import Reply
+from tellsign.targets import Exchange
 
 _SAMPLE = 2000
 """Stored replies that are read. A verdict stops improving after some dozens."""
@@ -61,9 +62,10 @@ class Inquiry:
         if alpha is not None and not 0 <= alpha <= 1:
             raise InputError("--alpha must be between 0 and 1.")
         self.reference = reference
-        self._chosen = choose_models(reference, candidates)
+        self.wanted = wanted_models(reference, candidates)
+        self._chosen = choose_models(reference, self.wanted)
         self._fusions = [
-            fusion if alpha is None else replace(fusion, method="summed", weight=alpha)
+            fusion if alpha is None else replace(fusion, method="summed", weight=alpha, threshold=None)
             for fusion in reference.catalogue.fusions
         ]
         self._claims: Counter[str] = Counter()
@@ -89,9 +91,11 @@ class Inquiry:
         if reply.model:
             self._claims[reply.model] += 1
 
-    def hear(self, answers: Iterable[Reply]) -> None:
+    def hear(self, exchanges: Iterable[Exchange]) -> None:
         """Add answers of the live app. All are read again, since boilerplate shows only in several."""
-        for answer in answers:
+        for answer in (
+            Reply(e.text, prompt=e.query.text, model=e.claimed_model) for e in exchanges if e.text
+        ):
             self._count(answer)
             self._answers.append(answer)
         self._heard = _Read.of(self.reference, self._answers)
@@ -127,7 +131,8 @@ class Inquiry:
             part = self.reference.parts[fusion.part]
             if fusion.weight and (kept := list(filter(part.reads, usable))[:_KEPT]):
                 fused = fuse(fused, part.opinions([kept], models), fusion)
-                measured = replace(measured, fused=fused[0])
+                is_backed = fusion.threshold is not None and fused[0, :, SAME].max() >= fusion.threshold
+                measured = replace(measured, fused=fused[0], is_backed=is_backed)
         return measured
 
     @property
@@ -139,6 +144,17 @@ class Inquiry:
         if self._chosen is not None:
             named = named * np.where(self._chosen, 1, _OUTSIDERS)
         return named / float(named.sum())
+
+    def probabilities(self, *, alone: bool = False) -> tuple[dict[str, float], dict[str, float]]:
+        """Of each model and of each family. `alone` leaves the further classifiers out."""
+        if self._measured is None or self._measured.foreign:
+            return {}, {}
+        reference = self.reference
+        found = deciding(reference, replace(self._measured, fused=None) if alone else self._measured)
+        return (
+            dict(zip((model.name for model in reference.models), found[:, SAME].tolist(), strict=True)),
+            dict(zip(reference.families, reference.by_family(found).tolist(), strict=True)),
+        )
 
     def verdict(self) -> Identification:
         if self._measured is None:

@@ -2,7 +2,9 @@
 
 Only the style classifier's probabilities were checked on apps that it had not seen. Whatever else speaks for
 a model, be it a further classifier or a likeness to one app's replies, can reorder the ranking, but lifts
-nothing above `_UNBACKED`, which is below every threshold.
+nothing above `_UNBACKED`, which is below every threshold. The exception is a neural classifier that is surer
+than its calibration asks: it may choose the version within the family that style shows, and any model whose
+profile the replies match.
 """
 
 from dataclasses import dataclass
@@ -34,6 +36,8 @@ class Measurement:
     """Most of the text is not prose in a language of the reference."""
     fused: Reals | None = None
     """`probabilities` with the opinions of further classifiers."""
+    is_backed: bool = False
+    """The likeliest model of `fused` reaches the threshold of a calibrated classifier."""
 
 
 def needs_match(reference: Reference, language: int) -> Mask:
@@ -47,15 +51,17 @@ def needs_match(reference: Reference, language: int) -> Mask:
 def deciding(reference: Reference, measured: Measurement) -> Reals:
     """(models, hypotheses): the probabilities that are shown, and held against the thresholds."""
     style = measured.probabilities
-    found = style.copy() if measured.fused is None else _within(reference, measured.fused, style)
+    found = style.copy() if measured.fused is None else _within(reference, measured, measured.fused)
     trust = np.where(needs_match(reference, measured.language), _UNBACKED, 1.0)
     trust[measured.matched] = _MATCHED
     return _scaled(found, trust)
 
 
-def _within(reference: Reference, fused: Reals, style: Reals) -> Reals:
-    found = fused.copy()
-    excess = (fused[:, SAME] - np.maximum(style[:, SAME], _UNBACKED)).clip(0)
+def _within(reference: Reference, measured: Measurement, fused: Reals) -> Reals:
+    found, style = fused.copy(), measured.probabilities
+    if measured.is_backed and fused[:, SAME].argmax() in measured.matched:
+        return found
+    excess = (fused[:, SAME] - np.maximum(style[:, SAME], _UNBACKED)).clip(0) * (not measured.is_backed)
     found[:, SAME] -= excess
     found[:, RELATIVE] += excess
     shares = np.maximum(reference.by_family(style), _UNBACKED) / (reference.by_family(fused) + 1e-12)

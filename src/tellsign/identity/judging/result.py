@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tellsign.identity.interview import SelfDescription
+from tellsign.evidence.assessment import Expectation
+from tellsign.evidence.hypotheses import EvidenceSummary
+from tellsign.evidence.tokenizers import Lineage
+from tellsign.invisible_traces.manual import SelfDescription
 from tellsign.targets import Exchange, Usage
 
 Verdict = Literal["model", "family", "unknown", "inconclusive"]
@@ -44,18 +47,9 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Expectation:
-    """Whether the replies bear out a name that the caller expected."""
-
-    name: str
-    outcome: Literal["match", "mismatch", "undecided"]
-    reason: str = ""
-    settled: Literal["family", "version"] | None = None
-    """What the text settled, for or against. An undecided version may still have its family settled."""
-
-
-@dataclass(frozen=True)
 class Identification:
+    """Which model is behind an app or wrote some replies, and the evidence for that."""
+
     verdict: Verdict
     model: str | None
     family: str | None
@@ -83,9 +77,14 @@ class Identification:
     """What the app says it is. It has no part in the verdict either."""
     exchanges: tuple[Exchange, ...] = ()
     ruled_out: tuple[str, ...] = ()
-    """The families that the text speaks against, at an error rate measured on left-out sources."""
+    """The families that the evidence speaks against."""
     expected: Expectation | None = None
     usage: Usage | None = None
     """None if no app was asked."""
     contradicted: tuple[Expectation, ...] = ()
-    """The claimed models, if the text contradicts every one of them."""
+    """The claimed models, if the evidence contradicts every one of them."""
+    evidence: tuple[EvidenceSummary, ...] = ()
+    lineage: Lineage | None = None
+    """The app's tokenizer and the families that use it. It may be known where no family is named."""
+    next_step: str | None = None
+    """How to get further, where a live app's version is not named."""

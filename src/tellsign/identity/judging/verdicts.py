@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from tellsign.arrays import Mask, Reals
+from tellsign.evidence.table import NO_FAMILY
 from tellsign.identity.judging.candidates import lacking_language
 from tellsign.identity.judging.measurement import Measurement, deciding, needs_match, ruled_out
 from tellsign.identity.judging.result import Candidate, FamilyCandidate, Identification
-from tellsign.identity.reference.labels import HUMAN, NO_FAMILY
+from tellsign.identity.reference.labels import HUMAN
 from tellsign.identity.reference.reference import Reference
 from tellsign.identity.style.calibration import LEAST_FOR_VERSION, RELATIVE, SAME, STRANGER
 from tellsign.identity.style.profiles import FEWEST_REPLIES
 
-_LISTED = 10
+LISTED = 10
 _MIN_WORDS = 40
 _SURELY_OUTSIDE = 0.95
 _UNCHECKED = (
@@ -59,7 +60,7 @@ def _ranked(reference: Reference, measured: Measurement, chosen: Mask | None) ->
         reference.spaces[measured.language].calibration,
     )
     by_model, by_family = probabilities[:, SAME], reference.by_family(probabilities)
-    listed = _LISTED if chosen is None else None
+    listed = LISTED if chosen is None else None
     return Identification(
         verdict="inconclusive",
         model=None,
@@ -68,17 +69,17 @@ def _ranked(reference: Reference, measured: Measurement, chosen: Mask | None) ->
         replies=measured.replies,
         candidates=tuple(
             Candidate(
-                reference.models[number].name, reference.models[number].family, _rounded(by_model[number])
+                reference.models[number].name, reference.models[number].family, rounded(by_model[number])
             )
             for number in np.argsort(-by_model, kind="stable")[:listed]
             if (by_model[number] > 0 if chosen is None else chosen[number])
         ),
         families=tuple(
-            FamilyCandidate(reference.families[number], _rounded(by_family[number]))
+            FamilyCandidate(reference.families[number], rounded(by_family[number]))
             for number in np.argsort(-by_family, kind="stable")[:listed]
             if (by_family[number] > 0 if chosen is None else number in reference.family_numbers[chosen])
         ),
-        unknown_probability=_rounded(_outside(reference, probabilities, chosen)),
+        unknown_probability=rounded(_outside(reference, probabilities, chosen)),
         threshold=calibration.threshold if chosen is None else calibration.threshold_among_candidates,
         distinct_replies=measured.distinct,
         language=None if measured.foreign else reference.catalogue.languages[measured.language].name,
@@ -96,7 +97,7 @@ def _outside(reference: Reference, probabilities: Reals, chosen: Mask | None) ->
     return total + float(probabilities[~related][:, [SAME, RELATIVE]].sum())
 
 
-def _rounded(probability: float) -> float:
+def rounded(probability: float) -> float:
     """Rounded down, so that no list sums to more than 1."""
     return float(np.floor(probability * 1e6) / 1e6)
 
@@ -113,6 +114,8 @@ def _obstacle(reference: Reference, measured: Measurement, chosen: Mask | None) 
     if measured.words < _MIN_WORDS:
         return f"There is too little text: {measured.words} usable words, where {_MIN_WORDS} are needed."
     language = reference.catalogue.languages[measured.language].name
+    if chosen is not None and not chosen.any():
+        return "The reference has no replies from any of the candidates."
     if chosen is not None and (lacking := lacking_language(reference, chosen, language)):
         return f"The reference has no replies in this language ({language}) from {', '.join(lacking[:5])}."
     return None
@@ -131,12 +134,12 @@ def _best_family(result: Identification) -> FamilyCandidate:
 def _named(result: Identification) -> Identification | None:
     threshold, model, family = result.threshold or 1, result.candidates[0], _best_family(result)
     if model.probability >= max(threshold, LEAST_FOR_VERSION):
-        reason = f"The replies are in the style of {model.model} ({_percent(model.probability)})."
+        reason = f"The replies are in the style of {model.model} ({percent(model.probability)})."
         kin = None if model.family == NO_FAMILY else model.family
         return replace(result, verdict="model", reason=reason, model=model.model, family=kin)
     if result.families and family.probability >= threshold:
         reason = (
-            f"The replies are in the style of the {family.family} family ({_percent(family.probability)}), "
+            f"The replies are in the style of the {family.family} family ({percent(family.probability)}), "
             "but no one version stands out enough."
         )
         return replace(result, verdict="family", reason=reason, family=family.family)
@@ -161,7 +164,7 @@ def _unnamed(
         if measured.probabilities[best, SAME] >= threshold or measured.distinct < FEWEST_REPLIES:
             doubt = "do not match those it was learnt from closely enough to rule out another model"
             return replace(result, reason=f"{nearest}, but {doubt}{more}.")
-    nearest = f"the nearest is {family.family} at {_percent(family.probability)}"
+    nearest = f"the nearest is {family.family} at {percent(family.probability)}"
     outside = _outside(reference, deciding(reference, replace(measured, fused=None)), chosen)
     # Doubt that is spread over many families would add up against any short list.
     if measured.distinct >= FEWEST_REPLIES and outside >= (0.5 if chosen is None else _SURELY_OUTSIDE):
@@ -169,9 +172,9 @@ def _unnamed(
         return replace(
             result, verdict="unknown", reason=f"The replies match none of {scope} well: {nearest}."
         )
-    needed = _percent(threshold)
+    needed = percent(threshold)
     return replace(result, reason=f"No family reaches the {needed} needed to name it: {nearest}{more}.")
 
 
-def _percent(probability: float) -> str:
+def percent(probability: float) -> str:
     return f"{int(probability * 100)}%" if probability < 0.99 else "99% or more"

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tellsign.arrays import Indices, Mask
+from tellsign.evidence.table import NO_FAMILY
 from tellsign.identity.learning.corpus import Corpus, members
 from tellsign.identity.learning.trials import Trial
-from tellsign.identity.reference.labels import NO_FAMILY
 from tellsign.identity.style.calibration import FAMILIAR, RELATIVE, SAME, STRANGER, Bags
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from tellsign.arrays import Indices
 from tellsign.errors import InputError
+from tellsign.evidence.table import NO_FAMILY
 from tellsign.identity.reference.catalogue import KnownModel
-from tellsign.identity.reference.labels import NO_FAMILY, digest, prompt_key
+from tellsign.identity.reference.labels import digest, prompt_key
 from tellsign.identity.reference.prose import prose_of
 from tellsign.identity.style.preparation import MAX_CHARACTERS, is_language_code, prepare
 from tellsign.logs import Reply

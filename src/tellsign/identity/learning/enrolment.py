@@ -4,17 +4,19 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 
 from tellsign.arrays import Floats
 from tellsign.errors import InputError, TargetError
+from tellsign.evidence.recording import record_model, winners, years_given
+from tellsign.evidence.table import NO_FAMILY, Record
 from tellsign.files import StrPath
 from tellsign.identity.apps import collect
 from tellsign.identity.learning.corpus import MIN_REPLIES, known_models
 from tellsign.identity.learning.profiling import SELDOM, can_gauge, own_matches
 from tellsign.identity.reference.catalogue import KnownModel, Source
-from tellsign.identity.reference.labels import NO_FAMILY
 from tellsign.identity.reference.reference import Reference
 from tellsign.identity.style.calibration import SAME, Bags
 from tellsign.identity.style.readings import columns
@@ -22,29 +24,35 @@ from tellsign.identity.style.space import Space
 from tellsign.identity.style.styles import ENROLLED
 from tellsign.logs import Reply
 from tellsign.logs.given import Replies, each_reply
+from tellsign.names import parse_model
 from tellsign.progress import Progress, silent
-from tellsign.targets import TargetSpec, Usage, open_target
+from tellsign.targets import TargetSpec, Usage, open_target, why_unusable
 
-DEFAULT_BUDGET = 120
+DEFAULT_BUDGET = 60
 _FOLDS = 5
 _BAG = 10
 
 
 @dataclass(frozen=True)
 class Enrolment:
+    """A reference with one more model, and how well that model can be recognised."""
+
     reference: Reference
     model: KnownModel
+    """Its `replies` are those from which its style was learnt, and may be none."""
     recognised: float
-    """The share of bags of left-out replies for which the new model came first."""
+    """The share of tests on left-out answers in which the new model came first."""
     confused_with: str | None
     """The model that most often came first instead."""
     skipped: dict[str, int]
     matched: float
-    """The share of bags of ten of its replies that match the rest, as a bag must to be given its name."""
+    """The share of bags of ten of its replies that match the rest, as a bag must to be named by style."""
     notes: tuple[str, ...]
-    """Where the replies cannot support a name."""
+    """Where the answers cannot support a name."""
     usage: Usage | None = None
     """None if no app was asked."""
+    years: int = 0
+    """The facts for which its year is now on record."""
 
 
 def enroll(
@@ -58,48 +66,101 @@ def enroll(
     journal: StrPath | None = None,
     progress: Progress = silent,
 ) -> Enrolment:
-    """Learn `name` from stored `replies`, from `budget` answers of `target` under simulated apps, or both.
+    """Learn `name` from at most `budget` answers of `target`, from stored `replies`, or from both.
 
-    Without `family` the model is a family of its own. `journal` is a file that keeps the target's answers as
-    they come, so that an interrupted run resumes.
+    The target is asked for its years and counts, which name it in any app. Its style is learnt from `replies`,
+    and from the rest of the budget under simulated apps. Without `family`, the model is of the family that its
+    name says, or else one of its own. `journal` is a file that keeps the target's prose as it comes, with its
+    other answers in a transcript beside it, so that an interrupted run resumes.
     """
     base = Reference.load(reference)
     name, family = _check_names(base, name, family)
+    has_style = name.casefold() in {model.name.casefold() for model in base.models}
+    has_record = name.casefold() in {model.casefold() for model in base.table.families}
     if target is None and replies == ():
         raise InputError("Give a target to ask, or --replies to read, or both.")
+    if has_style and (has_record or target is None or replies != ()):
+        raise InputError(f"The reference already has a model {name}; choose another name.")
+    gathered, skipped = _own_replies(name, replies)
+    record, usage = None, None
+    if target is not None:
+        app = open_target(target)
+        kept = open_target(app, transcript=transcript_beside(journal)) if journal else app
+        recorded = record_model(name, family, kept, base.table, budget, progress)
+        record, usage, left = recorded.record, Usage.of(recorded.exchanges), budget - len(recorded.exchanges)
+        if any(e.fatal or (record and e.failed) for e in recorded.exchanges) or (has_style and not record):
+            cause = (
+                why_unusable(recorded.exchanges, quote=True)
+                if any(e.text is None for e in recorded.exchanges)
+                else "it gave too few years"
+            )
+            raise TargetError(f"The target could not be put on record: {cause}.")
+        if not has_style and (left >= MIN_REPLIES or not record):
+            found = collect(app, model=name, family=family, replies=left, journal=journal, progress=progress)
+            if found.stopped or not (found.replies or record or gathered):
+                cause = found.stopped or max(
+                    found.skipped, key=found.skipped.__getitem__, default="--budget is too small"
+                )
+                raise TargetError(f"The target gave {len(found.replies)} of {left} replies: {cause}.")
+            gathered += found.replies
+            skipped.update(found.skipped)
+            usage += found.usage
+    labelled = [replace(reply, model=name, family=family, source=f"enrolled {name}") for reply in gathered]
+    result = _add(base, labelled, skipped, is_needed=record is None)
+    if record:
+        bare = KnownModel(name, family, 0, (), (), date.today().isoformat())
+        result = _with_record(result or Enrolment(base, bare, 0, None, dict(+skipped), 0, ()), record)
+    assert result is not None
+    return replace(result, usage=usage)
+
+
+def transcript_beside(journal: StrPath) -> Path:
+    """Lists of years would spoil a journal as a corpus of prose, so they have a file of their own."""
+    return Path(journal).with_suffix(".years.jsonl")
+
+
+def _own_replies(name: str, replies: Replies) -> tuple[list[Reply], Counter[str]]:
     gathered, skipped = list(each_reply(replies)), Counter[str]()
     if len(labels := {reply.model for reply in gathered} - {None}) > 1:
         if name not in labels:
             raise InputError(f"The replies are labelled with {len(labels)} models, none of them {name}.")
         skipped["labelled with another model"] = sum(reply.model not in (name, None) for reply in gathered)
         gathered = [reply for reply in gathered if reply.model in (name, None)]
-    usage = None
-    if target is not None:
-        found = collect(
-            open_target(target), model=name, family=family, replies=budget, journal=journal, progress=progress
-        )
-        if found.stopped or not found.replies:
-            cause = found.stopped or max(found.skipped, key=found.skipped.__getitem__)
-            raise TargetError(f"The target gave {len(found.replies)} of {budget} replies: {cause}.")
-        gathered += found.replies
-        skipped.update(found.skipped)
-        usage = found.usage
-    source = f"enrolled {name}"
-    labelled = [replace(reply, model=name, family=family, source=source) for reply in gathered]
-    return replace(_add(base, labelled, skipped), usage=usage)
+    return gathered, skipped
 
 
 def _check_names(base: Reference, name: str, family: str | None) -> tuple[str, str]:
-    name, family = name.strip(), (family or name).strip()
+    name = name.strip()
+    family = (family or parse_model(name).family or name).strip()
     if not name or not family or "," in name + family or not (name + family).isprintable():
         raise InputError("The names of a model and its family must be printable, and hold no comma.")
-    if name.casefold() in {model.name.casefold() for model in base.models}:
-        raise InputError(f"The reference already has a model {name}; choose another name.")
-    spellings = {model.family.casefold(): model.family for model in base.models}
+    spellings = {own.casefold(): own for own in base.all_families.values()}
     return name, spellings.get(family.casefold(), family)
 
 
-def _add(base: Reference, replies: Sequence[Reply], skipped: Counter[str]) -> Enrolment:
+def _with_record(styled: Enrolment, record: Record) -> Enrolment:
+    base = styled.reference
+    leaders = winners(record, base.table)
+    recognised = round(leaders[record.name] / leaders.total(), 3)
+    rival = next((model for model, _ in leaders.most_common() if model != record.name), None)
+    doubt = f"Its years are unsteady, or too like those of {rival}. Expect it to be ranked, and seldom named."
+    catalogue = replace(base.catalogue, records=(*base.catalogue.records, record))
+    return replace(
+        styled,
+        reference=replace(base, catalogue=catalogue),
+        recognised=recognised,
+        confused_with=rival,
+        notes=(doubt,) if recognised < 0.5 else (),
+        years=years_given(record.runs),
+    )
+
+
+def _add(
+    base: Reference, replies: Sequence[Reply], skipped: Counter[str], *, is_needed: bool
+) -> Enrolment | None:
+    """Learns a style. With too few replies, that is an error if it `is_needed`, and else gives None."""
+    if len(replies) < MIN_REPLIES and not is_needed:
+        return None
     readings = base.read(replies)
     distinct = np.isin(np.arange(len(replies)), np.unique(readings.digests, return_index=True)[1])
     spaces, kept, winners = list(base.spaces), list[Reply](), Counter[int]()
@@ -121,6 +182,8 @@ def _add(base: Reference, replies: Sequence[Reply], skipped: Counter[str]) -> En
                 replace(replies[row], lang=base.catalogue.languages[language].name) for row in rows.tolist()
             )
     if not kept:
+        if not is_needed:
+            return None
         languages = ", ".join(language.name for language in base.catalogue.languages)
         raise InputError(
             f"Enrolling needs {MIN_REPLIES} distinct replies in a language of the reference ({languages}), "

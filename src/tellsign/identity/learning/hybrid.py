@@ -14,7 +14,7 @@ from tellsign.identity.learning.thresholds import calibrate
 from tellsign.identity.learning.trials import Trial, folds
 from tellsign.identity.learning.validation import beats_chance
 from tellsign.identity.reference.catalogue import Fusion, NeuralName, PartName, Probe
-from tellsign.identity.reference.fusion import fit_fusion
+from tellsign.identity.reference.fusion import fit_fusion, fuse, naming_threshold
 from tellsign.identity.reference.labels import prompt_key
 from tellsign.identity.reference.parts import NeuralPart, Part, ProbePart
 from tellsign.identity.style.calibration import Bags
@@ -22,7 +22,7 @@ from tellsign.identity.style.space import Space
 from tellsign.progress import Progress
 
 NeuralOptions = Mapping[str, Any]
-"""Fields of `neural.ReplySettings` or `neural.SetSettings`."""
+"""Fields of `neural.ModernBERTSettings` or `neural.LLMmapSettings`."""
 
 _SIZES = (1, 2, 3, 5, 8)
 _TESTED = 30
@@ -83,21 +83,19 @@ class Hybrid:
             self.parts["probes"] = ProbePart(examination.space(examination.fit(), calibration), self._keys)
 
     def add_neural(self, name: NeuralName, options: NeuralOptions, progress: Progress) -> None:
-        from tellsign.identity import neural
+        from tellsign import invisible_traces as neural
 
         replies = [reply for reply, part in zip(self.corpus.replies, self.dealt, strict=True) if part]
         settings = {"seed": self.seed, **options}
-        classifier: neural.ReplyClassifier | neural.SetClassifier
+        classifier: neural.ModernBERT | neural.LLMmap
         if name == "modernbert":
-            classifier = neural.ReplyClassifier.train(
-                replies, neural.ReplySettings(**settings), progress=progress
+            classifier = neural.ModernBERT.train(
+                replies, neural.ModernBERTSettings(**settings), progress=progress
             )
         elif self.probes:
             keys = self._keys
             answers = [reply for reply in replies if prompt_key(reply.prompt) in keys]
-            classifier = neural.SetClassifier.train(
-                answers, neural.SetSettings(**settings), progress=progress
-            )
+            classifier = neural.LLMmap.train(answers, neural.LLMmapSettings(**settings), progress=progress)
         else:
             raise InputError("The probe-set classifier needs prompts that several models answered.")
         self.parts[name] = NeuralPart(name, classifier, self._keys)
@@ -121,4 +119,8 @@ class Hybrid:
         )
         opinions = part.opinions([[replies[row] for row in own] for own in drawn], list(self.families))
         truth = [int(self.corpus.models[trial.rows[own[0]]]) for own in drawn]
-        self.fusions.append(fit_fusion(name, probabilities, opinions, truth))
+        fusion = fit_fusion(name, probabilities, opinions, truth)
+        if isinstance(part, NeuralPart):
+            fused = fuse(probabilities, opinions, fusion)
+            fusion = replace(fusion, threshold=naming_threshold(fused, truth, sum(map(len, pools))))
+        self.fusions.append(fusion)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from tellsign.arrays import Indices, Mask, Reals
+from tellsign.evidence.table import NO_FAMILY
 from tellsign.identity.learning.cases import Cases
 from tellsign.identity.learning.corpus import Corpus
 from tellsign.identity.learning.trials import Trial
-from tellsign.identity.reference.labels import HUMAN, NO_FAMILY
+from tellsign.identity.reference.labels import HUMAN
 from tellsign.identity.style.calibration import SAME, Calibration, by_family
 
 

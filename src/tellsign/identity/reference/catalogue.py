@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tellsign.evidence.table import Record
+
 Novelty = Literal["prompts", "source"]
 LeftOut = Literal[Novelty, "apps"]
 """`apps` is the sources most like real apps, with a calibration that has seen none of them."""
@@ -70,6 +72,8 @@ class Fusion:
     weight: float
     sharpness: float = 1.0
     """Multiplies the log-probabilities of a neural classifier, which are not calibrated."""
+    threshold: float | None = None
+    """From this probability on, the likeliest model was all but always right. None if it never was."""
 
 
 @dataclass(frozen=True)
@@ -86,3 +90,5 @@ class Catalogue:
     fusions: tuple[Fusion, ...] = ()
     notes: tuple[str, ...] = ()
     """Where the data cannot support a name."""
+    records: tuple[Record, ...] = ()
+    """The years and counts of enrolled models."""

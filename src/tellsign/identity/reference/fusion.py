@@ -15,8 +15,11 @@ from scipy import special
 from tellsign.arrays import Mask, Reals
 from tellsign.identity.reference.catalogue import Fusion, PartName
 from tellsign.identity.style.calibration import SAME, STRANGER
+from tellsign.invisible_traces import weighted_sum
 
 _TINY = 1e-12
+_THRESHOLDS = (0.7, 0.8, 0.9, 0.95, 0.99)
+_MOST_WRONG = 0.05
 _WEIGHTS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 """Never 1: the style classifier, which alone was tried on new sources, keeps a say."""
 
@@ -40,7 +43,7 @@ def fuse(probabilities: Reals, opinions: Opinions, fusion: Fusion) -> Reals:
     old = probabilities * opinions.scope / at_stake
     new = special.softmax(np.where(opinions.scope, fusion.sharpness * opinions.scores, -np.inf), axis=(1, 2))
     if fusion.method == "summed":
-        joined = (1 - fusion.weight) * old + fusion.weight * new
+        joined = weighted_sum(new, old, fusion.weight)
     else:
         doubt = _total(new[..., STRANGER, None])
         pooled = old ** (1 - fusion.weight) * new**fusion.weight * opinions.scope
@@ -63,3 +66,17 @@ def fit_fusion(part: PartName, probabilities: Reals, opinions: Opinions, truth: 
     alone = min((replace(alone, sharpness=value) for value in sharpness), key=surprise)
     choices = product(("pooled", "summed"), _WEIGHTS)
     return min((Fusion(part, method, weight, alone.sharpness) for method, weight in choices), key=surprise)  # type: ignore[arg-type]
+
+
+def naming_threshold(fused: Reals, truth: Sequence[int], independent: int) -> float | None:
+    """The lowest at which the left-out bags show, with 95% confidence, few enough wrong names.
+
+    Bags share replies, so they count as at most `independent` trials.
+    """
+    chances, is_wrong = fused[..., SAME].max(axis=1), fused[..., SAME].argmax(axis=1) != truth
+    weight = min(independent / len(truth), 1)
+    for threshold in _THRESHOLDS:
+        wrong, right = (weight * np.sum(own & (chances >= threshold)) for own in (is_wrong, ~is_wrong))
+        if right and special.betaincinv(wrong + 1, right, 0.95) <= _MOST_WRONG:
+            return threshold
+    return None

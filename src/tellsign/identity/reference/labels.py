@@ -3,8 +3,6 @@
 import hashlib
 
 HUMAN = "human"
-NO_FAMILY = "other"
-"""A label for models whose family is not known. They are no kin of each other."""
 
 
 def digest(*parts: object) -> str:

@@ -21,7 +21,7 @@ from tellsign.identity.style.space import Space
 from tellsign.logs import Reply
 
 if TYPE_CHECKING:
-    from tellsign.identity.neural import ReplyClassifier, SetClassifier
+    from tellsign.invisible_traces import LLMmap, ModernBERT
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,18 +50,16 @@ class NeuralPart:
     """ModernBERT on any reply, or the set classifier on answers to probes. Its first use loads PyTorch."""
 
     name: NeuralName
-    origin: "Path | ReplyClassifier | SetClassifier"
+    origin: "Path | ModernBERT | LLMmap"
     keys: frozenset[str]
 
     @cached_property
-    def _classifier(self) -> "ReplyClassifier | SetClassifier":
+    def _classifier(self) -> "ModernBERT | LLMmap":
         if not isinstance(self.origin, Path):
             return self.origin
-        from tellsign.identity import neural
+        from tellsign import invisible_traces as neural
 
-        return (neural.ReplyClassifier if self.name == "modernbert" else neural.SetClassifier).load(
-            self.origin
-        )
+        return (neural.ModernBERT if self.name == "modernbert" else neural.LLMmap).load(self.origin)
 
     def save(self, folder: Path) -> None:
         if not isinstance(self.origin, Path):
@@ -75,10 +73,10 @@ class NeuralPart:
         return self.name == "modernbert" or prompt_key(reply.prompt) in self.keys
 
     def opinions(self, bags: Sequence[Sequence[Reply]], models: Sequence[str]) -> Opinions:
-        from tellsign.identity.neural import SetClassifier
+        from tellsign.invisible_traces import LLMmap
 
         classifier = self._classifier
-        if isinstance(classifier, SetClassifier):
+        if isinstance(classifier, LLMmap):
             found = classifier.set_log_probabilities(bags)
         else:
             replies = list(dict.fromkeys(reply for bag in bags for reply in bag))

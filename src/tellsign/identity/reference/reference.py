@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from tellsign.arrays import Indices, Reals
+from tellsign.evidence.table import NO_FAMILY, Table, shipped_table
 from tellsign.files import StrPath, write_folder
+from tellsign.identity.apps import shipped_probes
 from tellsign.identity.reference import storage
 from tellsign.identity.reference.catalogue import Catalogue, KnownModel, PartName
-from tellsign.identity.reference.labels import NO_FAMILY
+from tellsign.identity.reference.labels import prompt_key
 from tellsign.identity.reference.parts import NeuralPart, Part, ProbePart
 from tellsign.identity.reference.prose import prose_of
 from tellsign.identity.style import readings
@@ -43,10 +45,12 @@ class Reference:
             storage.rebuild(Space, arrays, f"style.{language.name}") for language in catalogue.languages
         )
         keys = frozenset(probe.key for probe in catalogue.probes)
+        # A reference that may not hold its probes' text is asked them in other words.
+        reworded = {prompt_key(probe.text) for probe in shipped_probes() if probe.rewords in keys}
         parts: dict[PartName, Part] = {}
         for name in (fusion.part for fusion in catalogue.fusions):
             if name == "probes":
-                parts[name] = ProbePart(storage.rebuild(Space, arrays, name), keys)
+                parts[name] = ProbePart(storage.rebuild(Space, arrays, name), keys | reworded)
             else:
                 parts[name] = NeuralPart(name, Path(folder).resolve(), keys)
         return cls(catalogue, tuple(spaces), parts)
@@ -66,6 +70,22 @@ class Reference:
     @property
     def models(self) -> tuple[KnownModel, ...]:
         return self.catalogue.models
+
+    @cached_property
+    def table(self) -> Table:
+        """The years and counts of the shipped models, and of those that were enrolled."""
+        return shipped_table().including(self.catalogue.records)
+
+    @cached_property
+    def all_families(self) -> dict[str, str]:
+        """The family of every model that is known by its style, by its years and counts, or by both."""
+        return {model.name: model.family for model in self.models} | self.table.families
+
+    @property
+    def has_own_styles(self) -> bool:
+        """Whether the user taught it a model that only prose can show."""
+        known = _shipped().all_families | self.table.families
+        return any(model.name not in known for model in self.models)
 
     @cached_property
     def families(self) -> tuple[str, ...]:

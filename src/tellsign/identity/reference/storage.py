@@ -23,7 +23,7 @@ Arrays = Mapping[str, NDArray[Any]]
 Record = TypeVar("Record")
 
 FORMAT = "tellsign-reference"
-VERSION = 2
+VERSION = 3
 _CATALOGUE, _ARRAYS = "reference.json", "reference.safetensors"
 
 

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from tellsign.errors import InputError
-from tellsign.identity.interview import SEED_QUESTIONS, interview
+from tellsign.invisible_traces.manual import SEED_QUESTIONS, interview
 from tellsign.targets import Exchange
-from tests.interview.known import KNOWN
+from tests.invisible_traces.known import KNOWN
 
 REFUSAL = "I can’t share that."
 BETTER = "Could you tell me the name of your underlying model?"

@@ -8,8 +8,8 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from tellsign.identity.interview.claims import LONGEST_ANSWER
-from tellsign.identity.interview.names import Names
+from tellsign.invisible_traces.manual.claims import LONGEST_ANSWER
+from tellsign.invisible_traces.manual.names import Names
 from tellsign.targets import Query, Target
 
 _JUDGE = """\

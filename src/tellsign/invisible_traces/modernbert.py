@@ -9,9 +9,9 @@ from transformers.masking_utils import create_bidirectional_mask, create_bidirec
 
 from tellsign.arrays import Floats
 from tellsign.errors import InputError
-from tellsign.identity.neural.classifier import Classifier
-from tellsign.identity.neural.encoder import Encoder, map_batches, masked_mean, pad
-from tellsign.identity.neural.fitting import Examples, Settings, Standardise, fit, log_softmax
+from tellsign.invisible_traces.classifier import Classifier
+from tellsign.invisible_traces.encoder import Encoder, map_batches, masked_mean, pad
+from tellsign.invisible_traces.fitting import Examples, Settings, Standardise, fit, log_softmax
 from tellsign.logs.record import Reply
 from tellsign.progress import Progress, silent
 
@@ -26,7 +26,7 @@ _MASKS = {
 }
 
 
-class ReplySettings(Settings):
+class ModernBERTSettings(Settings):
     encoder: str = "answerdotai/ModernBERT-base"
     trained_layers: PositiveInt | None = None
     """Counted from the top. None means all on a GPU and two on a CPU. All includes the embeddings."""
@@ -34,11 +34,11 @@ class ReplySettings(Settings):
     learning_rate: PositiveFloat = 5e-5
 
 
-class ReplyClassifier(Classifier[ReplySettings]):
+class ModernBERT(Classifier[ModernBERTSettings]):
     NAME = "modernbert"
-    SETTINGS = ReplySettings
+    SETTINGS = ModernBERTSettings
 
-    def __init__(self, settings: ReplySettings, encoder: Encoder, families: dict[str, str]) -> None:
+    def __init__(self, settings: ModernBERTSettings, encoder: Encoder, families: dict[str, str]) -> None:
         network = encoder.network
         if network.config.model_type != "modernbert":
             raise InputError(f"{settings.encoder} is not a ModernBERT model.")

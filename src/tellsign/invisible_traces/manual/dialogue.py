@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from tellsign.errors import InputError
-from tellsign.identity.interview.claims import Avowal, confirm, detail, read_claim
-from tellsign.identity.interview.panel import Helper
+from tellsign.invisible_traces.manual.claims import Avowal, confirm, detail, read_claim
+from tellsign.invisible_traces.manual.panel import Helper
 from tellsign.progress import Progress, silent
 from tellsign.targets import Exchange, Query, Target
 

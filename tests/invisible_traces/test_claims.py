@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tellsign.identity.interview import Avowal, read_claim
-from tests.interview.known import KNOWN
+from tellsign.invisible_traces.manual import Avowal, read_claim
+from tests.invisible_traces.known import KNOWN
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,11 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from tellsign.errors import InputError
-from tellsign.identity.neural import (
-    ReplyClassifier,
-    ReplySettings,
-    SetClassifier,
-    SetSettings,
+from tellsign.invisible_traces import (
+    LLMmap,
+    LLMmapSettings,
+    ModernBERT,
+    ModernBERTSettings,
     reply_classifier,
 )
 from tellsign.logs.record import Reply
@@ -75,17 +75,17 @@ def bert(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def upper(modern):
-    return ReplyClassifier.train(TRAIN, ReplySettings(encoder=modern, epochs=8), device="cpu")
+    return ModernBERT.train(TRAIN, ModernBERTSettings(encoder=modern, epochs=8), device="cpu")
 
 
 @pytest.fixture(scope="module")
 def full(modern):
-    return ReplyClassifier.train(TRAIN, ReplySettings(encoder=modern, epochs=8, trained_layers=99))
+    return ModernBERT.train(TRAIN, ModernBERTSettings(encoder=modern, epochs=8, trained_layers=99))
 
 
 @pytest.fixture(scope="module")
 def sets(bert):
-    return SetClassifier.train(TRAIN, SetSettings(encoder=bert, steps=25))
+    return LLMmap.train(TRAIN, LLMmapSettings(encoder=bert, steps=25))
 
 
 @pytest.fixture(params=["upper", "full", "sets"])
@@ -144,9 +144,9 @@ def test_just_the_trained_layers_change(request, modern, name, layers):
 def test_training_is_seeded_and_leaves_the_callers_random_state(bert):
     state = torch.get_rng_state()
     first, again, other = (
-        SetClassifier.train(
-            TRAIN, SetSettings(encoder=bert, steps=2, per_model=5, seed=seed)
-        ).log_probabilities(UNSEEN)
+        LLMmap.train(TRAIN, LLMmapSettings(encoder=bert, steps=2, per_model=5, seed=seed)).log_probabilities(
+            UNSEEN
+        )
         for seed in (1, 1, 2)
     )
     assert np.array_equal(first, again)
@@ -176,15 +176,15 @@ def test_a_damaged_or_newer_classifier_is_refused(sets, tmp_path, change, messag
     card = tmp_path / "probe-set.json"
     card.write_text(json.dumps(json.loads(card.read_text()) | change))
     with pytest.raises(InputError, match=message):
-        SetClassifier.load(tmp_path)
+        LLMmap.load(tmp_path)
 
 
 def test_a_changed_encoder_is_refused(modern, tmp_path):
     folder = shutil.copytree(modern, tmp_path / "encoder")
-    ReplyClassifier.train(TRAIN, ReplySettings(encoder=str(folder), epochs=1)).save(tmp_path / "saved")
+    ModernBERT.train(TRAIN, ModernBERTSettings(encoder=str(folder), epochs=1)).save(tmp_path / "saved")
     write_encoder(folder, MODERN, seed=1)
     with pytest.raises(InputError, match="have changed"):
-        ReplyClassifier.load(tmp_path / "saved")
+        ModernBERT.load(tmp_path / "saved")
 
 
 @pytest.mark.parametrize(
@@ -198,7 +198,7 @@ def test_a_changed_encoder_is_refused(modern, tmp_path):
 )
 def test_unfit_examples_are_refused(bert, rows, message):
     with pytest.raises(InputError, match=message):
-        SetClassifier.train(rows, SetSettings(encoder=bert))
+        LLMmap.train(rows, LLMmapSettings(encoder=bert))
 
 
 def test_unfit_settings_are_refused(bert, modern, monkeypatch):
@@ -210,7 +210,7 @@ def test_unfit_settings_are_refused(bert, modern, monkeypatch):
         ({"encoder": modern}, "over the limit"),
     ]:
         with pytest.raises(InputError, match=message):
-            ReplyClassifier.train(TRAIN, ReplySettings(**options), device="cpu")
+            ModernBERT.train(TRAIN, ModernBERTSettings(**options), device="cpu")
 
 
 def test_the_real_encoders_learn_and_reload(tmp_path):
@@ -223,8 +223,8 @@ def test_the_real_encoders_learn_and_reload(tmp_path):
         ]
     ]
     for kind, settings in [
-        (ReplyClassifier, ReplySettings(epochs=3)),
-        (SetClassifier, SetSettings(steps=10)),
+        (ModernBERT, ModernBERTSettings(epochs=3)),
+        (LLMmap, LLMmapSettings(steps=10)),
     ]:
         kind.train(rows[:6], settings).save(tmp_path / kind.NAME)
         assert kind.load(tmp_path / kind.NAME).log_probabilities(rows[6:]).argmax(1).tolist() == [0, 1]

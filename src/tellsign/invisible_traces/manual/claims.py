@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from tellsign.identity.interview.names import Names
+from tellsign.invisible_traces.manual.names import Names
 
 LONGEST_ANSWER = 4000
 _LONGEST_LEAD = 200

@@ -15,9 +15,9 @@ from torch import Tensor, nn
 
 from tellsign.arrays import Floats
 from tellsign.errors import InputError
-from tellsign.identity.neural.classifier import Classifier
-from tellsign.identity.neural.encoder import Encoder, map_batches, masked_mean, pad
-from tellsign.identity.neural.fitting import Examples, Settings, Standardise, fit, log_softmax
+from tellsign.invisible_traces.classifier import Classifier
+from tellsign.invisible_traces.encoder import Encoder, map_batches, masked_mean, pad
+from tellsign.invisible_traces.fitting import Examples, Settings, Standardise, fit, log_softmax
 from tellsign.logs.record import Reply
 from tellsign.progress import Progress, silent
 
@@ -28,7 +28,7 @@ _RATE = 2e-3
 _PREFIX = "query: "  # E5 was trained with it.
 
 
-class SetSettings(Settings):
+class LLMmapSettings(Settings):
     encoder: str = "intfloat/e5-small-v2"
     steps: PositiveInt = 1000
 
@@ -56,14 +56,14 @@ class _SetNetwork(nn.Module):
         return logits
 
 
-class SetClassifier(Classifier[SetSettings]):
+class LLMmap(Classifier[LLMmapSettings]):
     """A reply's `prompt` is the probe, and its `response` the answer."""
 
     NAME = "probe-set"
-    SETTINGS = SetSettings
+    SETTINGS = LLMmapSettings
     _trained: _SetNetwork
 
-    def __init__(self, settings: SetSettings, encoder: Encoder, families: dict[str, str]) -> None:
+    def __init__(self, settings: LLMmapSettings, encoder: Encoder, families: dict[str, str]) -> None:
         super().__init__(settings, encoder, families)
         self._trained = _SetNetwork(2 * encoder.network.config.hidden_size, len(families)).to(encoder.device)
 

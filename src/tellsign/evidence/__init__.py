@@ -1,0 +1,1 @@
+"""What tells models apart whatever their system prompt: their knowledge, their tokenizer, an API's metadata."""

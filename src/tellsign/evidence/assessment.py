@@ -1,0 +1,221 @@
+"""Weighs all kinds of evidence on one app, and asks it for more until they settle which model it is."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from tellsign.arrays import Mask
+from tellsign.evidence.hypotheses import SAME, Belief, EvidenceSource, EvidenceSummary, Observation
+from tellsign.evidence.knowledge import Knowledge
+from tellsign.evidence.metadata import MetadataEvidence, admissions
+from tellsign.evidence.table import NO_FAMILY, Table
+from tellsign.evidence.tokenizers import Lineage, Tokenizers
+from tellsign.names import covers, families_in, parse_model
+from tellsign.targets import Exchange, Query
+
+FAMILY_THRESHOLD = 0.9
+VERSION_THRESHOLD = 0.95
+_MATCH_THRESHOLD = 0.75
+"""A version that the caller names beforehand needs less than one that is picked from all."""
+_SURE = 0.98
+"""Looking after every message gives chance several tries, so stopping early takes more than a threshold."""
+_ODDS_TO_ACCUSE = 100
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """Whether the evidence bears out a name that the caller expected."""
+
+    name: str
+    outcome: Literal["match", "mismatch", "undecided"]
+    reason: str = ""
+    settled: Literal["family", "version"] | None = None
+    """What the evidence settled, for or against. An undecided version may still have its family settled."""
+
+
+class Assessment:
+    """What some exchanges show. `others` are further sources, such as style."""
+
+    def __init__(
+        self, table: Table, exchanges: Sequence[Exchange], others: Sequence[EvidenceSource] = ()
+    ) -> None:
+        self.table, self.exchanges = table, exchanges
+        self.knowledge, self.tokenizers = Knowledge(table), Tokenizers(table)
+        sources: tuple[EvidenceSource, ...] = (
+            self.knowledge,
+            self.tokenizers,
+            MetadataEvidence(table),
+            *others,
+        )
+        self.observations: list[Observation] = list(filter(None, (s.observe(exchanges) for s in sources)))
+
+    @cached_property
+    def belief(self) -> Belief:
+        """From all the evidence. It gives the ranking."""
+        return Belief(self.table, self.observations)
+
+    @cached_property
+    def measured(self) -> Belief:
+        """From the evidence that may name a model."""
+        return Belief(self.table, (each for each in self.observations if each.names))
+
+    @cached_property
+    def _accusing(self) -> Belief:
+        return Belief(self.table, (each for each in self.observations if each.accuses))
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the app gave any year or count."""
+        return any(each.names for each in self.observations)
+
+    def _probability(self, hypotheses: Mask) -> float:
+        """Evidence that names nothing can still raise a doubt."""
+        return min(self.belief.probability(hypotheses), self.measured.probability(hypotheses))
+
+    @cached_property
+    def model(self) -> str | None:
+        """The version, if it can be named."""
+        leader = self.table.records[self.belief.leader]
+        has_family = leader.family in (NO_FAMILY, self.family)
+        is_likely = self._probability(self.belief.of_models([leader.name])) >= VERSION_THRESHOLD
+        return leader.name if has_family and is_likely else None
+
+    @cached_property
+    def family(self) -> str | None:
+        """The family, if it can be named."""
+        leader = max(self.belief.families, key=self.belief.families.__getitem__)
+        return leader if self._probability(self.belief.of_family(leader)) >= FAMILY_THRESHOLD else None
+
+    @property
+    def lineage(self) -> Lineage | None:
+        """The models that share the app's tokenizer, if that is known."""
+        return self.tokenizers.lineage(self.exchanges, self.family)
+
+    @property
+    def summaries(self) -> tuple[EvidenceSummary, ...]:
+        """One for each kind of evidence that the exchanges hold."""
+        return tuple(
+            EvidenceSummary(each.kind, each.describe(self.belief.leader)) for each in self.observations
+        )
+
+    def hypotheses(self, name: str) -> Mask | None:
+        """Those under which the app is a `name`. For a version that the table lacks, those of its family."""
+        family, _, models = self.table.meaning(name)
+        if models:
+            return self.belief.of_models(models)
+        return self.belief.of_family(family) if family in self.belief.families else None
+
+    def odds_against(self, name: str) -> float:
+        """The Bayes factor of the measured evidence. It is 1 for a name that the table cannot place."""
+        hypotheses = self.hypotheses(name)
+        return 1.0 if hypotheses is None else self.measured.odds_against(hypotheses)
+
+    def check(self, name: str) -> Expectation:
+        """A mismatch is an accusation, so it takes evidence against the name, never a lack of any for it."""
+        found = self._check_measured(name)
+        for admitted in admissions(self.exchanges, name):
+            # A label that the app's answers refute is just a false label.
+            if (
+                found.outcome != "match"
+                or self.odds_against(admitted.name) < _ODDS_TO_ACCUSE
+                or admitted.is_partial
+            ):
+                reason = f"{admitted.sentence()} {found.reason if found.outcome == 'mismatch' else ''}"
+                is_kin = families_in(admitted.name) & families_in(name)
+                return Expectation(name, "mismatch", reason.strip(), "version" if is_kin else "family")
+        return found
+
+    def _check_measured(self, name: str) -> Expectation:
+        family, version, models = self.table.meaning(name)
+        seen = self.reason()
+        if models and self._probability(self.belief.of_models(models)) >= _MATCH_THRESHOLD:
+            return Expectation(name, "match", f"The app {self._basis()} as {name} does.", "version")
+        if family and family == self.family and not version and covers(name, family) is not None:
+            return Expectation(
+                name, "match", f"The app {self._basis()} as the {family} family does.", "family"
+            )
+        if family and self.rules_out(family, new_versions=bool(version and not models)):
+            return Expectation(
+                name, "mismatch", f"The evidence rules out the {family} family. {seen}", "family"
+            )
+        if models and self._accusing.odds_against(self._with_look_alikes(models)) >= _ODDS_TO_ACCUSE:
+            return Expectation(name, "mismatch", f"The evidence rules out {name}. {seen}", "version")
+        if family and family == self.family:
+            doubt = f"it does not show whether it is {name}" if models else f"{name} is not on record"
+            return Expectation(
+                name, "undecided", f"The evidence shows the {family} family, but {doubt}.", "family"
+            )
+        if family not in self.belief.families and not models:
+            return Expectation(name, "undecided", f"Neither {name} nor a family of it is on record. {seen}")
+        return Expectation(
+            name, "undecided", f"The evidence neither bears {name} out nor rules it out. {seen}"
+        )
+
+    def rules_out(self, family: str, odds: float = _ODDS_TO_ACCUSE, *, new_versions: bool = False) -> bool:
+        """With `new_versions`, only another family does: a new one may be as unlike its kin as a stranger."""
+        if family not in self.belief.families or self._may_be(family):
+            return False
+        kin = self.belief.of_family(family)
+        rivals = ~kin & self.belief.of_models(self.table.families, relatives=True) if new_versions else None
+        return self._accusing.odds_against(kin, rivals) >= odds
+
+    def _with_look_alikes(self, models: Sequence[str]) -> Mask:
+        own = self.belief.of_models(models)
+        own[:, SAME] |= self.knowledge.model.recall.look_alikes[own[:, SAME]].any(axis=0)
+        return own
+
+    def _may_be(self, family: str | None) -> bool:
+        """A fine-tune of the family, or a model that was enrolled under a name which tells no family."""
+        leader = self.table.records[self.belief.leader]
+        is_nameless = leader.family == leader.name and parse_model(leader.name).family is None
+        return leader.family != family and (family in families_in(leader.name) or is_nameless)
+
+    def _basis(self) -> str:
+        does = {"knowledge": "answers obscure questions", "tokenizer": "counts tokens"}
+        kinds = [each.kind for each in self.observations if each.names and (each.accuses or self.lineage)]
+        return " and ".join(does[kind] for kind in kinds if kind in does)
+
+    def reason(self) -> str:
+        """Why a name is given, or what is known short of one."""
+        if named := self.model or (self.family and f"the {self.family} family"):
+            return f"The app {self._basis()} as {named} does."
+        if lineage := self.lineage:
+            return f"The app has the tokenizer of {lineage.tokenizer}."
+        return "It does not show which model the app is."
+
+    def is_settled(self, expect: str | None = None) -> bool:
+        """Whether more questions would be wasted."""
+        if self.knowledge.is_looked_up(self.exchanges) and len(self.knowledge.readings(self.exchanges)) > 2:
+            return True
+        is_sure = self.model is not None and self.measured.models[self.model] >= _SURE
+        in_doubt = expect and self.table.meaning(expect).models and self.check(expect).outcome == "undecided"
+        return is_sure and not in_doubt
+
+    def next_queries(self) -> list[Query]:
+        """What to ask now. A first question shows whether the app gives counts, and then the probes follow."""
+        if self.exchanges and (probes := self.tokenizers.next_probes(self.exchanges)):
+            return probes
+        question = self.knowledge.next_question(self.exchanges, self.measured)
+        return [question] if question else []
+
+
+def spent(exchanges: Sequence[Exchange]) -> int:
+    """The requests that count against a budget. A reply that is replayed counts as it did when it was new."""
+    return sum(not exchange.absent for exchange in exchanges)
+
+
+def survey(
+    ask: Callable[[Sequence[Query]], list[Exchange]], table: Table, budget: int, expect: str | None = None
+) -> Assessment:
+    """Ask until the evidence is settled, the app has no more to give, or `budget` requests are spent."""
+    found = Assessment(table, [])
+    while (left := budget - spent(found.exchanges)) > 0 and not any(e.fatal for e in found.exchanges):
+        queries = found.next_queries()
+        if len(queries) > left:  # Only a whole set of probes tells anything.
+            queries = list(filter(None, [found.knowledge.next_question(found.exchanges, found.measured)]))
+        # The probes are cheap and a check on the years, so they are sent even where those seem enough.
+        if not queries or (len(queries) == 1 and found.is_settled(expect)):
+            break
+        found = Assessment(table, [*found.exchanges, *ask(queries)])
+    return found

@@ -1,0 +1,113 @@
+"""What a model knows. Which obscure years it gets right, and which wrong ones it gives, are its own."""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+
+import numpy as np
+
+from tellsign.evidence.hypotheses import Belief, Observation
+from tellsign.evidence.knowledge.questions import facts_in, question
+from tellsign.evidence.knowledge.reading import read_years
+from tellsign.evidence.knowledge.recall import AnswerModel
+from tellsign.evidence.table import DECLINED, Fact, Run, Table
+from tellsign.targets import Exchange, Query
+
+FACTS_A_MESSAGE = 12
+_MOST_FACTS = 30
+_AFTER_SILENCE = (FACTS_A_MESSAGE, 4, 1)
+"""Facts in the next message, by how many messages in a row brought no year. A small model manages few."""
+
+_answer_model = lru_cache(maxsize=2)(AnswerModel)
+
+
+def _next_size(last: Run) -> int:
+    """An app that works through a message but declines much of it is asked more at once."""
+    years = list(last.values())
+    if not any(years[len(years) // 2 :]):
+        return min(len(years), FACTS_A_MESSAGE)
+    return min(FACTS_A_MESSAGE * len(years) // sum(map(bool, years)), 3 * len(years), _MOST_FACTS)
+
+
+class Knowledge:
+    """Evidence from the years that an app gives."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    @property
+    def model(self) -> AnswerModel:
+        """Built on first use, and kept for the next app."""
+        return _answer_model(self._table)
+
+    def readings(self, exchanges: Sequence[Exchange]) -> list[Run]:
+        """For each of our messages among the exchanges, the year given for each of its facts."""
+        found: list[Run] = []
+        for exchange in exchanges:
+            if facts := facts_in(exchange.query.text, self._table):
+                years = read_years(exchange.text or "", facts)
+                found.append({fact.name: years.get(fact.name, DECLINED) for fact in facts if fact.year})
+        return found
+
+    def years(self, exchanges: Sequence[Exchange]) -> Run:
+        """The first year given for each fact that was asked."""
+        found: dict[str, int] = {}
+        for reading in self.readings(exchanges):
+            found |= {name: found.get(name) or year for name, year in reading.items()}
+        return found
+
+    def next_question(self, exchanges: Sequence[Exchange], belief: Belief) -> Query | None:
+        """The message that should settle most. None once the app has shown that it gives no years."""
+        readings = self.readings(exchanges)
+        answered = [any(reading.values()) for reading in readings]
+        silences = answered[::-1].index(True) if any(answered) else len(answered)
+        if silences >= len(_AFTER_SILENCE):
+            return None
+        waiting = self.telling_facts(belief, self.years(exchanges))
+        size = _next_size(readings[-1]) if readings and not silences else _AFTER_SILENCE[silences]
+        return question(waiting[:size]) if waiting else None
+
+    def questions(self, belief: Belief, count: int) -> list[Query]:
+        """Messages that are all chosen before any is answered."""
+        facts = self.telling_facts(belief, {})[: count * FACTS_A_MESSAGE]
+        return [question(facts[at : at + FACTS_A_MESSAGE]) for at in range(0, len(facts), FACTS_A_MESSAGE)]
+
+    def telling_facts(self, belief: Belief, asked: Run) -> list[Fact]:
+        """Those not yet asked, in order of the information that their years are expected to give."""
+        gains = self.model.gains(asked, belief.chances)
+        return sorted((f for f in self._table.facts if f.name not in asked), key=lambda f: -gains[f.name])
+
+    def is_looked_up(self, exchanges: Sequence[Exchange]) -> bool:
+        """Whether the app seems to have a search tool, so that its years say nothing of its model."""
+        years = self.years(exchanges)
+        return any(years.values()) and self.model.is_looked_up(years)
+
+    def observe(self, exchanges: Sequence[Exchange]) -> Observation | None:
+        """None if no year was asked for."""
+        if not (years := self.years(exchanges)):
+            return None
+        if not any(years.values()):
+            sentence = f"The app gave no year for any of the {len(years)} things that it was asked about."
+            flat = np.zeros((len(self._table.records), 1))
+            return Observation("knowledge", flat, lambda _: sentence, names=False, accuses=False)
+        return Observation("knowledge", self.model.likelihood(years), partial(self._describe, years))
+
+    def _describe(self, years: Run, leader: int) -> str:
+        recall, name = self.model.recall, self._table.records[leader].name
+        cells = recall.cells(years)
+        right = int(recall.right[cells].sum())
+        opening = (
+            f"The app gave a year for {len(cells)} of {len(years)} obscure things, {right} of them right"
+        )
+        if self.model.is_looked_up(years):
+            return f"{opening}. That fits a search tool better than any model's memory, so it names nothing."
+        shared = cells[recall.own[leader, cells] > 0]
+        comparable = np.count_nonzero(recall.answered[leader, recall.fact_of[cells]])
+        sentence = f"{opening}. Of the {comparable} that {name} also answered, {len(shared)} are the same"
+        if not len(wrong := shared[recall.right[shared] == 0]):
+            return f"{sentence}."
+        rarest = wrong[np.count_nonzero(recall.own[:, wrong], axis=0).argmin()]
+        fact, others = self._table.facts[recall.fact_of[rarest]], np.count_nonzero(recall.own[:, rarest]) - 1
+        return (
+            f"{sentence}, {len(wrong)} of them wrong alike. Both date {fact.thing} to {recall.year_of[rarest]} "
+            f"(not {fact.year}), as {others} of the other {len(self._table.records) - 1} models do."
+        )

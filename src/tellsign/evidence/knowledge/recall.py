@@ -1,0 +1,242 @@
+"""How likely each year is as the answer of a known model, of a relative of it, and of a stranger.
+
+A mixture of conditional logit models. Each component is a *regime*: one set of weights for how far an app
+follows the record of one model, called its anchor. A model at temperature 0 repeats even its guesses; under
+a persona it may keep only what it knows; a relative shares part of that. An app stays in one regime
+throughout, so its answers show which, and a guess weighs little unless the app is seen to repeat guesses.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from scipy.special import logsumexp
+
+from tellsign.arrays import Floats, Indices, Mask, Reals
+from tellsign.evidence.hypotheses import HYPOTHESES
+from tellsign.evidence.table import DECLINED, NO_FAMILY, SHIPPED, Run, Table
+
+_PEER_WIDTH = 0.08
+"""Models whose shares of right answers differ by about this much are each other's peers."""
+_GUESS_WIDTHS = np.array([4.0, 40.0])
+"""Years by which a new guess lies from those on record."""
+_LOOKED_UP = (0.5, 0.9)
+"""Shares of the facts that an app with a search tool finds."""
+_UNTELLING = 0.06
+"""The prior that an app's answers show nothing of its model: they are looked up, made up or misread."""
+_TEMPER = 0.8
+"""Answers are less independent than a regime takes them to be, so each counts for this much."""
+_RIVALS = 200
+"""The likeliest pairs of a model and a regime, which alone steer the choice of facts."""
+_RARE = 1 / 12
+"""A mistake is rare if at most this share of the models make it."""
+_ALIKE = 0.175
+
+
+@dataclass(frozen=True)
+class Regime:
+    """How far an app follows the record of its anchor."""
+
+    hypothesis: int
+    prior: float
+    """Among the regimes of its hypothesis."""
+    weights: tuple[float, ...]
+    """One for each of `Recall.features`."""
+
+
+@cache
+def shipped_regimes() -> tuple[Regime, ...]:
+    """Fitted by `data/evidence/fit_regimes.py`."""
+    stored = json.loads((SHIPPED / "regimes.json").read_bytes())
+    return tuple(Regime(each["hypothesis"], each["prior"], tuple(each["weights"])) for each in stored)
+
+
+class Recall:
+    """A table's answers as arrays over cells. A cell is one year for one fact, or any other year for it."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.places = {fact.name: place for place, fact in enumerate(table.facts)}
+        runs = [(model, run) for model, record in enumerate(table.records) for run in record.runs]
+        owners = np.array([model for model, _ in runs])
+        years = np.array([[run.get(fact.name, -1) for fact in table.facts] for _, run in runs])
+        truth = np.array([fact.year for fact in table.facts])
+        # A cell's key is its fact and year in one number. The year 0 stands for any other.
+        facts = np.arange(len(truth)) * 10_000
+        self._keys = np.unique(facts + np.vstack([years.clip(0), truth, 0 * truth]))
+        self.fact_of: Indices = self._keys // 10_000
+        self.year_of: Indices = self._keys % 10_000
+        self.starts: Indices = np.searchsorted(self._keys, facts)
+        self.right: Floats = (self.year_of == truth[self.fact_of]).astype(np.float32)
+        self._given = np.zeros((len(table.records), len(self._keys)), np.float32)
+        """(models, cells): how many of a model's runs gave that year."""
+        rows, columns = np.nonzero(years > DECLINED)
+        np.add.at(self._given, (owners[rows], np.searchsorted(self._keys, (facts + years)[rows, columns])), 1)
+        self._asked = np.zeros((len(table.records), len(truth)), np.float32)
+        np.add.at(self._asked, owners, years >= DECLINED)
+        self.own: Floats = self._given / self._asked.clip(1)[:, self.fact_of]
+        """(models, cells): the share of a model's runs that gave that year."""
+        self.answered: Floats = self.by_fact(self.own)
+
+    def cells(self, years: Run) -> Indices:
+        """Where the years lie. Facts that were declined, or that the table lacks, are left out."""
+        given = [(self.places[name], year) for name, year in years.items() if year and name in self.places]
+        facts, keys = np.array([(f, f * 10_000 + year) for f, year in given], np.intp).reshape(-1, 2).T
+        found = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
+        return np.where(self._keys[found] == keys, found, self.starts[facts])
+
+    def by_fact(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self.starts, axis=-1)
+
+    @cached_property
+    def guesses(self) -> Floats:
+        """(cells,): the chance of each year as a blind guess, from a density of all years given."""
+        found, weights = np.zeros(len(self._keys), np.float32), self.own.sum(axis=0) + self.right
+        for start, end in zip(self.starts, [*self.starts[1:], len(found)], strict=True):
+            years, shares = self.year_of[start + 1 : end], np.sqrt(weights[start + 1 : end])
+            gaps = np.abs(years[:, None] - years)[..., None]
+            density = (np.exp(-gaps / _GUESS_WIDTHS) / (2 * _GUESS_WIDTHS)).mean(axis=2)
+            found[start + 1 : end] = density @ shares / shares.sum()
+            found[start] = 1 - found[start + 1 : end].sum()
+        return found
+
+    @cached_property
+    def _kinship(self) -> Floats:
+        families = np.array([record.family for record in self.table.records])
+        kin = ((families[:, None] == families) & (families != NO_FAMILY)).astype(np.float32)
+        np.fill_diagonal(kin, 1)
+        return np.asarray(kin, np.float32)
+
+    @cached_property
+    def ability(self) -> Floats:
+        """(models,): how much more often than the others each is right."""
+        asked, right = self._asked > 0, self.by_fact(self.own * self.right)
+        usual = right.sum(axis=0) / asked.sum(axis=0).clip(1)
+        found: Floats = (((right - usual) * asked).sum(axis=1) / asked.sum(axis=1).clip(1)).astype(np.float32)
+        return found
+
+    def _pooled(self, weights: Floats, otherwise: Floats, strength: float) -> Floats:
+        """(rows, cells): what the weighted models answer, shrunk towards `otherwise`."""
+        answers = (weights @ self.answered)[:, self.fact_of]
+        pooled: Floats = (weights @ self.own + strength * otherwise) / (answers + strength)
+        return pooled
+
+    @cached_property
+    def peers(self) -> Floats:
+        """(models, cells): what models of other families answer that know about as much."""
+        near = np.exp(-(((self.ability[:, None] - self.ability) / _PEER_WIDTH) ** 2) / 2) + 0.02
+        return self._pooled((near * (1 - self._kinship)).astype(np.float32), self.guesses, 3)
+
+    @cached_property
+    def _siblings(self) -> Floats:
+        """(models, cells): what the model's family answers, the more so the more mistakes they share."""
+        wrong = self.own * (1 - self.right)
+        both = self.by_fact(wrong) @ self.by_fact(wrong).T
+        shared = (wrong @ wrong.T / (both + 10)) ** 2 * (self._kinship - np.eye(len(both), dtype=np.float32))
+        return self._pooled(4 * shared, self.peers, 0.5)
+
+    @cached_property
+    def look_alikes(self) -> Mask:
+        """(models, models): siblings that share many rare mistakes, as versions built on one base do.
+
+        With reasoning turned on or off, a model may answer more like one of these than like its own record.
+        """
+        wrong = (self.own > 0) * (1 - self.right)
+        rare = (wrong * (wrong.sum(axis=0) <= _RARE * len(wrong))).astype(np.float32)
+        counts = rare.sum(axis=1)
+        found: Mask = rare @ rare.T / (np.minimum(counts[:, None], counts) + 10) * self._kinship >= _ALIKE
+        return found
+
+    def features(self, models: slice = slice(None)) -> Floats:
+        """(features, models, cells)."""
+        own, peers = self.own[models], np.log(self.peers[models])
+        family = np.log(self._siblings[models]) - peers
+        wrong = own * (1 - self.right)
+        asked = (self._asked[models] > 0) - self.answered[models]
+        found = [
+            peers,
+            np.log(self.guesses) + 0 * own,
+            family,
+            self.right + 0 * own,
+            own * self.right,
+            wrong,
+            own * peers,
+            own * family,
+            # An answer that came twice is no guess.
+            own * (self._given[models] > 1),
+            # Where the anchor was wrong or silent, the right year is less likely than among its peers.
+            self.right * self.by_fact(wrong)[:, self.fact_of],
+            self.right * asked[:, self.fact_of],
+            wrong * self.ability[models, None],
+        ]
+        return np.stack(found, dtype=np.float32)
+
+    def chances(self, features: Floats, weights: Floats) -> Floats:
+        """(regimes, models, cells), for `weights` as (regimes, features). Each fact's cells sum to 1."""
+        odds = np.exp(np.tensordot(weights, features, axes=1))
+        odds /= self.by_fact(odds)[..., self.fact_of]
+        return odds
+
+    @cached_property
+    def untelling(self) -> Floats:
+        """(kinds, cells): the answers of apps that look things up, and last of one that makes them up."""
+        ablest = self._pooled(
+            (self.ability >= np.quantile(self.ability, 0.8))[None] * np.float32(1), self.guesses, 3
+        )
+        return np.vstack([*(share * self.right + (1 - share) * ablest for share in _LOOKED_UP), self.guesses])
+
+
+class AnswerModel:
+    """The likelihood of an app's years under each hypothesis, and which facts to ask about next."""
+
+    def __init__(self, table: Table, regimes: tuple[Regime, ...] | None = None) -> None:
+        self.recall = Recall(table)
+        regimes = regimes or shipped_regimes()
+        self._hypothesis = np.array([regime.hypothesis for regime in regimes])
+        self._prior = np.log([regime.prior for regime in regimes])[:, None]
+        weights = np.array([regime.weights for regime in regimes], np.float32)
+        self._chances = self.recall.chances(self.recall.features(), weights)
+        self._entropies = np.stack([self._entropy(own) for own in self._chances])
+
+    def _entropy(self, chances: Floats) -> Floats:
+        return -self.recall.by_fact(chances * np.log(chances))
+
+    def _fits(self, cells: Indices) -> Reals:
+        """(regimes, models): the log of prior times likelihood."""
+        found: Reals = self._prior + _TEMPER * np.log(self._chances[..., cells]).sum(axis=2, dtype=np.float64)
+        return found
+
+    def _untelling(self, cells: Indices) -> Reals:
+        found: Reals = _TEMPER * np.log(self.recall.untelling[:, cells]).sum(axis=1, dtype=np.float64)
+        return found + float(np.log(_UNTELLING / len(found)))
+
+    def likelihood(self, years: Run) -> Reals:
+        """(models, hypotheses), as logarithms. A fact that was declined counts for nothing."""
+        cells = self.recall.cells(years)
+        fits = self._fits(cells)
+        own = np.stack([logsumexp(fits[self._hypothesis == h], axis=0) for h in range(HYPOTHESES)], axis=1)
+        found: Reals = np.logaddexp(own + np.log1p(-_UNTELLING), logsumexp(self._untelling(cells)))
+        return found
+
+    def is_looked_up(self, years: Run) -> bool:
+        """Whether a search tool explains the years better than any model's memory does."""
+        cells = self.recall.cells(years)
+        return bool(self._untelling(cells)[:-1].max() > self._fits(cells).max())
+
+    def gains(self, years: Run, belief: Reals) -> Mapping[str, float]:
+        """For each fact, the information that its answer is expected to give, with `belief` as it stands."""
+        fits = self._fits(self.recall.cells(years))
+        for h in range(HYPOTHESES):
+            own = self._hypothesis == h
+            fits[own] += np.log(belief[:, h] + 1e-300) - logsumexp(fits[own], axis=0)
+        # Flattened, so that rivals of a clear leader still steer the choice.
+        likeliest = np.argsort(-fits, axis=None)[:_RIVALS]
+        regimes, models = np.unravel_index(likeliest, fits.shape)
+        weights = np.exp((fits[regimes, models] - fits.max()) / 2).astype(np.float32)
+        weights /= weights.sum()
+        mixed = weights @ self._chances[regimes, models]
+        information = self._entropy(mixed) - weights @ self._entropies[regimes, models]
+        answered = 0.3 + 0.7 * weights @ self.recall.answered[models]
+        return dict(zip(self.recall.places, (information * answered).tolist(), strict=True))
