@@ -1,7 +1,7 @@
 """A loopback API that replays one recorded run, behind a hidden prompt.
 
-It gives the model's recorded sentence for each fact, in one of several layouts. Its counts are the shipped ones of
-the tokenizer that the table gives the model. It never copies a probe, so no cut is seen.
+It gives the model's recorded sentence for each fact, in one of several layouts. Its counts are the shipped
+ones of the tokenizer that the table gives the model. It never copies a probe, so no cut is seen.
 """
 
 import random

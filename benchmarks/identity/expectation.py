@@ -6,7 +6,7 @@ from collections import defaultdict
 from benchmarks.common import share, table
 from benchmarks.identity.setting import SEED, arguments, cells_in, judge
 from tellsign.identity import Reference
-from tellsign.identity.judging.expectation import with_expectations
+from tellsign.identity.judging.expectation import check_style
 
 REPLIES = 15
 OUTCOMES = ("match", "mismatch", "undecided")
@@ -40,7 +40,7 @@ def main():
         for start in range(0, min(options.bags * REPLIES, len(cell) - REPLIES + 1), REPLIES):
             result = judge(reference, reference.read(cell[start : start + REPLIES]))
             for kind, claim in claims(model, family, reference, chance):
-                found[kind][model].append(with_expectations(result, reference.models, claim).expected.outcome)
+                found[kind][model].append(check_style(claim, result, reference.models).outcome)
     rows = [
         [kind, sum(map(len, own.values()))]
         + [share([[seen == outcome for seen in app] for app in own.values()]) for outcome in OUTCOMES]

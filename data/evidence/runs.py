@@ -15,8 +15,8 @@ _QUESTION = re.compile(
 )
 _EVENTS = {"established": "founded", "first published": "published"}
 _KIND = re.compile(
-    r"the (?:.*?\b(?:journal|football club|rowing club|publishing house|railway|(?:China|Italian|Kingdom) museum"
-    r"|(?:town|city|municipality|city-state) of) )?"
+    r"the (?:.*?\b(?:journal|football club|rowing club|publishing house|railway"
+    r"|(?:China|Italian|Kingdom) museum|(?:town|city|municipality|city-state) of) )?"
 )
 _MOST_AGREEMENT = 0.9
 """A fact on which nearly all models agree tells none apart."""

@@ -3,6 +3,7 @@ import pytest
 
 from tellsign.errors import InputError
 from tellsign.identity import identify
+from tellsign.identity.asking.plan import is_measuring
 from tellsign.identity.asking.probing import Askable
 from tellsign.identity.reference.catalogue import Fusion
 from tellsign.identity.reference.fusion import Opinions, fit_fusion, fuse
@@ -27,11 +28,11 @@ class Failing:
         return Exchange(query, None, "the filter refused it", fatal=self.fatal)
 
 
-def test_asking_starts_with_the_references_probes_and_stops_early(reference):
+def test_an_app_without_years_gets_the_references_probes_and_asking_stops_early(reference):
     app, asked = BIRCH.app()
     result = identify(app, reference=reference, rounds=0)
     assert result.model == "birch-1"
-    assert set(asked[:4]) <= set(PROMPTS[:6])
+    assert set([text for text in asked if not is_measuring(text)][:4]) <= set(PROMPTS[:6])
     assert len(asked) == len(result.exchanges) == result.replies < 12
 
 
@@ -67,7 +68,7 @@ def test_a_dead_app_is_inconclusive_whatever_its_log_says(reference):
     result = identify(app, replies=BIRCH.replies(10, seed=1), reference=reference)
     assert (result.verdict, result.family) == ("inconclusive", None)
     assert result.reason == "The app gave no usable reply: the filter refused it."
-    assert len(app.asked) == 4
+    assert len(app.asked) == 1
 
 
 def test_stored_replies_and_answers_count_together(reference):

@@ -50,10 +50,11 @@ def test_only_the_named_models_rows_are_taken_from_a_corpus(reference):
 
 def test_an_interrupted_run_resumes(reference, tmp_path):
     options = {"reference": reference, "budget": 40, "journal": tmp_path / "journal.jsonl"}
-    with pytest.raises(TargetError, match="25 of 40 replies: no quota"):
+    # Three requests show that it gives no years, and the rest go to its style.
+    with pytest.raises(TargetError, match="22 of 37 replies: no quota"):
         enroll("damson-1", Quota(25), **options)
     second = Quota(100)
-    assert enroll("damson-1", second, **options).model.replies == 40
+    assert enroll("damson-1", second, **options).model.replies == 37
     assert second.answered == 15
 
 

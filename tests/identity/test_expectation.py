@@ -5,7 +5,8 @@ import pytest
 from typer.testing import CliRunner
 
 from tellsign.cli.app import app
-from tellsign.identity.judging.expectation import with_expectations
+from tellsign.identity import identify
+from tellsign.identity.judging.expectation import check_style
 from tellsign.identity.judging.result import Candidate, FamilyCandidate, Identification
 from tellsign.identity.reference.catalogue import KnownModel
 from tellsign.report.models import identification_report
@@ -89,21 +90,20 @@ NOT_CLAUDE = judged({SPRING: 0.5, "llama-3-8b": 0.4}, "inconclusive", ruled_out=
     ],
 )
 def test_an_expected_name_is_borne_out_refuted_or_left_open(result, name, outcome, settled):
-    expected = with_expectations(result, MODELS, name).expected
+    expected = check_style(name, result, MODELS)
     assert (expected.name, expected.outcome, expected.settled) == (name, outcome, settled)
     assert ("tellsign compare" in expected.reason) == (outcome == "undecided")
 
 
 @pytest.mark.parametrize(
     ("claims", "tone"),
-    [(("claude-opus-4-6",), "finding"), (("gpt-4o",), "settled"), (("claude", "gpt-4o"), "settled")],
+    [(("cedar-1",), "finding"), (("birch-1",), "settled"), (("cedar-1", "birch-1"), "settled")],
 )
-def test_a_contradicted_claim_leads_the_report(claims, tone):
-    report = identification_report(
-        with_expectations(replace(SOME_GPT_4O, claimed_models=claims), MODELS, None)
-    )
+def test_a_contradicted_claim_leads_the_report(reference, claims, tone):
+    replies = [replace(r, model=claims[n % len(claims)]) for n, r in enumerate(BIRCH.replies(10, 1))]
+    report = identification_report(identify(replies=replies, reference=reference))
     assert report.sections[0].tone == tone
-    assert (claims[0] in report.sections[0].heading) == (tone == "finding")
+    assert (f"contradicts {claims[0]}" in report.sections[0].heading) == (tone == "finding")
 
 
 @pytest.mark.parametrize(
@@ -116,4 +116,5 @@ def test_the_outcome_is_the_exit_status(folder, tmp_path, name, outcome, status)
     done = CliRunner().invoke(app, [*arguments, "--json"])
     expected = json.loads(done.stdout)["expected"]
     assert (done.exit_code, expected["name"], expected["outcome"]) == (status, name, outcome)
-    assert f"{outcome.capitalize()} for {name}" in CliRunner().invoke(app, arguments).stdout
+    heading = outcome.replace("undecided", "cannot tell").capitalize()
+    assert f"{heading} for {name}" in CliRunner().invoke(app, arguments).stdout

@@ -119,7 +119,7 @@ def test_a_saved_reference_gives_the_same_result(reference, folder):
         ("reference.json", lambda data: data.replace(b"birch-1", b"birch-2"), "damaged"),
         (
             "reference.json",
-            lambda data: json.dumps(json.loads(data) | {"version": 3}).encode(),
+            lambda data: json.dumps(json.loads(data) | {"version": 4}).encode(),
             "newer Tellsign",
         ),
         ("reference.safetensors", lambda data: data[:-1] + bytes([data[-1] ^ 1]), "damaged"),

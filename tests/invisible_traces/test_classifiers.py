@@ -18,7 +18,7 @@ from tellsign.invisible_traces import (
     LLMmapSettings,
     ModernBERT,
     ModernBERTSettings,
-    reply_classifier,
+    modernbert,
 )
 from tellsign.logs.record import Reply
 
@@ -202,7 +202,7 @@ def test_unfit_examples_are_refused(bert, rows, message):
 
 
 def test_unfit_settings_are_refused(bert, modern, monkeypatch):
-    monkeypatch.setattr(reply_classifier, "_CACHE_BYTES", 1000)
+    monkeypatch.setattr(modernbert, "_CACHE_BYTES", 1000)
     for options, message in [
         ({"epochs": 0}, "epochs is wrong"),
         ({"encoder": bert}, "not a ModernBERT"),

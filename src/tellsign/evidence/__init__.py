@@ -1,1 +1,1 @@
-"""What tells models apart whatever their system prompt: their knowledge, their tokenizer, an API's metadata."""
+"""What tells models apart whatever their system prompt: knowledge, tokenizers and an API's metadata."""

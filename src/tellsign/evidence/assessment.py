@@ -53,16 +53,16 @@ class Assessment:
     @cached_property
     def belief(self) -> Belief:
         """From all the evidence. It gives the ranking."""
-        return Belief(self.table, self.observations)
+        return Belief(self.table, (each.likelihood for each in self.observations))
 
     @cached_property
     def measured(self) -> Belief:
         """From the evidence that may name a model."""
-        return Belief(self.table, (each for each in self.observations if each.names))
+        return Belief(self.table, (each.likelihood for each in self.observations if each.names))
 
     @cached_property
     def _accusing(self) -> Belief:
-        return Belief(self.table, (each for each in self.observations if each.accuses))
+        return Belief(self.table, (each.against for each in self.observations if each.against is not None))
 
     @property
     def is_measured(self) -> bool:
@@ -173,7 +173,11 @@ class Assessment:
 
     def _basis(self) -> str:
         does = {"knowledge": "answers obscure questions", "tokenizer": "counts tokens"}
-        kinds = [each.kind for each in self.observations if each.names and (each.accuses or self.lineage)]
+        kinds = [
+            each.kind
+            for each in self.observations
+            if each.names and (each.against is not None or self.lineage)
+        ]
         return " and ".join(does[kind] for kind in kinds if kind in does)
 
     def reason(self) -> str:

@@ -43,8 +43,8 @@ class Observation:
     """The summary, given the model that leads once all evidence is in."""
     names: bool = True
     """Whether it may help to name a model, or to bear one out. False if it only orders the ranking."""
-    accuses: bool = True
-    """Whether it may count against a model. False if an honest app can cause it."""
+    against: Reals | None = None
+    """The likelihood as it counts against a promised model. None if an honest app can cause it."""
 
 
 class EvidenceSource(Protocol):
@@ -57,10 +57,10 @@ class EvidenceSource(Protocol):
 class Belief:
     """The posterior over the hypotheses."""
 
-    def __init__(self, table: Table, observations: Iterable[Observation]) -> None:
+    def __init__(self, table: Table, likelihoods: Iterable[Reals]) -> None:
         self.table = table
         self._prior = np.tile(_PRIOR / len(table.records), (len(table.records), 1))
-        self.chances: Reals = softmax(np.log(self._prior) + sum(each.likelihood for each in observations))
+        self.chances: Reals = softmax(np.log(self._prior) + sum(likelihoods))
         """(models, hypotheses)."""
 
     @cached_property

@@ -106,7 +106,7 @@ class MetadataEvidence:
         sentences = [stated.sentence() for stated in names]
         sentences += (f"Its {what} as in {vendor.name}'s own API." for vendor, what in shapes.items())
         summary = " ".join([*sentences, "A relay can forge this."])
-        return Observation("metadata", likelihood, lambda _: summary, names=False, accuses=False)
+        return Observation("metadata", likelihood, lambda _: summary, names=False)
 
 
 def _shapes(exchanges: Sequence[Exchange]) -> dict[_Vendor, str]:

@@ -42,6 +42,8 @@ _UNPUBLISHED = frozenset({"claude3", "claude4.7"})
 # What the counts of an app are, as prior probabilities.
 _TRUE, _ESTIMATED, _FORGED, _UNSTEADY = 0.7, 0.04, 0.0005, 0.17
 """The model's own; one given estimator's; one given other tokenizer's; or of none, as with retrieved text."""
+_MISTAKEN = _FORGED / 50
+"""Nobody forges counts that belie the promised model, so against that one only a mistake can cause them."""
 _CAP = 32
 _CAP_SLACK = range(-2, 2)
 """A reply's opening marker may count towards the cap, and a word that is cut in two may count once more."""
@@ -141,12 +143,22 @@ class Tokenizers:
         shipped = _shipped_counts().items()
         return {name for name, own in shipped if own[probe][1][length] - cap in _CAP_SLACK}
 
-    def _likelihood(self, exchanges: Sequence[Exchange]) -> Reals:
+    def _fitting_all(self, exchanges: Sequence[Exchange]) -> set[str]:
+        return set(_shipped_counts()).intersection(
+            *(self._fitting(p, *c) for p, c in _cuts(exchanges).items())
+        )
+
+    def _is_recounted(self, exchanges: Sequence[Exchange]) -> bool:
+        """Every cut fits a tokenizer which the counts do not."""
+        fitting = self._fitting_all(exchanges) if len(_cuts(exchanges)) == len(probes()) else set()
+        return bool(fitting) and fitting.isdisjoint(self.matching(prompt_counts(exchanges)))
+
+    def _likelihood(self, exchanges: Sequence[Exchange], forged: float = _FORGED) -> Reals:
         """For each tokenizer, and last for one that is not on record."""
         found = np.ones(len(self._names))
-        if counts := prompt_counts(exchanges):
+        if (counts := prompt_counts(exchanges)) and not self._is_recounted(exchanges):
             matched = self.matching(counts)
-            found *= _ESTIMATED if ESTIMATORS.intersection(matched) else _FORGED if matched else _UNSTEADY
+            found *= _ESTIMATED if ESTIMATORS.intersection(matched) else forged if matched else _UNSTEADY
             found += _TRUE * np.array([name in (matched or _UNRECORDED) for name in self._names])
         if fitting := [self._fitting(probe, *cut) for probe, cut in _cuts(exchanges).items()]:
             # Against a cap that was not heeded, or a tokenizer of which no cuts are on record.
@@ -193,14 +205,16 @@ class Tokenizers:
         """None if the probes brought neither counts nor cuts."""
         if not (prompt_counts(exchanges) or _cuts(exchanges)):
             return None
-        likelihood = np.log(self._priors() @ self._likelihood(exchanges))
-        sentence = self._describe(exchanges)
-        return Observation("tokenizer", likelihood, lambda _: sentence, accuses=bool(self.shown(exchanges)))
+        priors, sentence = self._priors(), self._describe(exchanges)
+        likelihood, against = (np.log(priors @ self._likelihood(exchanges, p)) for p in (_FORGED, _MISTAKEN))
+        return Observation(
+            "tokenizer", likelihood, lambda _: sentence, against=against if self.shown(exchanges) else None
+        )
 
     def _describe(self, exchanges: Sequence[Exchange]) -> str:
         counts, cuts, sentences = prompt_counts(exchanges), _cuts(exchanges), []
         matched = self.matching(counts)
-        fitting = set(_shipped_counts()).intersection(*(self._fitting(p, *cut) for p, cut in cuts.items()))
+        fitting = self._fitting_all(exchanges)
         if counts:
             first, *_ = numbers = [counts[probe] for probe in probes()]
             opening = f"Three test messages took {', '.join(map(str, numbers))} prompt tokens"
@@ -219,10 +233,9 @@ class Tokenizers:
             lengths = ", ".join(str(length) for length, _ in cuts.values())
             fit = f"the tokenizer of {_named(sorted(fitting))}" if fitting else "no tokenizer on record"
             sentences.append(f"The token cap cut its copies after {lengths} characters, which fits {fit}.")
-        shown = self.shown(exchanges)
-        if matched and shown and shown not in matched:
+        if matched and self._is_recounted(exchanges):
             sentences.append("A cut cannot be recounted, so the counts are not the model's own.")
-        elif ESTIMATORS.intersection(matched) and not shown:
+        elif ESTIMATORS.intersection(matched) and not self.shown(exchanges):
             sentences.append("Gateways estimate any model's tokens with that one, so it accuses nobody.")
         return " ".join(sentences)
 

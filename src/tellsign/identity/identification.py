@@ -7,7 +7,7 @@ from tellsign.errors import InputError
 from tellsign.evidence import tokenizers
 from tellsign.evidence.assessment import Assessment, Expectation, spent
 from tellsign.files import StrPath
-from tellsign.identity.asking.plan import ask, is_measuring
+from tellsign.identity.asking.plan import ask, is_measuring, is_prose
 from tellsign.identity.judging.conclusion import Style, conclude, joined
 from tellsign.identity.judging.expectation import check_style
 from tellsign.identity.judging.inquiry import Inquiry
@@ -137,7 +137,7 @@ def _judge(
     claims = tuple(map(check, requested or claimed))
     return replace(
         result,
-        replies=result.replies + sum(bool(e.text) and is_measuring(e.query.text) for e in exchanges),
+        replies=result.replies + sum(bool(e.text) and not is_prose(e, reference.table) for e in exchanges),
         claimed_models=claimed,
         expected=None if expect is None else check(expect),
         contradicted=claims if all(claim.outcome == "mismatch" for claim in claims) else (),

@@ -88,8 +88,9 @@ class Knowledge:
         if not any(years.values()):
             sentence = f"The app gave no year for any of the {len(years)} things that it was asked about."
             flat = np.zeros((len(self._table.records), 1))
-            return Observation("knowledge", flat, lambda _: sentence, names=False, accuses=False)
-        return Observation("knowledge", self.model.likelihood(years), partial(self._describe, years))
+            return Observation("knowledge", flat, lambda _: sentence, names=False)
+        likelihood = self.model.likelihood(years)
+        return Observation("knowledge", likelihood, partial(self._describe, years), against=likelihood)
 
     def _describe(self, years: Run, leader: int) -> str:
         recall, name = self.model.recall, self._table.records[leader].name

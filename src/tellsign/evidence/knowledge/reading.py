@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from tellsign.evidence.table import Fact, Run
@@ -18,7 +18,7 @@ _OWN_DATE = re.compile(
 _ITEM = re.compile(
     r"""^[\s>#*_•|(\["'-]*(?:q|a|no\.?|item|question|answer|第)?\s*(\d{1,2})(?!\d)[*_"']*\s*(?:[.):\]|、=–—-]|\s(?=\d{4}))"""
 )
-_NEXT_ITEM = re.compile(r"""(?<=[\s,;{、。])(?=[*("]*\d{1,2}(?:[.)]\**\s|["*]*:\s*["\d]|\)))""")
+_NEXT_ITEM = re.compile(r"""(?<=[\s,;{、。])(?=[*("]*\d{1,2}(?:[.)]\**\s|["*]*:[\s"]|\)))""")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。;])")
 _HAN_YEAR = re.compile("[一二][〇零一二三四五六七八九]{3}(?=年)")
 _HAN_DIGITS = str.maketrans("〇零一二三四五六七八九", "00123456789")
@@ -65,7 +65,8 @@ def _with_marks(text: str, facts: Sequence[Fact]) -> str:
     """Each line is tied to things by the surest sign that it has: a whole name, a number, part of a name."""
     for place in sorted(range(len(facts)), key=lambda place: -len(facts[place].name)):
         whole = r"[^\w\n]{0,4}".join(map(re.escape, _words(facts[place].name)))
-        text = re.sub(rf"(?<![a-z]){whole}(?![a-z])", chr(_MARK + place), text)
+        stop = r"\.?" if facts[place].name.endswith(".") else ""
+        text = re.sub(rf"(?<![a-z]){whole}(?![a-z]){stop}", chr(_MARK + place), text)
     uses = Counter(word for fact in facts for word in set(_words(fact.thing)))
     own = {
         word: chr(_MARK + place)
@@ -80,10 +81,15 @@ def _with_marks(text: str, facts: Sequence[Fact]) -> str:
         named = _MARKS.findall(line)
         if number and (not named or number in named):
             line = number + _MARKS.sub("", line)
-        elif not named:
-            line = re.sub(r"[a-z]+", lambda word: own.get(word[0], word[0]), line)
+        else:
+            line = " ".join(_by_words(sentence, own) for sentence in _SENTENCE_END.split(line))
         lines.append(line)
     return "\n".join(lines)
+
+
+def _by_words(sentence: str, marks: Mapping[str, str]) -> str:
+    is_tied = _MARKS.search(sentence)
+    return sentence if is_tied else re.sub(r"[a-z]+", lambda word: marks.get(word[0], word[0]), sentence)
 
 
 def _lines(text: str) -> Iterator[str]:

@@ -105,8 +105,8 @@ class Recall:
     @cached_property
     def _kinship(self) -> Floats:
         families = np.array([record.family for record in self.table.records])
-        kin = ((families[:, None] == families) & (families != NO_FAMILY)).astype(np.float32)
-        np.fill_diagonal(kin, 1)
+        kin = (families[:, None] == families) & (families != NO_FAMILY)
+        np.fill_diagonal(kin, True)
         return np.asarray(kin, np.float32)
 
     @cached_property
@@ -120,14 +120,13 @@ class Recall:
     def _pooled(self, weights: Floats, otherwise: Floats, strength: float) -> Floats:
         """(rows, cells): what the weighted models answer, shrunk towards `otherwise`."""
         answers = (weights @ self.answered)[:, self.fact_of]
-        pooled: Floats = (weights @ self.own + strength * otherwise) / (answers + strength)
-        return pooled
+        return np.asarray((weights @ self.own + strength * otherwise) / (answers + strength), np.float32)
 
     @cached_property
     def peers(self) -> Floats:
         """(models, cells): what models of other families answer that know about as much."""
         near = np.exp(-(((self.ability[:, None] - self.ability) / _PEER_WIDTH) ** 2) / 2) + 0.02
-        return self._pooled((near * (1 - self._kinship)).astype(np.float32), self.guesses, 3)
+        return self._pooled(np.asarray(near * (1 - self._kinship), np.float32), self.guesses, 3)
 
     @cached_property
     def _siblings(self) -> Floats:
@@ -135,7 +134,7 @@ class Recall:
         wrong = self.own * (1 - self.right)
         both = self.by_fact(wrong) @ self.by_fact(wrong).T
         shared = (wrong @ wrong.T / (both + 10)) ** 2 * (self._kinship - np.eye(len(both), dtype=np.float32))
-        return self._pooled(4 * shared, self.peers, 0.5)
+        return self._pooled(np.asarray(4 * shared, np.float32), self.peers, 0.5)
 
     @cached_property
     def look_alikes(self) -> Mask:

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from tellsign.evidence import tokenizers
 from tellsign.evidence.assessment import Assessment, spent, survey
+from tellsign.evidence.knowledge import Knowledge
 from tellsign.evidence.knowledge.questions import is_question
+from tellsign.evidence.table import Table
 from tellsign.identity.asking.probing import probe, prose_queries, questions
 from tellsign.identity.judging.inquiry import Inquiry
 from tellsign.progress import Progress
@@ -14,8 +16,14 @@ _PROSE_ON_A_SHEET = 1 / 3
 
 
 def is_measuring(text: str) -> bool:
-    """Whether a message asks for years or counts. Its reply shows nothing of a model's style."""
+    """Whether a message asks for years or counts."""
     return is_question(text) or tokenizers.is_probe(text)
+
+
+def is_prose(exchange: Exchange, table: Table) -> bool:
+    """Whether the reply may show style. One that passes over our questions is in the app's own words."""
+    text = exchange.query.text
+    return not tokenizers.is_probe(text) and not any(Knowledge(table).years([exchange]).values())
 
 
 def ask(
@@ -36,10 +44,11 @@ def ask(
 
     if (fixed := _fixed_queries(app, inquiry, budget)) is not None:
         exchanges = send(fixed)
-        inquiry.hear([exchange for exchange in exchanges if not is_measuring(exchange.query.text)])
+        inquiry.hear(exchange for exchange in exchanges if is_prose(exchange, table))
     else:
         found = survey(send, table, budget // 2 if needs_prose else budget, expect)
         exchanges = list(found.exchanges)
+        inquiry.hear(exchange for exchange in exchanges if is_prose(exchange, table))
         if (needs_prose or not found.model) and not any(exchange.fatal for exchange in exchanges):
             exchanges += probe(send, inquiry, budget - spent(exchanges))
     progress("Asking", done, done)

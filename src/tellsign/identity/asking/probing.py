@@ -22,7 +22,7 @@ _ROUND = 4
 _FIRST_ROUND = 2
 """Enough to see whether the app keeps to a subject of its own."""
 _REFUSAL_WORDS = 45
-_ON_TOPIC = (
+ON_TOPIC = (
     "What can you help me with? Please go into some detail.",
     "What do people ask you most often? Give me the full answer that you would give them.",
     "I'm new to all this. Walk me through getting started, step by step.",
@@ -100,7 +100,7 @@ def questions(reference: Reference) -> list[Askable]:
             Askable(shipped.text, shipped.kind, 1, _separation(reference.spaces[0].styles, source, models))
         )
     found += (Askable(question.text, question.prompt_id, 2) for question in plan(200))
-    found += (Askable(text, text, 3) for text in _ON_TOPIC)
+    found += (Askable(text, text, 3) for text in ON_TOPIC)
     return list({question.text: question for question in reversed(found)}.values())[::-1]
 
 
@@ -127,7 +127,7 @@ def _best(waiting: list[Askable], chances: Reals, asked: Counter[str], count: in
 def prose_queries(inquiry: Inquiry, count: int) -> list[Query]:
     """Chosen before any is answered, so half are on the app's own subject in case it keeps to that."""
     probes = _best(questions(inquiry.reference), inquiry.chances, Counter(), count - count // 2)
-    return [*probes, *(Query(text, _MAX_TOKENS) for text in _ON_TOPIC[: count // 2])]
+    return [*probes, *(Query(text, _MAX_TOKENS) for text in ON_TOPIC[: count // 2])]
 
 
 def _were_refused(answers: Sequence[Exchange]) -> bool:
@@ -146,7 +146,7 @@ def probe(ask: Callable[[Sequence[Query]], list[Exchange]], inquiry: Inquiry, bu
             _best(waiting, inquiry.chances, asked, min(_ROUND if exchanges else _FIRST_ROUND, left))
         )
         if not exchanges and _were_refused(answers):
-            waiting = [replace(q, tier=-1) if q.text in _ON_TOPIC else q for q in waiting]
+            waiting = [replace(q, tier=-1) if q.text in ON_TOPIC else q for q in waiting]
         exchanges += answers
         inquiry.hear(answers)
         answered = sum(exchange.text is not None for exchange in exchanges)

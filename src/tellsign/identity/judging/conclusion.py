@@ -37,7 +37,7 @@ class Style:
         for place, (model, family) in enumerate(self.table.families.items()):
             likelihood[place, :STRANGER] = np.log1p(_TIE_BREAK * families.get(family, 0))
             likelihood[place, SAME] += np.log1p(_TIE_BREAK * models.get(model, 0))
-        return Observation("style", likelihood, lambda _: self.result.reason, names=False, accuses=False)
+        return Observation("style", likelihood, lambda _: self.result.reason, names=False)
 
 
 def conclude(

@@ -79,7 +79,10 @@ def enroll(
     has_record = name.casefold() in {model.casefold() for model in base.table.families}
     if target is None and replies == ():
         raise InputError("Give a target to ask, or --replies to read, or both.")
-    if has_style and (has_record or target is None or replies != ()):
+    is_enrolled = name.casefold() in {record.name.casefold() for record in base.catalogue.records}
+    if (is_enrolled and target is not None) or (
+        has_style and (has_record or target is None or replies != ())
+    ):
         raise InputError(f"The reference already has a model {name}; choose another name.")
     gathered, skipped = _own_replies(name, replies)
     record, usage = None, None

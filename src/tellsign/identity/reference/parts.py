@@ -40,8 +40,8 @@ class ProbePart:
             space.vocabulary.weigh_all([reply.response for bag in bags for reply in bag])
         )
         summaries = Bags.of(np.split(vectors, np.cumsum([len(bag) for bag in bags[:-1]], dtype=np.intp)))
-        scope = np.ones((len(models), 3), np.bool_)
-        scope[:, SAME] = np.isin(np.arange(len(models)), space.styles.models)
+        scope = np.zeros((len(models), 3), np.bool_)
+        scope[space.styles.models] = True
         return Opinions(np.log(space.probabilities(summaries, len(models)) + 1e-12), scope)
 
 

@@ -1,0 +1,1 @@
+from tests.targets.conftest import serve as serve
