@@ -185,7 +185,7 @@ LOGS = {
                 }
             }
         ],
-        expected(requested_model="publishers/google/models/m"),
+        expected(requested_model="publishers/google/models/m", reasoning_tokens=5),
     ),
     "cohere": (
         [

@@ -13,10 +13,10 @@ from tellsign.logs.formats.messages import role
 from tellsign.logs.formats.turns import conversation_of
 from tellsign.logs.hints import REPLY_LIKE, shown
 from tellsign.logs.shapes import RowShape
-from tellsign.logs.values import NO_TEXT, Generation, Record, Skip, TurnRow, completed, first
+from tellsign.logs.values import COUNTS, NO_TEXT, Generation, Record, Skip, TurnRow, completed, first
 from tellsign.tables.header import bare_name
 
-_FACTS = ("app", "time", "model", "request", "prompt_tokens", "reply_tokens")
+_FACTS = ("app", "time", "model", "request", *COUNTS)
 
 
 class NamedResponse:

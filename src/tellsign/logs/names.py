@@ -22,6 +22,7 @@ USUAL = {
     "history": _names("history chat_history"),
     "prompt_tokens": _names("prompt_tokens input_tokens message_tokens"),
     "reply_tokens": _names("reply_tokens completion_tokens output_tokens answer_tokens"),
+    "reasoning_tokens": ("reasoning_tokens",),
     "family": ("family",),
     "source": ("source",),
     "prompt_id": ("prompt_id",),

@@ -22,6 +22,10 @@ class Reply:
     history: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     """The turns before `prompt`, as ("user" or "assistant", text)."""
     prompt_tokens: int | None = None
+    """With cached tokens, whether or not the log counts them apart."""
     reply_tokens: int | None = None
+    """With reasoning."""
     requested_model: str | None = None
     """The name that the client asked for, where the log has one that differs from `model`."""
+    reasoning_tokens: int | None = None
+    """The part of `reply_tokens` that was reasoning, where the log says."""

@@ -9,15 +9,16 @@ from typing import Any
 from tellsign.file_limits import RECORD_CHARACTERS, Unreadable, too_long
 from tellsign.logs.cleaning import clean, whole
 from tellsign.logs.conversations import ChatSoFar
-from tellsign.logs.formats.endings import count
 from tellsign.logs.formats.messages import message_text
 from tellsign.logs.formats.requests import read_request, read_turns
 from tellsign.logs.record import Reply
 from tellsign.logs.scratch import Scratch
 from tellsign.logs.times import parse_time
-from tellsign.logs.values import Generation, Skip
+from tellsign.logs.values import COUNTS, Generation, Skip
+from tellsign.token_counts import as_count
 
 _LABEL_CHARACTERS = 200
+_UNCOUNTED: dict[str, Any] = dict.fromkeys(COUNTS)
 _NOTHING_ASKED = ChatSoFar()
 
 
@@ -50,7 +51,7 @@ class ReplyMaker:
             return () if goes_on else self.finish()
         before = self.finish()
         if goes_on:
-            return (reply if before else replace(reply, prompt_tokens=None, reply_tokens=None),)
+            return (reply if before else replace(reply, **_UNCOUNTED),)
         if reply.response or generation.piece_of is None:
             return (*before, reply)
         self._waiting = (reply,)
@@ -99,9 +100,10 @@ class ReplyMaker:
             None if found.lang is None else _label(found.lang),
             _system(found, asked) if self._context else None,
             _history(found, asked) if self._context else (),
-            None if found.prompt_tokens is None else count(found.prompt_tokens),
-            None if found.reply_tokens is None else count(found.reply_tokens),
+            None if found.prompt_tokens is None else as_count(found.prompt_tokens),
+            None if found.reply_tokens is None else as_count(found.reply_tokens),
             requested if model else None,
+            None if found.reasoning_tokens is None else as_count(found.reasoning_tokens),
         )
 
     def _time(self, value: Any) -> datetime | None:

@@ -10,6 +10,9 @@ from tellsign.tables.header import bare_name
 
 Record = dict[str, Any]
 
+COUNTS = ("prompt_tokens", "reply_tokens", "reasoning_tokens")
+"""The fields of a generation that count tokens."""
+
 
 @dataclass(frozen=True, slots=True)
 class Skip:
@@ -33,6 +36,7 @@ class Generation:
     history: Any = None
     prompt_tokens: Any = None
     reply_tokens: Any = None
+    reasoning_tokens: Any = None
     family: Any = None
     source: Any = None
     prompt_id: Any = None
@@ -91,6 +95,7 @@ NOT_TEXT = Skip("reply is not text")
 NOT_A_GENERATION = Skip("not a model's reply")
 UNRECOGNISED = Skip("no reply field")
 
+_OWN = frozenset(("model", "key", *COUNTS))
 _NOTHING = {"", "none", "null", "false", "0", "0.0", "nan", "no", "n/a", "-", "{}", "[]"}
 
 
@@ -140,17 +145,16 @@ def is_set(value: Any) -> bool:
 def completed(found: Iterable[Generation | Skip], **known: Any) -> Found:
     """Add what the record around a response knows.
 
-    The response's own id and model are kept, and the record's model is then the one that was asked for.
+    The response's own id, counts and model are kept. The record's model is then the one that was asked for.
     """
     known = {name: value for name, value in known.items() if value is not None}
     for item in found:
         if isinstance(item, Generation):
             for name, value in known.items():
-                if name not in ("model", "key") or getattr(item, name) is None:
+                if name not in _OWN or getattr(item, name) in (None, 0):
                     setattr(item, name, value)
             if item.requested_model in (None, item.model):
                 item.requested_model = known.get("model")
-            # Several choices share one count.
-            known.pop("prompt_tokens", None)
-            known.pop("reply_tokens", None)
+            for name in COUNTS:  # Several choices share one count.
+                known.pop(name, None)
         yield item

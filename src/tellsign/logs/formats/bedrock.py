@@ -40,8 +40,7 @@ def _read(record: Record) -> Iterable[Generation | Skip]:
         time=first(record, "timestamp"),
         model=model,
         key=first(record, "requestId"),
-        prompt_tokens=tokens(sent)["prompt_tokens"],
-        reply_tokens=tokens(received)["reply_tokens"],
+        **tokens(sent) | tokens(received),
     )
 
 

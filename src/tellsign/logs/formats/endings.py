@@ -1,29 +1,33 @@
 """What a response says of itself beside the text: its model, its cost, and how it ended."""
 
-import re
 from typing import Any
 
 from tellsign.logs.json_values import embedded
-from tellsign.logs.values import FAILED, FILTERED, NO_TEXT, Generation, Skip, dig, first, has, is_set
+from tellsign.logs.values import (
+    COUNTS,
+    FAILED,
+    FILTERED,
+    NO_TEXT,
+    Generation,
+    Skip,
+    dig,
+    first,
+    is_set,
+    present,
+)
 from tellsign.tables.header import bare_name
+from tellsign.token_counts import TokenCounts, names_counts, read_usage
 
 _FILTERS = {
     *("contentfilter", "contentfiltered", "guardrailintervened", "refusal", "errortoxic"),
     *("safety", "prohibitedcontent", "blocklist", "spii", "imagesafety", "modelarmor"),
 }
-_GROUPED = re.compile(r"\d{1,3}(?:[,.'’\s]\d{3})+")
 _ENDINGS = ("finish_reason", "stop_reason", "completionReason", "done_reason")
-_COUNTS = ("usage", "usageMetadata", "token_usage", "tokens", "meta", "amazon-bedrock-invocationMetrics")
-_PROMPT_TOKENS = (
-    *("prompt_tokens", "input_tokens", "promptTokenCount", "prompt_eval_count", "inputTokenCount"),
-    "inputTextTokenCount",
+USAGE = (
+    *("usageDetails", "usage", "usageMetadata", "token_usage", "tokens", "meta"),
+    "amazon-bedrock-invocationMetrics",
 )
-_REPLY_TOKENS = (
-    *("completion_tokens", "output_tokens", "candidatesTokenCount", "eval_count", "outputTokenCount"),
-    "generation_token_count",
-)
-# Anthropic and Bedrock count these apart from the input; Gemini counts thoughts apart from the output.
-_CACHED_TOKENS = ("cache_read_input_tokens", "cache_creation_input_tokens", "cacheWriteInputTokens")
+"""Where a record keeps its usage object."""
 
 
 def is_filter(ending: Any) -> bool:
@@ -50,28 +54,22 @@ def outcome(text: str, *holders: Any) -> str | Skip:
     return text or NO_TEXT
 
 
-def count(value: Any) -> int | None:
-    if value is None:
-        return None
-    if isinstance(value, str) and _GROUPED.fullmatch(value):
-        value = re.sub(r"\D", "", value)
-    try:
-        number = value if type(value) is int else int(float(value))
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if 0 <= number < 1 << 40 else None
+def tokens(body: Any, *, is_usage: bool = False) -> dict[str, int]:
+    """The counts that a record gives, as fields of a generation. A usage object says most, so it leads."""
+    if not isinstance(body := embedded(body), dict):
+        return {}
+    keys = tuple(body)
+    found = as_fields(read_usage(body)) if is_usage or names_counts(keys) else {}
+    for key in present(keys, USAGE):
+        if any((inner := tokens(body[key], is_usage=True)).values()):
+            return found | inner
+        found = inner | found
+    return found
 
 
-def tokens(body: Any) -> dict[str, Any]:
-    """The counts of a response, as fields of a generation."""
-    while (inner := first(body, *_COUNTS)) is not None and not first(body, *_PROMPT_TOKENS, *_REPLY_TOKENS):
-        body = embedded(inner)
-    prompt, reply = count(first(body, *_PROMPT_TOKENS)), count(first(body, *_REPLY_TOKENS))
-    if prompt is not None and not has(body, "prompt_tokens"):
-        prompt += sum(count(first(body, name)) or 0 for name in _CACHED_TOKENS)
-    if reply is not None and has(body, "thoughtsTokenCount"):
-        reply += count(first(body, "thoughtsTokenCount")) or 0
-    return {"prompt_tokens": prompt, "reply_tokens": reply}
+def as_fields(counts: TokenCounts) -> dict[str, int]:
+    values = counts.prompt, counts.reply, counts.reasoning
+    return {name: value for name, value in zip(COUNTS, values, strict=True) if value is not None}
 
 
 def described(text: str | Skip, body: Any, *, counted: bool = True) -> Generation:
@@ -82,11 +80,12 @@ def described(text: str | Skip, body: Any, *, counted: bool = True) -> Generatio
     )
     times = ("time", "timestamp", "created", "created_at", "createTime", "send_date")
     identifier = first(body, "id", "responseId", "messageId", "uuid", "generation_id")
+    counts: dict[str, Any] = tokens(body) if counted else {}
     return Generation(
         text,
         time=first(body, *times),
         model=model if isinstance(model, str) else None,
         key=None if isinstance(identifier, list) else identifier,
         system=first(body, "instructions"),
-        **(tokens(body) if counted else {}),
+        **counts,
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from tellsign.logs.formats.endings import count, tokens
+from tellsign.logs.formats.endings import tokens
 from tellsign.logs.formats.outputs import read_output
 from tellsign.logs.values import (
     FAILED,
@@ -46,7 +46,6 @@ def _matches(record: Record) -> bool:
 def _read(record: Record) -> Iterable[Generation | Skip]:
     if _kind(record) != "GENERATION":
         return [NOT_A_GENERATION]
-    usage, counts = first(record, "usageDetails", "usage"), tokens(record)
     return completed(
         [Generation(FAILED)] if first(record, "level") == "ERROR" else read_output(first(record, "output")),
         app=first(record, "traceName", "projectId"),
@@ -54,8 +53,7 @@ def _read(record: Record) -> Iterable[Generation | Skip]:
         time=first(record, "startTime"),
         model=first(record, "providedModelName", "model"),
         key=first(record, "traceId", "id"),
-        prompt_tokens=count(first(usage, "input")) or counts["prompt_tokens"],
-        reply_tokens=count(first(usage, "output")) or counts["reply_tokens"],
+        **tokens(record),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tellsign.logs import names
-from tellsign.logs.formats.endings import described, is_filter, tokens
+from tellsign.logs.formats.endings import USAGE, described, is_filter, tokens
 from tellsign.logs.formats.outputs import MAY_BE_STRUCTURED, read_output
 from tellsign.logs.values import (
     FAILED,
@@ -18,6 +18,7 @@ from tellsign.logs.values import (
     is_set,
     present,
 )
+from tellsign.token_counts import names_counts
 
 _FAILURES = {"error", "failed", "failure", "timeout"}
 _STATUS = ("status_code", "response_status", "status")
@@ -35,7 +36,7 @@ class Plain:
         )
         self._has_status = bool(present(keys, (*_STATUS, "error")))
         self._has_ending = bool(present(keys, ("finish_reason", "stop_reason")))
-        self._has_usage = bool(present(keys, ("usage", "token_usage", "usage_metadata", "tokens")))
+        self._has_usage = bool(present(keys, USAGE)) or names_counts(keys)
         self._has_metadata = bool(present(keys, ("metadata",)))
         columns = {field: present(keys, usual) for field, usual in _FIELDS.items()}
         if columns["requested_model"] == columns["model"]:
@@ -63,7 +64,7 @@ class Plain:
             known["has_id"] = "key" in known
             known["key"] = (known.get("key"), known.get("time"), asked, known.get("model"))
         if self._has_usage:
-            known = tokens(row) | known
+            known |= tokens(row)
         if self._has_metadata and "model" not in known:
             known["model"] = first(first(row, "metadata"), *names.USUAL["model"])
         if self._has_status and _has_failed(row):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tellsign.logs.formats.endings import is_filter, outcome
+from tellsign.logs.formats.endings import is_filter, outcome, tokens
 from tellsign.logs.formats.messages import message_text, role
 from tellsign.logs.formats.outputs import read_output
 from tellsign.logs.json_values import embedded
@@ -31,8 +31,27 @@ _MARKS = (
 _SERVED = ("gen_ai.response.model", "llm.response.model_name", "llm.model_name")
 _GENERATING = ("chat", "text_completion", "generate_content")
 _WHOLE_OUTPUTS = ("gen_ai.completion", "ai.response.text", "output.value")
-_PROMPT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
-_REPLY_TOKENS = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
+_USAGE = {
+    "prompt_tokens": ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
+    "completion_tokens": (
+        *("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"),
+        "llm.token_count.completion",
+    ),
+    "total_tokens": ("gen_ai.usage.total_tokens", "llm.usage.total_tokens", "llm.token_count.total"),
+    "reasoning_tokens": (
+        *("gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.reasoning_tokens"),
+        "llm.token_count.completion_details.reasoning",
+    ),
+    "cache_read_input_tokens": (
+        *("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens"),
+        "llm.token_count.prompt_details.cache_read",
+    ),
+    "cache_creation_input_tokens": (
+        *("gen_ai.usage.cache_creation.input_tokens", "gen_ai.usage.cache_creation_input_tokens"),
+        "llm.token_count.prompt_details.cache_write",
+    ),
+}
+"""Both conventions define their counts as OpenAI does, so the attributes are read under OpenAI's names."""
 _PART = re.compile(r"contents\.(\d{1,6})\.message_content\.text")
 
 
@@ -61,8 +80,7 @@ def _read(span: Record) -> Iterable[Generation | Skip]:
         system=message_text({"content": first(span, "gen_ai.system_instructions")}) or None,
         model=first(span, *_SERVED),
         requested_model=asked,
-        prompt_tokens=first(span, *_PROMPT_TOKENS),
-        reply_tokens=first(span, *_REPLY_TOKENS),
+        **tokens({name: first(span, *attributes) for name, attributes in _USAGE.items()}),
         # Parent spans, events and stacked instrumentations repeat a reply within its trace.
         key=first(span, "otel.trace", "gen_ai.response.id"),
     )

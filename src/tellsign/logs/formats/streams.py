@@ -58,6 +58,7 @@ def assemble(stream: list[Record]) -> Record | None:
                 said = described("", head)
                 facts = {"model": said.model, "id": said.key}
                 facts |= {"prompt_tokens": said.prompt_tokens, "completion_tokens": said.reply_tokens}
+                facts["reasoning_tokens"] = said.reasoning_tokens
                 message |= {name: value for name, value in facts.items() if value}
     return message
 
