@@ -208,7 +208,7 @@ LOGS = {
         ],
         expected(model=None, system=None),
     ),
-    "opentelemetry": ([*LOG_RECORDS, SPAN], expected(app="shop", requested_model="asked")),
+    "opentelemetry": ([*LOG_RECORDS, SPAN], expected(app="shop", requested_model="asked", host="openai")),
     "claude.ai": (
         [
             {

@@ -199,3 +199,18 @@ WORDS = [
 def test_no_name_differs_from_itself(name):
     assert same_model(name, name) is not False
     assert forbids(name, name) is not False
+
+
+@pytest.mark.parametrize(
+    ("name", "is_forbidden", "is_allowed"),
+    [
+        ("/srv/qwen2.5-7b/snapshots/9f2c", True, True),
+        ("D:\\weights\\Qwen3-8B\\awq\\model.safetensors", True, True),
+        ("/srv/qwen/latest", True, True),
+        ("qwencoder", True, True),
+        ("/srv/qwen3-8b/checkpoint-500", True, None),
+        ("/home/qwen/zorblat", None, None),
+    ],
+)
+def test_a_model_is_found_in_a_path_and_without_its_joints(name, is_forbidden, is_allowed):
+    assert (forbids("qwen", name), allows("qwen", name)) == (is_forbidden, is_allowed)

@@ -1,7 +1,7 @@
 """What had been said when a model replied."""
 
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tellsign.logs.values import NOT_A_GENERATION, Generation, Skip, TurnRow
@@ -20,9 +20,12 @@ class ChatSoFar:
     prompt: str | None = None
     since: Turns = ()
     """The assistant's turns after the prompt."""
+    has_tools: bool = False
 
     def after(self, role: str | None, text: str) -> "ChatSoFar":
         system, model, history, prompt, since = self.system, self.model, self.history, self.prompt, self.since
+        if role == "tool":
+            return replace(self, has_tools=True)
         if not text.strip():  # Such as a tool's result, which Anthropic's API sends in the user's name.
             return self
         if role == "user":
@@ -33,7 +36,7 @@ class ChatSoFar:
             system = f"{system}\n\n{text}" if system and prompt is None and text not in system else text
         elif role == "model":
             model = text
-        return ChatSoFar(system, model, history, prompt, since)
+        return ChatSoFar(system, model, history, prompt, since, self.has_tools)
 
     @property
     def turns(self) -> Turns:
@@ -45,6 +48,7 @@ class ChatSoFar:
         generation.prompt = generation.prompt or self.prompt
         generation.system = generation.system or self.system
         generation.history = generation.history or self.history or None
+        generation.has_tools = generation.has_tools or self.has_tools
         generation.model = generation.model or self.model
         return self.after("assistant", generation.text) if isinstance(generation.text, str) else self
 

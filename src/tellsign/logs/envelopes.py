@@ -10,7 +10,7 @@ from tellsign.logs.hints import REPLY_LIKE
 from tellsign.logs.json_rows import LINE_WITH_JSON
 from tellsign.logs.json_values import embedded
 from tellsign.logs.shapes import shape_of
-from tellsign.logs.values import UNRECOGNISED, Fragment, Record, Skip, first, has, objects
+from tellsign.logs.values import UNRECOGNISED, Fragment, Record, Skip, SpanLink, first, has, objects
 from tellsign.tables.header import bare_name
 
 _CARRIERS = (
@@ -32,10 +32,10 @@ _CARRIERS = (
     "hits",
 )
 """Where CloudWatch, Cloud Logging, Docker, Elasticsearch, Splunk, Loki and loggers keep the record itself."""
-_INHERITED = {bare_name(name) for field in ("app", "model", "system") for name in names.USUAL[field]}
+_INHERITED = {bare_name(name) for field in ("app", "model", "system", "team") for name in names.USUAL[field]}
 _DEPTH = 12
 
-Records = Iterator[Record | Fragment | Skip]
+Records = Iterator[Record | Fragment | SpanLink | Skip]
 
 
 def records(row: Any, is_named: Callable[[Record], bool], depth: int = _DEPTH) -> Records:
@@ -117,7 +117,7 @@ def _carried(row: Record, is_named: Callable[[Record], bool], depth: int = 3) ->
             inner, *names.RESPONSE, *chats.COLUMNS, "model", "entries", "hits"
         )
         if is_record or (depth and _carried(inner, is_named, depth - 1)):
-            own = set(map(bare_name, inner)) | {bare_name(name), "status", "type", "source"}
+            own = set(map(bare_name, inner)) | {bare_name(name), "status", "type", "source", "host"}
             return {key: item for key, item in row.items() if bare_name(key) not in own} | inner
     return None
 
@@ -128,6 +128,9 @@ def _listed(row: Record) -> list[Any] | None:
         return None
     is_record = has(row, *chats.COLUMNS, *names.USUAL["prompt"])
     for key, value in row.items():
+        is_page = isinstance(value, dict) and bare_name(key) in names.ENVELOPES and not is_record
+        if is_page and not has(row, *names.USUAL["model"]) and _listed(value) is not None:
+            return [value]
         if not isinstance(value, list) or (not value and has(row, "model")):
             continue
         head = next(iter(value), None)

@@ -38,7 +38,9 @@ class Fields:
             self.ignored["requested_model"] = None
         if self.named.get("history") == "":
             self.ignored["history"] = ()
-        self._unseen = {name for name, column in self.named.items() if column}
+        self._unseen = {
+            name: path for name, path in (*self.named.items(), ("response", self.response)) if path
+        }
 
     def look_up(self, name: str, record: Record, place: Place) -> Any:
         column = self.named[name]
@@ -47,17 +49,24 @@ class Fields:
         else:
             value = along(record, column)[-1] if column else None
         if value is not None:
-            self._unseen.discard(name)
+            self._unseen.pop(name, None)
         return value
 
+    def along_response(self, record: Record) -> list[Any]:
+        """The values on the way to the response that the user named; the last is None if it is not there."""
+        values = along(record, self.response) if self.response else [None]
+        if values[-1] is not None:
+            self._unseen.pop("response", None)
+        return values
+
     def has_response(self, record: Record) -> bool:
-        return bool(self.response) and along(record, self.response or "")[-1] is not None
+        return self.along_response(record)[-1] is not None
 
     def check_all_seen(self) -> None:
-        """A misspelt name would otherwise merge all apps, or drop all times, without a word."""
+        """A misspelt name would otherwise merge all apps, or drop all times or texts, without a word."""
         if self._unseen:
             name = min(self._unseen)
-            raise InputError(f"No row has the field `{self.named[name]}` that was named for {name}.")
+            raise InputError(f"No row has the field `{self._unseen[name]}` that was named for {name}.")
 
 
 def along(value: Any, path: str) -> list[Any]:

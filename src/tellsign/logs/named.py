@@ -6,22 +6,23 @@ from typing import Any
 
 from tellsign.file_limits import Unreadable
 from tellsign.logs import names
-from tellsign.logs.fields import Fields, along
+from tellsign.logs.fields import Fields
 from tellsign.logs.formats import chats
 from tellsign.logs.formats.endings import described
 from tellsign.logs.formats.messages import role
 from tellsign.logs.formats.turns import conversation_of
 from tellsign.logs.hints import REPLY_LIKE, shown
 from tellsign.logs.shapes import RowShape
-from tellsign.logs.values import COUNTS, NO_TEXT, Generation, Record, Skip, TurnRow, completed, first
+from tellsign.logs.values import AMOUNTS, NO_TEXT, Generation, Record, Skip, TurnRow, completed, first
 from tellsign.tables.header import bare_name
 
-_FACTS = ("app", "time", "model", "request", *COUNTS)
+_FACTS = ("app", "time", "model", "request", "team", "host", *AMOUNTS)
 
 
 class NamedResponse:
     def __init__(self, fields: Fields) -> None:
         self._path = fields.response or ""
+        self._along = fields.along_response
         self._assistants = {bare_name(name) for name in (fields.assistant or "").split(",") if name}
         taken = set(map(bare_name, fields.named.values()))
         self._role_names = [name for name in names.ROLE if name not in taken]
@@ -31,7 +32,7 @@ class NamedResponse:
     def read(self, record: Record, shape: RowShape) -> Iterable[Generation | TurnRow | Skip]:
         if not self._path:  # The user says that the log has no text.
             return shape.plain.read_value(NO_TEXT, record)
-        *holders, value = along(record, self._path)
+        *holders, value = self._along(record)
         if value is None:
             return shape.unread(record)
         turns = [turn | {"role": self._role(turn)} for turn in chats.turns_in(value)]

@@ -23,7 +23,7 @@ from tellsign.logs.scratch import Scratch
 from tellsign.logs.shapes import HEADER_NAMES, RowShape, shape_of
 from tellsign.logs.sources import LogFile, Place, open_files
 from tellsign.logs.tally import RowCount
-from tellsign.logs.values import Fragment, Generation, Record, Skip, TurnRow
+from tellsign.logs.values import Fragment, Generation, Record, Skip, SpanLink, TurnRow
 from tellsign.tables.header import Columns, NoHeader
 
 
@@ -39,7 +39,8 @@ def read_replies(
     """Stream each generation in the files, folders or archives once. The path "-" is standard input.
 
     `fields` maps a field of `Reply` to the log's own name for it. Rows that hold no usable reply are
-    counted in `skipped`, by reason. A time that cannot be read is None, or with `strict_times` an error.
+    counted in `skipped`, by reason. A time or a cost that cannot be read is None, or with `strict_times`
+    an error.
     With `textless`, a request that left no usable text is also yielded, with an empty `response`.
     Without `context`, system prompts and histories are left out, which is faster.
     """
@@ -75,9 +76,9 @@ class _LogReader:
                 cause = f": {tally.complaint(self._field_name)}" if tally.examples else ""
                 raise InputError(f"{path} holds no logs in a known format{cause}.")
             total.add(tally)
-        for place, fragments in self._scratch.kept():
+        for place, fragments, below in self._scratch.kept():
             with reading(place.file):
-                record = otlp.join(fragments)
+                record = otlp.join(fragments, below)
                 yield from self._replies(record, shape_of(tuple(record)), place, total)
         yield from self._maker.finish()
         if total.requests:
@@ -117,6 +118,8 @@ class _LogReader:
             if isinstance(record, Skip):
                 self._skipped[record.reason] += 1
                 tally.note(record, None, is_request=False)
+            elif isinstance(record, SpanLink):
+                self._scratch.link(record)
             elif isinstance(record, Fragment):
                 self._scratch.keep(record, place)
                 tally.others += 1

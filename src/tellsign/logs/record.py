@@ -29,3 +29,17 @@ class Reply:
     """The name that the client asked for, where the log has one that differs from `model`."""
     reasoning_tokens: int | None = None
     """The part of `reply_tokens` that was reasoning, where the log says."""
+    team: str | None = None
+    """Whoever owns the app or its key."""
+    host: str | None = None
+    """Who served the model: a provider's name, or the host name of its URL."""
+    cost: float | None = None
+    """In the log's own currency."""
+    requests: int = 1
+    """More for a row of totals. 0 for a span that only sums up other calls."""
+    capped: bool = False
+    """Whether the log says that a limit on tokens ended the reply."""
+    trimmed: bool = field(default=False, compare=False)
+    """Whether `response` is not all that was logged or written: reasoning was cut, or a logger cut it."""
+    has_tools: bool = False
+    """Whether the log shows tools, their results or attachments in the call. They use tokens, too."""

@@ -1,5 +1,6 @@
 """From a generation as it was logged to a clean reply, each of them once."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from datetime import datetime
@@ -9,16 +10,19 @@ from typing import Any
 from tellsign.file_limits import RECORD_CHARACTERS, Unreadable, too_long
 from tellsign.logs.cleaning import clean, whole
 from tellsign.logs.conversations import ChatSoFar
+from tellsign.logs.costs import parse_cost
 from tellsign.logs.formats.messages import message_text
 from tellsign.logs.formats.requests import read_request, read_turns
 from tellsign.logs.record import Reply
 from tellsign.logs.scratch import Scratch
 from tellsign.logs.times import parse_time
-from tellsign.logs.values import COUNTS, Generation, Skip
+from tellsign.logs.values import AMOUNTS, Generation, Skip
 from tellsign.token_counts import as_count
 
 _LABEL_CHARACTERS = 200
-_UNCOUNTED: dict[str, Any] = dict.fromkeys(COUNTS)
+_UNCOUNTED: dict[str, Any] = dict.fromkeys(AMOUNTS)
+_NO_MODEL = {"unknown", "none", "null", "undefined", "nan", "n/a", "#n/a", "-"}
+_HOST = re.compile(r"(?:\w+://)?(?:[^?#]*:[^?#]*@|[^/?#]*@)?([^/?#;]*)")
 _NOTHING_ASKED = ChatSoFar()
 
 
@@ -62,7 +66,7 @@ class ReplyMaker:
         return waiting
 
     def _reply(self, found: Generation) -> Reply | None:
-        text = found.text
+        text = logged = found.text
         if not isinstance(text, Skip):
             if len(text) > RECORD_CHARACTERS:
                 raise too_long("a reply")
@@ -83,10 +87,10 @@ class ReplyMaker:
         is_bare = prompt is None or (type(prompt) is str and not prompt.startswith(("[", "{")))
         asked = _NOTHING_ASKED if found.request is None and is_bare else _asked(found)
         prompt = prompt if asked is _NOTHING_ASKED else asked.prompt
-        model, requested = _label(found.model), found.requested_model or None
+        model, requested = _model(found.model), found.requested_model or None
         if requested is not None or asked.model is not None:
             requested = next(
-                (name for name in map(_label, (requested, asked.model)) if name and name != model), None
+                (name for name in map(_model, (requested, asked.model)) if name and name != model), None
             )
         return Reply(
             text,
@@ -104,6 +108,13 @@ class ReplyMaker:
             None if found.reply_tokens is None else as_count(found.reply_tokens),
             requested if model else None,
             None if found.reasoning_tokens is None else as_count(found.reasoning_tokens),
+            None if found.team is None else _label(found.team),
+            None if found.host is None else _host(_label(found.host)),
+            None if found.cost is None else self._cost(found.cost),
+            1 if found.requests is None else _requests(found.requests, has_text=bool(text)),
+            bool(found.capped),
+            bool(text) and text is not logged and text != str(logged).strip(),
+            bool(found.has_tools or asked.has_tools),
         )
 
     def _time(self, value: Any) -> datetime | None:
@@ -113,6 +124,32 @@ class ReplyMaker:
             if self._strict_times:
                 raise
             return None
+
+    def _cost(self, value: Any) -> float | None:
+        try:
+            return parse_cost(value)
+        except Unreadable:
+            if self._strict_times:
+                raise
+            return None
+
+
+def _requests(value: Any, *, has_text: bool) -> int:
+    """Beside a reply, a number of requests counts something else, such as those of its session."""
+    count = as_count(value)
+    return 1 if count is None else min(count, 1) if has_text else count
+
+
+def _model(value: Any) -> str | None:
+    name = _label(value)
+    return None if name is None or name.lower() in _NO_MODEL else name
+
+
+@lru_cache(maxsize=4096)
+def _host(label: str | None) -> str | None:
+    """Of a URL only the host and port stay, since the rest can hold a key."""
+    address = label and re.search("://|[@?]", label) and _HOST.match(label)
+    return address[1] or None if address else label
 
 
 def _asked(found: Generation) -> ChatSoFar:

@@ -9,7 +9,7 @@ from tellsign.logs.formats.messages import role
 from tellsign.logs.formats.plain import Plain
 from tellsign.logs.hints import has_other_reply
 from tellsign.logs.values import (
-    COUNTS,
+    AMOUNTS,
     FAILED,
     UNRECOGNISED,
     Format,
@@ -59,7 +59,7 @@ class RowShape:
         return self.unread(record)
 
     def read_chats(self, found: list[chats.Chat], record: Record) -> Iterable[Generation | TurnRow | Skip]:
-        of_one_reply = ("prompt", "request", "history", "requested_model", *COUNTS)
+        of_one_reply = ("prompt", "request", "history", "requested_model", *AMOUNTS)
         return self._filled(chats.read(found), record, *of_one_reply)
 
     def unread(self, record: Record) -> Iterable[Generation | Skip]:

@@ -12,6 +12,8 @@ Record = dict[str, Any]
 
 COUNTS = ("prompt_tokens", "reply_tokens", "reasoning_tokens")
 """The fields of a generation that count tokens."""
+AMOUNTS = (*COUNTS, "cost")
+"""Those that add up, and so belong to only one of the replies that a request gives."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,12 @@ class Generation:
     prompt_tokens: Any = None
     reply_tokens: Any = None
     reasoning_tokens: Any = None
+    team: Any = None
+    host: Any = None
+    cost: Any = None
+    requests: Any = None
+    capped: Any = None
+    has_tools: Any = None
     family: Any = None
     source: Any = None
     prompt_id: Any = None
@@ -67,6 +75,16 @@ class Fragment:
     record: Record
 
 
+@dataclass(frozen=True, slots=True)
+class SpanLink:
+    """Where a span stands in its trace. The keys are those of fragments."""
+
+    key: str
+    parent: str
+    model: str | None
+    """None unless the span is a call of a model; empty if it does not say which."""
+
+
 Found = Iterator[Generation | Skip]
 
 
@@ -84,11 +102,12 @@ class Wrapper:
 
     marks: tuple[str, ...]
     matches: Callable[[Record], bool]
-    unwrap: Callable[[Record], Iterable[Record | Fragment | Skip]]
+    unwrap: Callable[[Record], Iterable[Record | Fragment | SpanLink | Skip]]
 
 
 FILTERED = Skip("stopped by a filter")
 FAILED = Skip("failed request")
+BROKEN_OFF = Skip("broken off by an error")
 NOT_JSON = Skip("not valid JSON")
 NO_TEXT = Skip("no reply text")
 NOT_TEXT = Skip("reply is not text")
@@ -155,6 +174,6 @@ def completed(found: Iterable[Generation | Skip], **known: Any) -> Found:
                     setattr(item, name, value)
             if item.requested_model in (None, item.model):
                 item.requested_model = known.get("model")
-            for name in COUNTS:  # Several choices share one count.
+            for name in AMOUNTS:  # Several choices share one count.
                 known.pop(name, None)
         yield item

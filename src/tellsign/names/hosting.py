@@ -2,9 +2,16 @@
 
 import re
 
-from tellsign.names.lexicon import FAMILY_OF_SERIES
+from tellsign.names.lexicon import EVERYDAY, FAMILY_OF_SERIES, TIERS
 
 _LONGEST = 300
+_DISTINCT_SERIES = "|".join(sorted(FAMILY_OF_SERIES.keys() - EVERYDAY))
+_LONG_TIERS = "|".join(sorted(tier for tier in TIERS if len(tier) > 2 and tier != "oss"))
+_STORAGE = re.compile(
+    r"(?:/(?:snapshots/[^/]*+|[\da-f]{12,}+|v?\d{1,3}|(?:nv|mx)?fp\d+|bf16|int\d|i?q\d\w*|awq|gptq|gguf|onnx|hf"
+    r"|latest|main|current|original|weights|model(?:\.\w+)?))+$"
+)
+"""The folders and files in which a model's own folder keeps its weights."""
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -32,6 +39,7 @@ _REWRITES = [
         (r"(gpt-?\do?)(?=mini|nano|turbo)", r"\1-"),
         (r"gpt-?4-o\b", "gpt-4o"),
         (r"\b(gpt|yandex|chat|deep)-(oss|gpt|seek)\b", r"\1\2"),
+        (rf"\b({_DISTINCT_SERIES})(?=[vrkm]\d|(?:{_LONG_TIERS})(?![a-z]))", r"\1-"),  # deepseekv3
         (r"\bllama-v(?=\d)", "llama-"),
         (r"\bdoubao-seed\b", "seed"),
         (rf"\b({'|'.join(FAMILY_OF_SERIES)}|small|medium|large|opus|sonnet|haiku)(?=\d)", r"\1-"),
@@ -44,7 +52,8 @@ def bare_words(name: str) -> tuple[list[str], list[str]]:
     plain = name[-_LONGEST:].strip().casefold().replace("\\", "/")
     # The Hugging Face cache, which vLLM reports as the name: models--owner--name/snapshots/hash.
     plain = re.sub(r"models--([^/]+?)--([^/]+)/snapshots/.*", r"\1/\2", plain)
-    path, _, own = plain.rstrip("/").rpartition("/")
+    plain = plain.rstrip("/")
+    path, _, own = (_STORAGE.sub("", plain) or plain).rpartition("/")
     for pattern, replacement in _REWRITES:
         own = pattern.sub(replacement, own)
     return [word for word in own.split("-") if word], re.findall(r"[a-z\d]+", path)

@@ -168,6 +168,12 @@ def _derived(words: list[str], families: set[str]) -> NameParts:
     )
 
 
+def _families_on_path(name: str) -> set[str]:
+    """A folder that is named for a model holds it or a fine-tune. A bare family there may be just a host."""
+    folders = map(parts_of, re.split(r"[/\\]", name[-300:])[:-1])
+    return {family for folder in folders if folder.version for family in folder.mentions}
+
+
 @lru_cache(maxsize=4096)
 def parts_of(name: str) -> NameParts:
     words, path = bare_words(name)
@@ -180,7 +186,7 @@ def parts_of(name: str) -> NameParts:
     places = [] if re.search(lexicon.UNRELATED, name[-300:].casefold()) else _series_at(words, path)
     families = {lexicon.FAMILY_OF_SERIES[words[place]] for place in places}
     if not places:
-        return _derived(words, families)
+        return _derived(words, _families_on_path(name))
     first = places[0]
     while first + 1 in places:  # The vendor's name before the model's: mistral-codestral, deepseek-deepseek.
         first += 1

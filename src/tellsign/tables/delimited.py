@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -9,6 +10,8 @@ from itertools import islice
 from tellsign.file_limits import RECORD_CHARACTERS, Unreadable
 from tellsign.tables.header import TITLE_ROWS, Cells, Columns, Row, under_header
 
+_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]{0,100}[=+\-@＝＋－＠])|^(?=\s)""")
+"""Where a formula can start. In some locales a spreadsheet splits cells at semicolons, whatever the file."""
 _DELIMITERS = ",;\t|"
 ONE_COLUMN = "\x1f"
 """A delimiter that text does not hold. Where the locale's is a semicolon, commas are saved without quotes."""
@@ -53,3 +56,11 @@ def csv_rows(lines: Iterable[str], start: str, columns: Columns) -> Iterator[Row
         raise Unreadable(
             f"the CSV is broken at line {reader.line_num:,} ({error}); check its quotes"
         ) from error
+
+
+def as_safe_csv(rows: Iterable[Iterable[object]]) -> bytes:
+    """A file that Excel reads as UTF-8, with an apostrophe before any text that it would run as a formula."""
+    text = io.StringIO()
+    cells = ([_FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    csv.writer(text).writerows(cells)
+    return text.getvalue().encode("utf-8-sig", errors="replace")

@@ -14,6 +14,7 @@ TITLE_ROWS = 30
 
 _TOTAL = re.compile(r"\s*(?:(?:grand )?totals?|sum):?\s*", re.IGNORECASE)
 _NUMBERS = re.compile(r"[\d\s.,%$€-]+")
+_MEASURE = re.compile(r"[\s$€£+-]*\d[\d\s.,:/%$€£+TZEe-]*")
 
 Cells = Sequence[str]
 
@@ -92,6 +93,17 @@ def _filled(row: Cells) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
+def _holds_units(rows: Sequence[Cells], is_wanted: Sequence[bool]) -> bool:
+    """Whether the first row only has words such as "tokens" or "(UTC)", over columns of numbers or times."""
+    places = [place for place, cell in enumerate(rows[0]) if cell.strip()] if rows else []
+    for place in places:
+        below = [cell for row in rows[1:] for cell in row[place : place + 1] if cell.strip()]
+        is_measure = below and all(map(_MEASURE.fullmatch, below)) and not any(is_wanted[place : place + 1])
+        if not is_measure or any(map(str.isdigit, rows[0][place])):
+            return False
+    return bool(places)
+
+
 def under_header(rows: Iterable[tuple[int, Cells]], columns: Columns) -> Iterator[Row]:
     filled = ((number, row) for number, row in rows if any(map(str.strip, row)))
     top = list(islice(filled, TITLE_ROWS))
@@ -103,7 +115,10 @@ def under_header(rows: Iterable[tuple[int, Cells]], columns: Columns) -> Iterato
     if twice := [name for name in names if bare_name(name) in columns.wanted and names.count(name) > 1]:
         raise Unreadable(f"it has more than one `{twice[0]}` column")
     width = max(place for place, name in enumerate(names, 1) if name)
-    for number, row in chain(top[found[1] + 1 :], filled):
+    body = top[found[1] + 1 :]
+    if _holds_units([row for _, row in body], [bare_name(name) in columns.wanted for name in names]):
+        del body[0]
+    for number, row in chain(body, filled):
         if row[1:] == header[1:] and column_name(row[0]) == names[0]:  # Joined files repeat the header.
             continue
         if _TOTAL.fullmatch(row[0]) and len(row) > 1 and _NUMBERS.fullmatch("".join(row[1:])):

@@ -13,6 +13,7 @@ from tellsign.logs.formats import (
     langfuse,
     langsmith,
     litellm,
+    new_api,
     otlp,
     spans,
     turns,
@@ -22,6 +23,7 @@ WRAPPERS = (otlp.WRAPPER, har.WRAPPER, langfuse.WRAPPER)
 FORMATS = (
     spans.FORMAT,
     litellm.FORMAT,
+    new_api.FORMAT,
     langfuse.FORMAT,
     langsmith.FORMAT,
     bedrock.FORMAT,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from tellsign.logs import names
 from tellsign.logs.formats.endings import tokens
 from tellsign.logs.formats.outputs import read_output
 from tellsign.logs.json_values import embedded
@@ -36,6 +37,8 @@ def _read(record: Record) -> Iterable[Generation | Skip]:
         else read_output(embedded(dig(received, "outputBodyJson"))),
         app=first(first(record, "requestMetadata"), "app", "application")
         or _caller(dig(record, "identity", "arn")),
+        team=first(first(record, "requestMetadata"), *names.USUAL["team"]),
+        host=first(record, "region") and f"Bedrock {first(record, 'region')}",
         request=dig(sent, "inputBodyJson"),
         time=first(record, "timestamp"),
         model=model,

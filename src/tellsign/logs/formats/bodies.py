@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from tellsign.logs.formats.endings import described, outcome
-from tellsign.logs.formats.messages import is_turn, message_text, opened, role
+from tellsign.logs.formats.endings import described, ending_of, is_cap, outcome
+from tellsign.logs.formats.messages import has_tools, is_turn, message_text, opened, role
 from tellsign.logs.values import FILTERED, Format, Found, Record, Skip, dig, first, has, is_set, objects
 
 FRAGMENT = Skip("fragment of a stream")
@@ -48,8 +48,13 @@ def items_text(items: list[Record]) -> str:
 
 
 def read_body(body: Record) -> Found:
+    choices = objects(first(body, "choices", "candidates"))
     for place, text in enumerate(_answers(body) or ()):
         generation = described(text, body, counted=not place)
+        if place < len(choices):
+            choice = choices[place]
+            generation.capped = is_cap(ending_of(choice)) or None
+            generation.has_tools = has_tools(first(choice, "message", "content")) or None
         if text is FRAGMENT and generation.key is None:
             yield FRAGMENT  # Without an id, only the closing chunk stands for the request.
             continue

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from tellsign.logs.formats.messages import has_tools
 from tellsign.logs.json_values import embedded
 from tellsign.logs.values import (
+    BROKEN_OFF,
     COUNTS,
     FAILED,
     FILTERED,
@@ -21,8 +23,14 @@ from tellsign.token_counts import TokenCounts, names_counts, read_usage
 _FILTERS = {
     *("contentfilter", "contentfiltered", "guardrailintervened", "refusal", "errortoxic"),
     *("safety", "prohibitedcontent", "blocklist", "spii", "imagesafety", "modelarmor"),
+    *("recitation", "language", "sensitive"),
 }
-_ENDINGS = ("finish_reason", "stop_reason", "completionReason", "done_reason")
+_FAULTS = {
+    *("error", "networkerror", "insufficientsystemresource", "abort", "cancelled", "timeout"),
+    *("malformedfunctioncall", "unexpectedtoolcall", "malformedresponse"),
+}
+_CAPS = {"length", "maxtokens", "maxoutputtokens", "continuation", "modellength"}
+ENDINGS = ("finish_reason", "stop_reason", "completionReason", "done_reason", "finish_reason_normalized")
 USAGE = (
     *("usageDetails", "usage", "usageMetadata", "token_usage", "tokens", "meta"),
     "amazon-bedrock-invocationMetrics",
@@ -30,8 +38,27 @@ USAGE = (
 """Where a record keeps its usage object."""
 
 
-def is_filter(ending: Any) -> bool:
-    return isinstance(ending, str) and bare_name(ending.rpartition(".")[2]) in _FILTERS
+def _word(ending: Any) -> str | None:
+    return bare_name(ending.rpartition(".")[2]) if isinstance(ending, str) else None
+
+
+def withheld(ending: Any) -> Skip | None:
+    """Why a reply with this finish reason is not the model's whole answer, if it is not."""
+    word = _word(ending)
+    # In capitals, OTHER is Gemini's word for a stop of its own. Elsewhere it only means "not known".
+    return FILTERED if word in _FILTERS else BROKEN_OFF if word in _FAULTS or ending == "OTHER" else None
+
+
+def is_cap(ending: Any) -> bool:
+    return _word(ending) in _CAPS
+
+
+def ending_of(holder: Any) -> Any:
+    return (
+        first(holder, *ENDINGS)
+        or first(first(holder, "response_metadata", "generation_info"), *ENDINGS)
+        or dig(holder, "incomplete_details", "reason")
+    )
 
 
 def is_error(body: Any) -> bool:
@@ -46,11 +73,8 @@ def outcome(text: str, *holders: Any) -> str | Skip:
     for holder in holders:
         if is_error(holder):
             return FAILED
-        ending = first(holder, *_ENDINGS) or first(
-            first(holder, "response_metadata", "generation_info"), *_ENDINGS
-        )
-        if is_filter(ending or dig(holder, "incomplete_details", "reason")):
-            return FILTERED
+        if cause := withheld(ending_of(holder)):
+            return cause
     return text or NO_TEXT
 
 
@@ -59,7 +83,7 @@ def tokens(body: Any, *, is_usage: bool = False) -> dict[str, int]:
     if not isinstance(body := embedded(body), dict):
         return {}
     keys = tuple(body)
-    found = as_fields(read_usage(body)) if is_usage or names_counts(keys) else {}
+    found = _as_fields(read_usage(body)) if is_usage or names_counts(keys) else {}
     for key in present(keys, USAGE):
         if any((inner := tokens(body[key], is_usage=True)).values()):
             return found | inner
@@ -67,7 +91,7 @@ def tokens(body: Any, *, is_usage: bool = False) -> dict[str, int]:
     return found
 
 
-def as_fields(counts: TokenCounts) -> dict[str, int]:
+def _as_fields(counts: TokenCounts) -> dict[str, int]:
     values = counts.prompt, counts.reply, counts.reasoning
     return {name: value for name, value in zip(COUNTS, values, strict=True) if value is not None}
 
@@ -81,11 +105,16 @@ def described(text: str | Skip, body: Any, *, counted: bool = True) -> Generatio
     times = ("time", "timestamp", "created", "created_at", "createTime", "send_date")
     identifier = first(body, "id", "responseId", "messageId", "uuid", "generation_id")
     counts: dict[str, Any] = tokens(body) if counted else {}
+    if counted and (cost := dig(body, "usage", "cost")) is not None:
+        counts["cost"] = cost
     return Generation(
         text,
         time=first(body, *times),
         model=model if isinstance(model, str) else None,
         key=None if isinstance(identifier, list) else identifier,
         system=first(body, "instructions"),
+        host=first(body, "provider"),
+        capped=is_cap(ending_of(body)) or None,
+        has_tools=has_tools(body) or None,
         **counts,
     )

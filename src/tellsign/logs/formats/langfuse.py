@@ -53,6 +53,7 @@ def _read(record: Record) -> Iterable[Generation | Skip]:
         time=first(record, "startTime"),
         model=first(record, "providedModelName", "model"),
         key=first(record, "traceId", "id"),
+        cost=dig(record, "costDetails", "total") or first(record, "calculatedTotalCost"),
         **tokens(record),
     )
 

@@ -23,6 +23,8 @@ _ROLE_NAME = re.compile(
     r"(?:message|msg|turn)?(?:role|from|sender|author|speaker|who|actor|direction|type|source)(?:type|role)?"
 )
 _TEXT_PARTS = (None, "text", "output_text", "input_text")
+_WORDED_PARTS = (*_TEXT_PARTS, "thinking", "reasoning")
+_TOOLS = ("tools", "functions", "toolConfig", "tool_calls", "function_call", "tool_call_id", "images")
 
 
 @lru_cache(maxsize=512)
@@ -83,6 +85,20 @@ def message_text(message: Any) -> str:
         if text := _joined(content) if isinstance(content, list) else content:
             return text if isinstance(text, str) else str(text).removesuffix(".0")
     return ""
+
+
+def has_tools(holder: Any) -> bool:
+    """Whether a request or a message has tools, their calls or results, or parts such as images."""
+    if type(holder) is not dict:
+        return False
+    if is_set(first(holder, *_TOOLS)):
+        return True
+    parts = first(holder, "content", "parts")
+    return type(parts) is list and any(
+        first(part, "type") not in _WORDED_PARTS or not has(part, "type", "text")
+        for part in parts
+        if type(part) is dict
+    )
 
 
 def _is_part(part: Any) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from tellsign.logs.formats import spans
 from tellsign.logs.json_values import embedded
-from tellsign.logs.values import Fragment, Record, Wrapper, dig, first, has, objects
+from tellsign.logs.values import Fragment, Record, SpanLink, Wrapper, dig, first, has, objects
 
 _SCOPES = ("scopeSpans", "scopeLogs", "instrumentationLibrarySpans")
 _TIMES = (
@@ -26,7 +26,7 @@ def _matches(row: Record) -> bool:
     return has(row, *_SCOPES)
 
 
-def _unwrap(row: Record) -> Iterator[Record | Fragment]:
+def _unwrap(row: Record) -> Iterator[Record | Fragment | SpanLink]:
     resource = _attributes(dig(row, "resource", "attributes"))
     scopes = first(row, *_SCOPES)
     # Without scopes it is one span, as the SDK's console exporter or Phoenix writes it.
@@ -34,22 +34,25 @@ def _unwrap(row: Record) -> Iterator[Record | Fragment]:
     for span in [row] if scopes is None else inner:
         record = _flatten(span, resource)
         name = _identifier(first(span, "spanId") or dig(span, "context", "span_id"))
+        key, is_event = f"{record['otel.trace']}/{name}", record["otel.is_event"]
+        if name and not is_event and (parent := _identifier(first(span, "parentSpanId", "parent_id"))):
+            yield SpanLink(key, f"{record['otel.trace']}/{parent}", spans.called_model(record))
         # By default the text is in log records, and the model on the span that they name.
-        if name and (record["otel.is_event"] or spans.lacks_text(record)):
-            yield Fragment(f"{record['otel.trace']}/{name}", record)
+        if name and (is_event or spans.must_wait(record)):
+            yield Fragment(key, record)
         else:
             yield record
 
 
-def join(fragments: Iterable[Record]) -> Record:
-    """A span with its log records."""
+def join(fragments: Iterable[Record], models_below: list[str]) -> Record:
+    """A span with its log records, and the models that were called below it."""
     joined: Record = {}
     lists: dict[str, list[Any]] = {"otel.choices": [], "otel.messages": []}
     for record in sorted(fragments, key=lambda record: not record["otel.is_event"]):
         joined |= {name: value for name, value in record.items() if value is not None}
         for name, items in lists.items():
             items += [item for item in record[name] if item not in items[-50:] or name == "otel.messages"]
-    return joined | lists
+    return joined | lists | {"otel.models_below": models_below}
 
 
 def _identifier(value: Any) -> str:

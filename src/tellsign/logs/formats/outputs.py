@@ -9,7 +9,7 @@ from tellsign.logs.formats.endings import described, is_error, outcome
 from tellsign.logs.formats.messages import is_turn, message_text, opened, role
 from tellsign.logs.json_values import embedded
 from tellsign.logs.values import (
-    COUNTS,
+    AMOUNTS,
     FAILED,
     NO_TEXT,
     NOT_TEXT,
@@ -80,7 +80,7 @@ def _read_object(value: Record, depth: int, *, is_strict: bool) -> Items:
             around = described(outcome("text", value), value)
             if isinstance(around.text, Skip):
                 return [around]
-            known = ("model", *COUNTS)
+            known = ("model", "capped", *AMOUNTS)
             return list(completed(found, **{field: getattr(around, field) for field in known}))
     is_empty = not is_strict and has(value, *_INSIDE) and not first(value, *_INSIDE)
     return [described(NO_TEXT, value)] if is_empty else []

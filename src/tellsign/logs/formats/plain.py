@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from tellsign.logs import names
-from tellsign.logs.formats.endings import USAGE, described, is_filter, tokens
+from tellsign.logs.formats.endings import ENDINGS, USAGE, described, is_cap, tokens, withheld
 from tellsign.logs.formats.outputs import MAY_BE_STRUCTURED, read_output
+from tellsign.logs.json_values import embedded
 from tellsign.logs.values import (
     FAILED,
-    FILTERED,
     NOT_A_GENERATION,
     Generation,
     Record,
@@ -35,7 +35,7 @@ class Plain:
             keys, ("response", *names.USUAL["prompt"])
         )
         self._has_status = bool(present(keys, (*_STATUS, "error")))
-        self._has_ending = bool(present(keys, ("finish_reason", "stop_reason")))
+        self._has_ending = bool(present(keys, ENDINGS))
         self._has_usage = bool(present(keys, USAGE)) or names_counts(keys)
         self._has_metadata = bool(present(keys, ("metadata",)))
         columns = {field: present(keys, usual) for field, usual in _FIELDS.items()}
@@ -64,21 +64,34 @@ class Plain:
             known["has_id"] = "key" in known
             known["key"] = (known.get("key"), known.get("time"), asked, known.get("model"))
         if self._has_usage:
-            known |= tokens(row)
+            known |= _usage(row, known)
         if self._has_metadata and "model" not in known:
             known["model"] = first(first(row, "metadata"), *names.USUAL["model"])
         if self._has_status and _has_failed(row):
             return [_without_text(FAILED, value, known)]
-        if self._has_ending and is_filter(first(row, "finish_reason", "stop_reason")):
-            return [_without_text(FILTERED, value, known)]
+        if self._has_ending:
+            if cause := withheld(ending := first(row, *ENDINGS)):
+                return [_without_text(cause, value, known)]
+            known["capped"] = is_cap(ending) or None
         if isinstance(value, Skip) or (type(value) is str and not MAY_BE_STRUCTURED.match(value)):
             return [Generation(value, **known)]
-        found = read_output(value)
-        if "family" in known:  # In a corpus, the row's model is the label.
-            for item in found:
-                if isinstance(item, Generation) and "model" in known:
-                    item.model = None
-        return completed(found, **known)
+        return completed(_labelled(read_output(value), known), **known)
+
+
+def _labelled(found: list[Generation | Skip], known: Record) -> list[Generation | Skip]:
+    """In a corpus, the row's model is the label, whatever the response says."""
+    if "family" in known and "model" in known:
+        for item in found:
+            if isinstance(item, Generation):
+                item.model = None
+    return found
+
+
+def _usage(row: Record, known: Record) -> Record:
+    usage = embedded(first(row, "usage"))
+    # In OpenRouter's daily totals, `usage` is itself the cost.
+    cost = usage if "requests" in known and not isinstance(usage, dict) else first(usage, "cost")
+    return {"cost": known.get("cost", cost), **tokens(row)}
 
 
 def _without_text(cause: Skip, response: Any, known: Record) -> Generation | Skip:

@@ -5,11 +5,22 @@ from typing import Any
 
 from tellsign.logs import names
 from tellsign.logs.conversations import ChatSoFar
-from tellsign.logs.formats.messages import message_text, opened, role
+from tellsign.logs.formats.messages import has_tools, message_text, opened, role
 from tellsign.logs.json_values import embedded
 from tellsign.logs.values import Record, first
 
-_TURNS = ("messages", "contents", "input", "prompt", "prompts", "query", "question", "message", "inputText")
+_TURNS = (
+    "messages",
+    "contents",
+    "input",
+    "prompt",
+    "prompts",
+    "query",
+    "question",
+    "message",
+    "inputText",
+    "turns",
+)
 _AROUND = ("body", "json", "kwargs", "data", "inputs")
 _SYSTEM = ("system", "instructions", "systemInstruction", "system_prompt", "preamble")
 
@@ -35,6 +46,7 @@ def read_request(request: Any) -> ChatSoFar:
         asked,
         system=message_text({"content": system}) or asked.system,
         model=model if isinstance(model, str) else asked.model,
+        has_tools=asked.has_tools or has_tools(parsed),
         history=asked.history or read_turns(first(parsed, *names.USUAL["history"])).turns,
     )
 
@@ -44,6 +56,8 @@ def read_turns(turns: Any) -> ChatSoFar:
     for item in turns if isinstance(turns := embedded(turns), list) else ():
         for turn in _as_turns(item):
             conversation = conversation.after(role(turn), message_text(turn))
+            if has_tools(turn):
+                conversation = replace(conversation, has_tools=True)
     return conversation
 
 

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tellsign.logs.formats.endings import is_filter, outcome, tokens
+from tellsign.logs.formats.endings import is_cap, outcome, tokens, withheld
 from tellsign.logs.formats.messages import message_text, role
 from tellsign.logs.formats.outputs import read_output
 from tellsign.logs.json_values import embedded
 from tellsign.logs.values import (
     FAILED,
-    FILTERED,
     NOT_A_GENERATION,
     Format,
     Generation,
@@ -18,6 +17,7 @@ from tellsign.logs.values import (
     Skip,
     completed,
     first,
+    is_set,
     objects,
 )
 
@@ -52,6 +52,12 @@ _USAGE = {
     ),
 }
 """Both conventions define their counts as OpenAI does, so the attributes are read under OpenAI's names."""
+_TOOLS = (
+    "gen_ai.tool.definitions",
+    "llm.tools",
+    "llm.tools.0.tool.json_schema",
+    "llm.request.functions.0.name",
+)
 _PART = re.compile(r"contents\.(\d{1,6})\.message_content\.text")
 
 
@@ -65,13 +71,31 @@ def _is_generation(span: Record) -> bool:
     return (has_model and span.get("llm.request.type") != "embedding") or bool(_outputs(span))
 
 
-def lacks_text(span: Record) -> bool:
-    return _is_generation(span) and not _outputs(span) and first(span, *_WHOLE_OUTPUTS) is None
+def _lacks_text(span: Record) -> bool:
+    return not _outputs(span) and first(span, *_WHOLE_OUTPUTS) is None
+
+
+def must_wait(span: Record) -> bool:
+    """Whether its text may be in log records, or it may only sum up the calls below it."""
+    return _is_generation(span) and (span.get("gen_ai.operation.name") == "invoke_agent" or _lacks_text(span))
+
+
+def called_model(span: Record) -> str | None:
+    """The name that a call of a model asked for. None for any other span."""
+    return str(first(span, "gen_ai.request.model", *_SERVED) or "") if _is_generation(span) else None
 
 
 def _read(span: Record) -> Iterable[Generation | Skip]:
     if not _is_generation(span):
         return [NOT_A_GENERATION]
+    # A span above calls totals them. It is kept only for a text or a name that they may lack.
+    below = span.get("otel.models_below")
+    if isinstance(below, list) and called_model(span) in below and _lacks_text(span):
+        return [NOT_A_GENERATION]
+    amounts: dict[str, Any] = {"requests": 0}
+    if not below:
+        amounts = {"cost": first(span, "gen_ai.usage.cost", "llm.cost.total")}
+        amounts |= tokens({name: first(span, *attributes) for name, attributes in _USAGE.items()})
     asked = first(span, "gen_ai.request.model") or first(span.get("llm.invocation_parameters"), "model")
     return completed(
         _generations(span),
@@ -80,18 +104,27 @@ def _read(span: Record) -> Iterable[Generation | Skip]:
         system=message_text({"content": first(span, "gen_ai.system_instructions")}) or None,
         model=first(span, *_SERVED),
         requested_model=asked,
-        **tokens({name: first(span, *attributes) for name, attributes in _USAGE.items()}),
+        team=first(span, "service.namespace"),
+        host=first(span, "server.address", "gen_ai.provider.name", "gen_ai.system", "llm.provider"),
+        capped=any(map(is_cap, _endings(span))) or None,
+        has_tools=is_set(first(span, *_TOOLS)) or None,
+        **amounts,
         # Parent spans, events and stacked instrumentations repeat a reply within its trace.
         key=first(span, "otel.trace", "gen_ai.response.id"),
     )
 
 
+def _endings(span: Record) -> list[Any]:
+    endings = embedded(first(span, "gen_ai.response.finish_reasons", "llm.finish_reason"))
+    return endings if isinstance(endings, list) else [endings] if endings else []
+
+
 def _generations(span: Record) -> Iterable[Generation | Skip]:
     if span.get("otel.failed") or span.get("error.type"):
         return [Generation(FAILED)]
-    endings = embedded(first(span, "gen_ai.response.finish_reasons", "llm.finish_reason"))
-    if endings and all(map(is_filter, endings if isinstance(endings, list) else [endings])):
-        return [Generation(FILTERED)]
+    endings = _endings(span)
+    if endings and all(map(withheld, endings)) and (cause := withheld(endings[0])):
+        return [Generation(cause)]
     if messages := [message for message in _outputs(span) if role(message) in ("assistant", None)]:
         return [Generation(outcome(message_text(message), message)) for message in messages]
     if (output := first(span, *_WHOLE_OUTPUTS)) is not None:

@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from tellsign.events import server_events
-from tellsign.logs.formats.endings import described, is_error, outcome
+from tellsign.logs.formats.endings import described, ending_of, is_cap, is_error, withheld
 from tellsign.logs.formats.messages import message_text
 from tellsign.logs.json_values import embedded
-from tellsign.logs.values import FILTERED, Record, dig, first, has, objects
+from tellsign.logs.values import Record, dig, first, has, objects
 
 _AI_SDK_TEXT = re.compile(r'^0:(".*")\r?$', re.MULTILINE)
 _EVENTS = re.compile(r"^data:", re.MULTILINE)
@@ -51,14 +51,17 @@ def assemble(stream: list[Record]) -> Record | None:
             chunk.get("response"),
             chunk,
         )
-        if outcome("", *ends) is FILTERED or chunk.get("event") == "message_replace":
+        for ending in filter(None, map(ending_of, ends)):
+            if withheld(ending) or (is_cap(ending) and "finish_reason" not in message):
+                message["finish_reason"] = ending
+        if chunk.get("event") == "message_replace":
             message["finish_reason"] = "content_filter"
         for head in (chunk, *(chunk.get(name) for name in ("message", "response", "metadata", "delta"))):
             if isinstance(head, dict) and has(head, "model", "modelVersion", "usage", "usageMetadata"):
                 said = described("", head)
                 facts = {"model": said.model, "id": said.key}
                 facts |= {"prompt_tokens": said.prompt_tokens, "completion_tokens": said.reply_tokens}
-                facts["reasoning_tokens"] = said.reasoning_tokens
+                facts |= {"reasoning_tokens": said.reasoning_tokens, "provider": said.host}
                 message |= {name: value for name, value in facts.items() if value}
     return message
 
