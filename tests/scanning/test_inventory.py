@@ -1,11 +1,15 @@
+import csv
+import io
 import re
 from datetime import UTC, date, datetime
 
 import pytest
 
 from tellsign.errors import InputError
+from tellsign.logs import Reply
 from tellsign.report.page import as_html
-from tellsign.report.scans import scan_report
+from tellsign.report.scans import scan_csv, scan_report
+from tellsign.scanning.intake.spool import as_rows, spooled
 
 
 def request(day, text="Sure.", app="shop", model="gpt-4o"):
@@ -72,3 +76,42 @@ def test_the_page_has_its_scope_and_leads_with_the_findings(scanned):
     assert re.findall(r'<a href="#[^"]+">(\w+)', page) == ["zulu", "alpha"]
     assert "log.jsonl, from 2026-03-01 12:00 UTC to 2026-03-03 12:00 UTC" in page
     assert all(part in page for part in ("policy.toml", "forbid = [", "200 in", "Move the app"))
+
+
+def test_the_page_opens_with_four_counts(scanned, rows):
+    log = rows("gpt-4o-mini", 30, app="sure", model="gpt-4o-mini")
+    log += [request(1, app="quiet"), request(1, app="calm"), request(1, app="rogue", model="llama-3-8b")]
+    log += [request(1, app="nameless", model=None)]
+    summary, *sections = scan_report(scanned(log, 'allow = ["gpt"]')).sections
+    counts = [(tally.count, tally.members) for tally in summary.tallies]
+    assert counts == [(1, "rogue"), (1, "sure"), (2, "calm, quiet"), (1, "nameless")]
+    assert [section.on_demand for section in sections] == [True] * 5
+
+
+def test_the_table_has_owners_and_totals_and_no_formula(scanned):
+    owned = {"team": "@ops;=1+1", "provider": "Acme Cloud", "prompt": "a private question"}
+    log = [request(day, app="=SUM(A1)") | owned | {"cost": 0.25} for day in (1, 2)]
+    table = scan_csv(scanned([*log, {"app": "bulk", "model": "gpt-4o", "requests": 40}])).decode("utf-8-sig")
+    bulk, row = csv.DictReader(io.StringIO(table))
+    assert (bulk["requests"], bulk["cost"], "private" in table) == ("40", "", False)
+    assert [row[name] for name in ("app", "team", "host", "cost")] == [
+        "'=SUM(A1)",
+        "'@ops;'=1+1",
+        "Acme Cloud",
+        "0.5",
+    ]
+
+
+def test_the_spool_keeps_what_bears_on_each_calls_counts():
+    plain = Reply("Yes.", prompt="Open?", prompt_tokens=9, reply_tokens=7, reasoning_tokens=5, host="a")
+    others = [
+        Reply("Yes. " * 3000),
+        Reply("Yes.", prompt="Open? " * 3000),
+        Reply("Yes.", capped=True),
+        Reply("Yes.", has_tools=True),
+        Reply("Yes.", history=(("user", "Hi"),)),
+    ]
+    with spooled(as_rows([plain, *others])) as spool:
+        first, *rest = spool.calls(spool.rows("default"))
+    assert first == ("Yes.", "Open?", None, 9, 7, 5, "a", b"", *[False] * 5)
+    assert [list(call[-5:]) for call in rest] == [[place == n for place in range(5)] for n in range(5)]

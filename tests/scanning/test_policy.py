@@ -89,10 +89,60 @@ def test_an_allowed_name_clears_nothing(scanned, rows):
     assert [(ruling.status, ruling.basis) for ruling in rulings] == [("breach", "text"), ("undecided", None)]
 
 
-def test_a_few_requests_to_an_unknown_name_do_not_pass(scanned, rows):
-    assert scanned(rows(GPT, 30, model="prod-chat"), 'allow = ["gpt"]').status == "done"
-    log = rows(GPT, 30, model=GPT) + rows(GPT, 1, model="prod-chat")
-    assert scanned(log, 'allow = ["gpt"]').status == "undecided"
+@pytest.mark.parametrize(
+    "name", ["prod-chat", "zorblat-9b", "Llama-3-8B-GPT-4o-Distill", "ft:gpt-4o:acme::x1"]
+)
+def test_a_name_that_the_allow_list_does_not_cover_is_a_breach(scanned, rows, name):
+    log = rows(GPT, 30, model=GPT) + rows(GPT, 1, model=name)
+    ruling = scanned(log, 'allow = ["gpt"]\nundecided = "pass"').apps[0].policy
+    assert (ruling.status, ruling.basis, name in ruling.reason) == ("breach", "log", True)
+    assert scanned(log, f'allow = ["gpt", "{name}"]').status == "done"
+
+
+@pytest.mark.parametrize("name", ["gpt-4o", "gpt", "unknown", "N/A"])
+def test_a_name_that_may_be_the_allowed_model_is_no_breach(scanned, name):
+    assert scanned([{"response": "Sure.", "model": name}], f'allow = ["{GPT}"]').status == "undecided"
+
+
+def test_an_unlisted_name_is_an_alias_only_while_it_never_answers(scanned):
+    routed = {"response": "Sure.", "requested_model": "zorblat", "model": GPT}
+    failed = {"response": "", "model": "zorblat", "status": 500}
+    assert scanned([routed, failed], 'allow = ["gpt"]').status == "undecided"
+    assert scanned([routed, {"response": "Yes.", "model": "zorblat"}], 'allow = ["gpt"]').status == "breach"
+
+
+@pytest.mark.parametrize(("own", "status"), [("", "undecided"), ('undecided = "pass"', "done")])
+def test_only_its_own_table_excuses_an_app_that_is_missing(scanned, own, status):
+    policy = f'undecided = "pass"\nallow = ["gpt"]\n[apps.till]\nforbid = ["gpt"]\n{own}'
+    assert scanned([{"app": "till-2", "response": "Sure.", "model": GPT}], policy).status == status
+
+
+def test_a_log_without_names_or_text_never_passes(scanned):
+    log, policy = [{"app": "till", "prompt": "Hi", "llm": LLAMA}], 'forbid = ["llama"]\nundecided = "pass"'
+    result = scanned(log, policy, fields={"response": ""})
+    assert (result.status, "--field model=" in result.reason) == ("undecided", True)
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True], ids=["upgrade", "router"])
+def test_a_change_that_the_log_declares_is_no_alarm(scanned, rows, is_shuffled):
+    def scan_with(name):
+        log = rows(GPT, 70, model=GPT) + rows(CLAUDE, 50, model=name)
+        return scanned(random.Random(0).sample(log, 120) if is_shuffled else log, 'allow = ["gpt", "claude"]')
+
+    declared, hidden = scan_with(CLAUDE), scan_with("openai/" + GPT)
+    assert declared.apps[0].mixture if is_shuffled else declared.apps[0].swaps[0].declared
+    assert (declared.apps[0].standing, declared.apps[0].next_step) == ("confirmed", None)
+    assert "swap" not in declared.reason
+    assert (hidden.apps[0].standing, "undeclared swap" in hidden.reason) == ("needs a look", True)
+
+
+def test_a_ruling_does_not_deny_the_writer_that_the_text_names(reference):
+    unnamed = Writer("inconclusive", None, None, "gpt", 0.4, 1.0)
+    named = Writer("family", None, "llama", "llama", 0.8, 1.0)
+    app = AppScan("inconclusive", None, None, "", 50, app="shop", scored=50)
+    for kind in ("allow", "forbid"):
+        rules, found = [Rule(kind, ("llama",), None)], Examined(app, [unnamed, named], [], [])
+        assert "llama" in PolicyCheck(rules, PolicyNames(reference), found, Traffic()).ruling().reason
 
 
 @pytest.mark.parametrize(("asked", "status"), [("smart", "done"), (LLAMA, "breach")])
@@ -185,6 +235,12 @@ def test_command_line(run_cli, reference, rows, save, tmp_path):
     assert done.returncode == 1
     assert "[red]shop" in done.stdout
     assert "\x1b" not in done.stdout
+
+    table = ["--csv", tmp_path / "apps.csv"]
+    assert run_cli("scan", log, *table, *options).returncode == 0
+    assert LLAMA in (tmp_path / "apps.csv").read_text()
+    assert "already exists" in run_cli("scan", log, *table, *options).stderr
+    assert run_cli("scan", log, "--csv", log, "--force", *options).returncode == 2
 
     assert run_cli("scan", save([{"response": "Yes.", "team": "a"}]), *options).returncode == 3
     assert "need dates" in run_cli("scan", log, "--since", "7d", *options).stderr

@@ -16,6 +16,8 @@ from tellsign.cli.console import (
 )
 from tellsign.cli.log_options import FieldOption, parse_fields, remark_on_skipped
 from tellsign.cli.output import Output
+from tellsign.errors import InputError
+from tellsign.files import check_output, write_file
 
 _EXITS = {"done": Exit.DONE, "breach": Exit.FINDING, "undecided": Exit.COULD_NOT_TELL}
 
@@ -39,14 +41,19 @@ def command(
     reference: ReferenceOption = None,
     ray: RayOption = None,
     html: HtmlOption = None,
+    csv: Annotated[
+        Path | None, typer.Option(help="Also write a row for each app, for a spreadsheet.", metavar="FILE")
+    ] = None,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """List the apps in logs, find changes of model, and check them against a policy."""
-    from tellsign.report.scans import scan_report
+    from tellsign.report.scans import scan_csv, scan_report
     from tellsign.scanning import scan
 
     output = Output(as_json, html, force)
+    if csv:
+        _check_table(csv, [*map(Path, logs), policy, html], overwrite=force)
     with progress_bars() as progress:
         result = scan(
             logs,
@@ -60,4 +67,14 @@ def command(
         )
     remark_on_skipped(result.skipped)
     output.show(result, scan_report(result))
+    if csv:
+        write_file(csv, scan_csv(result), overwrite=force)
     raise typer.Exit(_EXITS[result.status])
+
+
+def _check_table(path: Path, others: list[Path | None], *, overwrite: bool) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; give --csv the name of a file.")
+    if path.resolve() in (other.resolve() for other in others if other):
+        raise InputError(f"{path} is also a log, the policy or the page; give --csv another name.")
+    check_output(path, overwrite=overwrite)

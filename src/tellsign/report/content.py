@@ -64,6 +64,16 @@ class Curve:
 
 
 @dataclass(frozen=True)
+class Tally:
+    """A count that a page opens with, and what it counts."""
+
+    title: str
+    tone: Tone | None
+    count: int
+    members: str
+
+
+@dataclass(frozen=True)
 class Section:
     heading: str
     tone: Tone
@@ -73,6 +83,10 @@ class Section:
     anchor: str | None = None
     brief: bool = True
     """Whether the terminal shows it too."""
+    tallies: Sequence[Tally] = ()
+    """Only the page shows them."""
+    on_demand: bool = False
+    """Whether the page shows it only once a link to its `anchor` is followed."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,19 @@
 """The section of a scan's report on one app."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from tellsign.report.content import Curve, Grid, Position, Section, Tone
 from tellsign.report.models import rankings
-from tellsign.scanning import AppScan
-from tellsign.scanning.wording import counted
+from tellsign.scanning import AppScan, Standing
+from tellsign.scanning.wording import counted, listed
 
+TONES: dict[Standing, Tone | None] = {
+    "breach": "finding",
+    "needs a look": "open",
+    "unconfirmed": None,
+    "confirmed": "settled",
+}
 _CAUSES = {
     "model": "new model",
     "instructions": "new instructions",
@@ -15,20 +22,24 @@ _CAUSES = {
 }
 
 
-def app_section(app: AppScan, anchor: str, *, brief: bool) -> Section:
+def app_section(app: AppScan, anchor: str, doubts: Sequence[str], *, brief: bool) -> Section:
+    """All the evidence on an app. `doubts` say where its logged names and styles do not pair up."""
     seen = f", from {minute(app.first_seen)} to {minute(app.last_seen)}" if app.first_seen else ""
     used = f" Tokens: {', '.join(tokens(app))}." if tokens(app) else ""
     remarks = [f"{counted(app.requests, 'request')}, {app.replies:,} with text{seen}.{used}"]
+    owners = (("Team", app.teams), ("Host", app.hosts), ("Cost", [cost(app)] * (app.cost is not None)))
+    remarks += filter(None, [" ".join(f"{what}: {listed(values)}." for what, values in owners if values)])
     is_breach = app.policy is not None and app.policy.status == "breach"
     if app.policy:
         remarks.append(f"The text: {app.reason}" if is_breach else f"Policy: {app.policy.reason}")
         remarks.append(f"Rule: {app.policy.rule}")
-    remarks += [*app.notes, *([f"Next step: {app.next_step}"] if app.next_step else [])]
+    remarks += [*doubts, *app.notes, *([f"Next step: {app.next_step}"] if app.next_step else [])]
     writers = [
         (
             f"{period.first:,} to {period.last:,}",
             minute(period.start),
-            writer.label,
+            writer.label if writer.is_named else "cannot tell",
+            ", ".join(writer.logged_as),
             writer.nearest or "",
             writer.share,
         )
@@ -44,18 +55,17 @@ def app_section(app: AppScan, anchor: str, *, brief: bool) -> Section:
         Grid("Logged models", ("Name", "Requests", "Check", "Why"), claims, brief=app.is_contradicted),
         Grid(
             "Writers",
-            ("Replies", "From", "Writer", "Nearest family", "Share"),
+            ("Replies", "From", "The text shows", "Logged as", "Nearest family", "Share"),
             writers * (len(writers) > 1),
             brief=False,
         ),
         _timeline(app),
         *(rankings(app, brief=False) if len(writers) == 1 and app.family else ()),
     ]
-    has_finding = is_breach or app.is_contradicted or app.swaps or app.mixture
-    is_settled = app.policy.status == "allowed" if app.policy else app.family
-    tone: Tone = "finding" if has_finding else "settled" if is_settled else "open"
     lead = app.policy.reason if app.policy and is_breach else app.reason
-    return Section(app.app, tone, lead, remarks, parts, anchor, brief)
+    return Section(
+        app.app, TONES[app.standing] or "open", lead, remarks, parts, anchor, brief, on_demand=True
+    )
 
 
 def _timeline(app: AppScan) -> Curve:
@@ -76,6 +86,13 @@ def _timeline(app: AppScan) -> Curve:
 
 def minute(time: datetime | None) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if time else ""
+
+
+def cost(app: AppScan) -> str:
+    """Without a sign, since logs do not give their currency."""
+    if app.cost is None:
+        return ""
+    return "<0.01" if 0 < app.cost < 0.005 else f"{app.cost:,.2f}"
 
 
 def tokens(app: AppScan) -> list[str]:

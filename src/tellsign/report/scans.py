@@ -1,61 +1,128 @@
-"""Reports on the apps in logs: an inventory with the findings first, and a section for each app."""
+"""Reports on the apps in logs: four counts and a line for each app, with its evidence a click away."""
 
-from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import get_args
 
-from tellsign.report.content import Grid, Marked, Report, Section, Tone
-from tellsign.report.scanned_app import app_section, minute, tokens
-from tellsign.scanning import AppScan, Scan
+from tellsign.report.content import Grid, Marked, Report, Section, Tally, Tone, printable
+from tellsign.report.scanned_app import TONES, app_section, cost, minute
+from tellsign.scanning import AppScan, Scan, Standing, Swap
 from tellsign.scanning.wording import counted, listed
+from tellsign.tables import as_safe_csv
 
-_TONES: dict[str, Tone] = {"breach": "finding", "done": "settled", "allowed": "settled", "undecided": "open"}
-_HEADINGS = {"breach": "Policy breach", "done": "Inventory", "undecided": "Could not tell"}
+_VERDICTS: dict[str, tuple[str, Tone]] = {
+    "breach": ("Policy breach", "finding"),
+    "done": ("Inventory", "settled"),
+    "undecided": ("Cannot tell", "open"),
+}
+_TALLIES: dict[Standing, str] = {
+    "breach": "In breach",
+    "confirmed": "Confirmed",
+    "unconfirmed": "Permitted as logged, but unconfirmed",
+    "needs a look": "Needing a look",
+}
 _LIMITS = (
     "What the text shows is a judgement of writing style. It misses models that write alike, and an "
     "instruction that the log does not record can pass for another model.",
     "It covers these logs only: an app may send other traffic to another model.",
     "A logged model name is what the app or its provider reported. It can be a breach, but clears no app.",
 )
-_COLUMNS = ("App", "Logged as", "Requests", "Tokens", "Seen", "The text shows", "Policy", "Why", "Next step")
-_IN_TERMINAL = ("App", "Logged as", "Requests", "The text shows", "Policy")
+_COLUMNS = ("App", "Status", "Team", "Logged as", "Host", "Requests", "Cost", "The text shows")
+_IN_TERMINAL = ("App", "Status", "Logged as", "Requests", "The text shows")
 _Rows = Sequence[dict[str, str | Marked]]
-_TERMINAL_SECTIONS, _FEW_APPS, _NAMES_IN_A_ROW = 10, 3, 3
-_UNDECIDED = 3
-"""The urgency of an undecided app. All that is more urgent is a finding."""
+_TERMINAL_SECTIONS, _FEW_APPS, _NAMES_IN_A_ROW, _APPS_IN_A_TALLY = 10, 3, 2, 25
 
 
 def scan_report(result: Scan) -> Report:
-    doubted = {app for doubt in result.name_doubts for app in doubt.apps}
-    apps = sorted(result.apps, key=lambda app: (_urgency(app, doubted), -app.requests, app.app))
-    ranks = [_urgency(app, doubted) for app in apps]
-    findings, open_until = bisect_left(ranks, _UNDECIDED), bisect_right(ranks, _UNDECIDED)
-    told = len(apps) if len(apps) <= _FEW_APPS else min(findings, _TERMINAL_SECTIONS)
+    """The inventory, with the most urgent apps first."""
+    apps = _by_urgency(result)
+    flagged = [app for app in apps if app.standing in ("breach", "needs a look")]
+    told = len(apps) if len(apps) <= _FEW_APPS else min(len(flagged), _TERMINAL_SECTIONS)
     rows = [dict(zip(_COLUMNS, _row(app, f"app-{n}"), strict=True)) for n, app in enumerate(apps)]
-    doubts = [(doubt.kind.capitalize(), doubt.reason) for doubt in result.name_doubts]
+    tallies = _tallies(apps, has_policy=result.policy_file is not None)
+    actions = [(app.app, _why(app, result), app.next_step or "") for app in flagged]
     steps = Counter(app.next_step for app in apps[told:] if app.next_step).most_common(_TERMINAL_SECTIONS)
     skipped = [(reason, f"{count:,}") for reason, count in result.skipped.items()]
     parts = [
-        _on_page("Findings", rows[:findings]),
-        _in_terminal(rows),
-        Grid("Names and styles that do not pair up", ("Finding", "Detail"), doubts),
+        Grid("Apps", *_table(rows, _COLUMNS), brief=False, unfolded=True),
+        Grid("Apps", *_table(rows, _IN_TERMINAL), on_page=False),
+        Grid("What to do", ("App", "Why", "Next step"), actions, brief=False),
         Grid("Next steps", ("Apps", "Step"), [(f"{n:,}", step) for step, n in steps], on_page=False),
         Grid(f"The policy: {result.policy_file}", ("Rule",), [(rule,) for rule in result.rules], brief=False),
-        _on_page("Undecided", rows[findings:open_until]),
-        _on_page("Other apps" if open_until else "Apps", rows[open_until:]),
         Grid("Skipped rows", ("Reason", "Rows"), skipped, brief=False),
     ]
     remarks = [*_scope(result), *result.notes]
     remarks += [f"The policy names {app}, which has no request in the logs." for app in result.missing_apps]
-    summary = Section(_HEADINGS[result.status], _TONES[result.status], result.reason, remarks, parts)
-    sections = (app_section(app, f"app-{n}", brief=n < told) for n, app in enumerate(apps))
+    summary = Section(*_VERDICTS[result.status], result.reason, remarks, parts, tallies=tallies)
+    sections = (
+        app_section(app, f"app-{n}", _doubts(app, result), brief=n < told) for n, app in enumerate(apps)
+    )
     return Report("Which models are in these logs?", [summary, *sections], _LIMITS, wide=True)
 
 
-def _urgency(app: AppScan, doubted: set[str]) -> int:
-    status = app.policy and app.policy.status
-    signs = (status == "breach", app.is_contradicted, app.swaps or app.mixture or app.app in doubted)
-    return [*map(bool, signs), status == "undecided", True].index(True)
+def scan_csv(result: Scan) -> bytes:
+    """A row for each app, in the order of the report, for a spreadsheet."""
+    header = (
+        *("app", "standing", "team", "logged_as", "host", "requests", "replies", "prompt_tokens"),
+        *(
+            "reply_tokens",
+            "cost",
+            "first_seen",
+            "last_seen",
+            "text_shows",
+            "policy",
+            "rule",
+            "why",
+            "next_step",
+        ),
+    )
+    rows = (
+        (
+            *(app.app, app.standing, ", ".join(app.teams), ", ".join(_served(app)), ", ".join(app.hosts)),
+            *(app.requests, app.replies, app.prompt_tokens, app.reply_tokens, app.cost),
+            *(time and time.isoformat(timespec="seconds") for time in (app.first_seen, app.last_seen)),
+            str(_shown(app)),
+            *((app.policy.status, app.policy.rule) if app.policy else (None, None)),
+            *(_why(app, result), app.next_step),
+        )
+        for app in _by_urgency(result)
+    )
+    return as_safe_csv([header, *([printable(c) if isinstance(c, str) else c for c in row] for row in rows)])
+
+
+def _by_urgency(result: Scan) -> list[AppScan]:
+    return sorted(
+        result.apps, key=lambda app: (get_args(Standing).index(app.standing), -app.requests, app.app)
+    )
+
+
+def _tallies(apps: Sequence[AppScan], *, has_policy: bool) -> list[Tally]:
+    titles = dict(_TALLIES)
+    if not has_policy:
+        del titles["breach"]
+        titles["unconfirmed"] = "Logged, but unconfirmed"
+    found = {standing: [app.app for app in apps if app.standing == standing] for standing in titles}
+    return [
+        Tally(titles[standing], TONES[standing], len(names), _first_of(names, _APPS_IN_A_TALLY))
+        for standing, names in found.items()
+    ]
+
+
+def _first_of(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def _doubts(app: AppScan, result: Scan) -> list[str]:
+    return [doubt.reason for doubt in result.name_doubts if app.app in doubt.apps]
+
+
+def _why(app: AppScan, result: Scan) -> str:
+    """The one reason that gave the app its standing."""
+    reasons = [app.policy.reason] if app.policy and app.standing == "breach" else []
+    reasons += [f"{each.model}: {each.reason}" for each in app.claims if each.status == "contradicted"]
+    reasons += [app.reason] * app.has_hidden_change + _doubts(app, result)
+    reasons += [change.reason for change in app.changes if change.cause == "unclear"]
+    return next(iter(reasons), app.policy.reason if app.policy else app.reason)
 
 
 def _scope(result: Scan) -> Iterator[str]:
@@ -69,56 +136,57 @@ def _scope(result: Scan) -> Iterator[str]:
         yield f"Only requests {' and '.join(asked)} were counted."
     if result.policy_file:
         yield f"Policy: {result.policy_file}."
+    if result.policy_file and (free := [app.app for app in result.apps if app.policy is None]):
+        yield f"No rule covers {listed(free)}."
 
 
 def _table(rows: _Rows, wanted: tuple[str, ...]) -> tuple[tuple[str, ...], list[tuple[str | Marked, ...]]]:
-    """Without the columns that are empty, such as tokens where the log has none."""
+    """Without the columns that are empty, such as the cost where the log has none."""
     columns = tuple(column for column in wanted if any(row[column] for row in rows))
     return columns, [tuple(row[column] for column in columns) for row in rows]
 
 
-def _on_page(title: str, rows: _Rows) -> Grid:
-    return Grid(f"{title} ({len(rows):,})", *_table(rows, _COLUMNS), brief=False, unfolded=True)
-
-
-def _in_terminal(rows: _Rows) -> Grid:
-    return Grid("Apps", *_table(rows, _IN_TERMINAL), on_page=False)
+def _served(app: AppScan) -> list[str]:
+    aliases = {claim.model for claim in app.claims if claim.is_alias}
+    return [name for name in app.claimed_models if name not in aliases]
 
 
 def _row(app: AppScan, anchor: str) -> tuple[str | Marked, ...]:
-    names = list(app.claimed_models[:_NAMES_IN_A_ROW])
-    names += ["and others"] * (len(app.claimed_models) > _NAMES_IN_A_ROW)
-    days = dict.fromkeys(f"{time:%Y-%m-%d}" for time in (app.first_seen, app.last_seen) if time)
-    ruling = app.policy
     return (
         Marked(app.app, link=anchor),
-        ", ".join(names),
+        Marked(app.standing, TONES[app.standing]),
+        _first_of(app.teams, 1),
+        _first_of(_served(app), _NAMES_IN_A_ROW),
+        _first_of(app.hosts, 1),
         f"{app.requests:,}",
-        "\n".join(tokens(app)),
-        " to\n".join(days),
+        cost(app),
         _shown(app),
-        Marked(ruling.status, _TONES[ruling.status]) if ruling else "",
-        "" if ruling is None else ruling.reason + f"\n{ruling.rule}" * (ruling.status == "breach"),
-        app.next_step or "",
     )
+
+
+def _swap(swap: Swap) -> str:
+    when = f"on {swap.time:%Y-%m-%d}" if swap.time else f"at reply {swap.reply:,}"
+    if swap.declared:
+        return f"logged change {when}"
+    if swap.before.is_named and swap.before.label == swap.after.label:
+        return f"swap within {swap.after.label} {when}"
+    ends = (("from", swap.before), ("to", swap.after))
+    return " ".join(["swap", *(f"{way} {writer.label}" for way, writer in ends if writer.is_named), when])
 
 
 def _shown(app: AppScan) -> str | Marked:
     named = app.model or (app.family and f"{app.family} family")
-    signs = []
-    if app.swaps:
-        last = app.swaps[-1]
-        when = f"on {last.time:%Y-%m-%d}" if last.time else f"at reply {last.reply:,}"
-        ends = (("from", last.before), ("to", last.after))
-        signs.append(" ".join(["swap", *(f"{way} {w.label}" for way, w in ends if w.is_named), when]))
-    if app.mixture:
-        signs.append(
-            "mixture of " + listed(f"{w.share:.0%} {w.model or w.family or 'unnamed'}" for w in app.mixture)
-        )
+    # The latest swap, but a hidden one before any that is declared.
+    signs = [_swap(max(app.swaps, key=lambda swap: (not swap.declared, swap.reply)))] if app.swaps else []
+    if hidden := [period.writers for period in app.periods if period.hidden_mixture]:
+        shares = (f"{w.share:.0%} {w.label if w.is_named else 'unnamed'}" for w in hidden[-1])
+        signs.append(f"mixture of {listed(shares)}")
+    elif app.mixture:
+        signs.append("logged mixture")
     if app.is_contradicted:
         signs.append(f"{named}, not as logged" if named else "not the logged model")
     if signs:
-        return Marked("; ".join(signs), "finding")
+        return Marked("; ".join(signs), "open" if app.has_hidden_change or app.is_contradicted else None)
     if not app.replies:
         return "no text logged"
     return named or ("no known model" if app.verdict == "unknown" else "cannot tell")

@@ -9,6 +9,7 @@ from tellsign.scanning.result import (
     Point,
     Ruling,
     Scan,
+    Standing,
     Swap,
     Writer,
 )
@@ -23,6 +24,7 @@ __all__ = [
     "Point",
     "Ruling",
     "Scan",
+    "Standing",
     "Swap",
     "Writer",
     "scan",

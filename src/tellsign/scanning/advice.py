@@ -1,11 +1,32 @@
-"""The next step for each app."""
+"""Where each app stands, and the next step for it."""
 
 from collections.abc import Sequence
 
-from tellsign.scanning.result import AppScan, NameDoubt
+from tellsign.scanning.result import AppScan, Change, NameDoubt, Standing
 
 _FEW_REPLIES = 30
 _COMPARE = "run `tellsign compare --replies` against the official API"
+
+
+def standing(app: AppScan, doubts: Sequence[NameDoubt]) -> Standing:
+    """`doubts` are those that concern this app. A change that its log declares is no cause for a look."""
+    if app.policy and app.policy.status == "breach":
+        return "breach"
+    if app.is_contradicted or app.has_hidden_change or doubts or _unexplained(app):
+        return "needs a look"
+    if app.policy.status == "allowed" if app.policy else _is_named(app):
+        return "confirmed"
+    return "unconfirmed" if (app.policy.as_logged if app.policy else app.claimed_models) else "needs a look"
+
+
+def _is_named(app: AppScan) -> bool:
+    writers = [writer for period in app.periods for writer in period.writers]
+    return bool(app.family or app.model) or (len(writers) > 1 and all(each.is_named for each in writers))
+
+
+def _unexplained(app: AppScan) -> list[Change]:
+    declared = {swap.reply for swap in app.swaps if swap.declared}
+    return [each for each in app.changes if each.cause in ("model", "unclear") and each.reply not in declared]
 
 
 def next_step(app: AppScan, doubts: Sequence[NameDoubt]) -> str | None:
@@ -14,17 +35,18 @@ def next_step(app: AppScan, doubts: Sequence[NameDoubt]) -> str | None:
         return "Move the app to a permitted model, or amend the policy."
     if (app.policy and app.policy.basis == "text") or app.is_contradicted:
         return f"Before you accuse anyone, {_COMPARE}."
-    unexplained = [change for change in app.changes if change.cause in ("model", "unclear")]
-    if unexplained:
+    if unexplained := _unexplained(app):
         last = unexplained[-1]
         when = f"on {last.time:%Y-%m-%d}" if last.time else f"at reply {last.reply:,}"
         return f"Ask the app's owner or provider what changed {when}."
-    if app.mixture:
+    if app.has_hidden_change:
         return "Ask the app's owner or provider about routers and fallbacks."
     if doubts:
         return f"To check the logged name, {_COMPARE}."
-    if app.policy.status == "allowed" if app.policy else app.family or app.model:
+    if app.policy.status == "allowed" if app.policy else _is_named(app):
         return None
+    if not app.claimed_models and not app.replies:
+        return "Log the model's name, or say where it is with --field model=NAME."
     if not app.replies:
         return "Turn on the logging of replies."
     if app.replies < _FEW_REPLIES:

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from tellsign.identity import Identification, Reference, Verdict
 from tellsign.scanning.claims import FEWEST_REPLIES, NameChecker
+from tellsign.scanning.declared import declares_swap
 from tellsign.scanning.history import History
 from tellsign.scanning.intake.spool import Spool
 from tellsign.scanning.intake.traffic import Traffic
@@ -48,7 +49,10 @@ class Examiner:
         )
         if not found.replies:
             found = replace(found, reason="The log has no reply text of this app.")
-        swaps = (Swap(new.first, new.start, old.writers[0], new.writers[0]) for old, new in pairwise(periods))
+        swaps = (
+            Swap(new.first, new.start, old.writers[0], new.writers[0], declares_swap(old, new))
+            for old, new in pairwise(periods)
+        )
         scanned = AppScan(
             **{field.name: getattr(found, field.name) for field in fields(found)},
             app=app,
@@ -64,13 +68,16 @@ class Examiner:
             reply_tokens=traffic.reply_tokens,
             first_seen=traffic.first_seen,
             last_seen=traffic.last_seen,
+            teams=tuple(team for team, _ in traffic.teams.most_common()),
+            hosts=tuple(host for host, _ in traffic.hosts.most_common()),
+            cost=None if traffic.cost is None else round(traffic.cost, 10),
         )
         return Examined(scanned, writers, [*stretches, *logged], named_habits(scanned, history.sample.series))
 
     def _claim(self, app: str, name: str, replies: int, traffic: Traffic, history: History) -> LoggedModel:
-        if name in traffic.aliases and not replies:
+        if name in traffic.aliases:
             reason = "Requests asked for this name, and were served under another."
-            return LoggedModel(name, 0, "unchecked", reason, requests=traffic.names[name])
+            return LoggedModel(name, 0, "unchecked", reason, requests=traffic.names[name], is_alias=True)
         if FEWEST_REPLIES <= replies < self._spool.apps[app]:
             sample = max(_LEAST_SAMPLE_OF_A_NAME, self._sample * replies // self._spool.apps[app])
             history = History(self._spool, self._spool.rows(app, name), self._reference, sample)
@@ -99,12 +106,27 @@ def _overall(whole: Identification, periods: tuple[Period, ...], writers: list[W
 
 
 def _story(periods: tuple[Period, ...]) -> str:
-    def describe(period: Period) -> str:
-        if len(period.writers) == 1:
-            return period.writers[0].label
-        return "a mixture of " + listed(f"{writer.label} ({writer.share:.0%})" for writer in period.writers)
+    """Says of each writer only what is known: what its text shows, or else what it is logged as."""
+    told: set[str] = set()
 
+    def describe(writer: Writer) -> str:
+        if writer.model:
+            return writer.model
+        kind = f"{writer.family} model" if writer.family else "model"
+        if writer.logged_as and listed(writer.logged_as) not in told:
+            told.update((kind, listed(writer.logged_as)))
+            return f"the {kind} logged as {listed(writer.logged_as)}"
+        is_first = kind not in told and (writer.family or not told)
+        told.add(kind)
+        return f"{'one' if is_first else 'another'} {kind}"
+
+    def writers_of(period: Period) -> str:
+        if len(period.writers) == 1:
+            return describe(period.writers[0])
+        return "a mixture of " + listed(f"{describe(each)} ({each.share:.0%})" for each in period.writers)
+
+    start = writers_of(periods[0])
     if len(periods) == 1:
-        return f"The replies come from {describe(periods[0])}."
-    changes = ", then ".join(f"to {describe(period)} at reply {period.first:,}" for period in periods[1:])
-    return f"The model changed from {describe(periods[0])} {changes}."
+        return f"The replies come from {start}."
+    changes = ", then ".join(f"to {writers_of(period)} at reply {period.first:,}" for period in periods[1:])
+    return f"The replies change from {start} {changes}."

@@ -8,6 +8,7 @@ import numpy as np
 
 from tellsign.arrays import Indices
 from tellsign.identity import Identification, Reference
+from tellsign.scanning.declared import hides_mixture, usual_names
 from tellsign.scanning.intake.spool import Spool
 from tellsign.scanning.result import Change, Period, Point, Writer
 from tellsign.scanning.sampling import ScoredReplies
@@ -110,9 +111,13 @@ class History:
         swaps = {cut: change.reply - 1 for cut, change in self._changes.items() if change.cause == "model"}
         starts, edges = [0, *swaps.values(), len(self._rows)], [0, *swaps, len(self._series)]
         return tuple(
-            Period(start + 1, end, self._spool.time(self._rows[start]), self._writers(np.arange(*places)))
+            self._period(start, end, np.arange(*places))
             for (start, end), places in zip(pairwise(starts), pairwise(edges), strict=True)
         )
+
+    def _period(self, start: int, end: int, places: Indices) -> Period:
+        writers = self._writers(places)
+        return Period(start + 1, end, self._spool.time(self._rows[start]), writers, hides_mixture(writers))
 
     def _writers(self, places: Indices) -> tuple[Writer, ...]:
         by_model: dict[str | int, list[Indices]] = defaultdict(list)
@@ -122,7 +127,8 @@ class History:
         groups = sorted((np.sort(np.concatenate(own)) for own in by_model.values()), key=len, reverse=True)
         shares = [len(group) / len(places) for group in groups] if len(groups) > 1 else [1.0]
         return tuple(
-            as_writer(self._judge(group), share) for group, share in zip(groups, shares, strict=True)
+            as_writer(self._judge(group), share, usual_names([self._series.entries[n].model for n in group]))
+            for group, share in zip(groups, shares, strict=True)
         )
 
     def side_writers(self) -> list[Writer]:

@@ -18,8 +18,11 @@ def of_nothing(skipped: Mapping[str, int]) -> Outcome:
 
 def of_inventory(apps: Sequence[AppScan]) -> Outcome:
     counts = {
-        "with a swap": sum(bool(app.swaps) for app in apps),
-        "with a mixture": sum(bool(app.mixture) for app in apps),
+        "with a swap": sum(any(not swap.declared for swap in app.swaps) for app in apps),
+        "with a mixture": sum(any(period.hidden_mixture for period in app.periods) for app in apps),
+        "with a change of model that the log declares": sum(
+            bool(app.swaps or app.mixture) and not app.has_hidden_change for app in apps
+        ),
         "with a logged model name that the text contradicts": sum(app.is_contradicted for app in apps),
         "with a named model or family": sum(app.verdict in ("model", "family") for app in apps),
     }
@@ -31,26 +34,30 @@ def of_inventory(apps: Sequence[AppScan]) -> Outcome:
 
 
 def under_policy(apps: Sequence[AppScan], policy: Policy, missing: Sequence[str]) -> Outcome:
-    """A change of model is no breach by itself, but whoever reads only the first line should hear of it."""
+    """A hidden change is no breach by itself, but whoever reads only the first line should hear of it."""
     status, reason = _rulings(apps, policy, missing)
-    changed = sum(bool(app.swaps or app.mixture) for app in apps)
-    return status, f"{reason} A swap or mixture shows in {counted(changed, 'app')}." if changed else reason
+    changed = sum(app.has_hidden_change for app in apps)
+    return (
+        status,
+        f"{reason} An undeclared swap or mixture shows in {counted(changed, 'app')}." if changed else reason,
+    )
 
 
 def _rulings(apps: Sequence[AppScan], policy: Policy, missing: Sequence[str]) -> Outcome:
     statuses = Counter(app.policy.status for app in apps if app.policy)
-    rest = [f"{statuses[status]:,} {status}" for status in ("allowed", "undecided") if statuses[status]]
     if statuses["breach"]:
-        others = f"; {listed(rest)}" if rest else ""
-        return "breach", f"The policy is breached by {counted(statuses['breach'], 'app')}{others}."
-    if failing := [pattern for pattern in missing if policy.fails_undecided(pattern)]:
+        return "breach", f"The policy is breached by {statuses['breach']:,} of {counted(len(apps), 'app')}."
+    if failing := [pattern for pattern in missing if not policy.may_be_missing(pattern)]:
         return "undecided", f"The policy names apps that have no request in the logs: {listed(failing)}."
     if not statuses:
         return "undecided", "No rule of the policy covers any app in the logs."
+    if not any(app.replies or app.claimed_models for app in apps):
+        advice = "say where they are with --field model=NAME or --field response=NAME"
+        return "undecided", f"Neither model names nor replies were found in the logs; {advice}."
     reason = f"No breach was found in the {counted(statuses.total(), 'app')} under the policy"
     if not statuses["undecided"]:
         return "done", f"{reason}."
-    reason += f", but {statuses['undecided']:,} could not be judged"
+    reason += f", but the text does not clear {statuses['undecided']:,} of them"
     if any(
         app.policy and app.policy.status == "undecided" and policy.fails_undecided(app.app) for app in apps
     ):

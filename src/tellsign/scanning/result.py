@@ -7,6 +7,9 @@ from typing import Literal
 from tellsign.identity import Identification, Verdict
 from tellsign.scanning.style.series import Cause
 
+Standing = Literal["breach", "needs a look", "unconfirmed", "confirmed"]
+"""Where an app stands, from the most urgent to the least."""
+
 
 @dataclass(frozen=True)
 class Writer:
@@ -24,6 +27,8 @@ class Writer:
     certain: Literal["model", "family"] | None = None
     """How much of the verdict is sure enough to accuse someone. That takes more than a name does."""
     ruled_out: tuple[str, ...] = ()
+    logged_as: tuple[str, ...] = ()
+    """The names under which its replies are logged, less rare ones. Empty if too many have no name."""
 
     @property
     def is_named(self) -> bool:
@@ -43,6 +48,8 @@ class Period:
     start: datetime | None
     writers: tuple[Writer, ...]
     """Largest share first. More than one is a mixture."""
+    hidden_mixture: bool = False
+    """Whether it has several writers that the logged names do not tell apart."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,8 @@ class Swap:
     time: datetime | None
     before: Writer
     after: Writer
+    declared: bool = False
+    """Whether the logged names change with the style."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +94,8 @@ class LoggedModel:
     writers: tuple[Writer, ...] = ()
     requests: int = 0
     """With those that left no text, and those that asked for this name and were served under another."""
+    is_alias: bool = False
+    """Whether it was only ever asked for, and served under other names."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +117,8 @@ class Ruling:
     """The line of the policy that decided."""
     basis: Literal["log", "text"] | None = None
     """Whether a breach rests on a logged name or on the replies."""
+    as_logged: bool = False
+    """Whether the log names models, all are permitted, and the text resembles none that is not."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,6 +142,17 @@ class AppScan(Identification):
     first_seen: datetime | None = None
     last_seen: datetime | None = None
     next_step: str | None = None
+    standing: Standing = "needs a look"
+    teams: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    """Like `teams`, the commonest first."""
+    cost: float | None = None
+    """The total of the costs in the log, in its currency. None if it gives none but 0."""
+
+    @property
+    def has_hidden_change(self) -> bool:
+        """Whether it has a swap or a mixture that its log does not declare."""
+        return any(not swap.declared for swap in self.swaps) or any(p.hidden_mixture for p in self.periods)
 
     @property
     def is_contradicted(self) -> bool:

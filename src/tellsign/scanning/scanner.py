@@ -11,7 +11,7 @@ from tellsign.identity import Reference
 from tellsign.logs import Reply, read_replies
 from tellsign.progress import Progress, silent
 from tellsign.scanning import outcome
-from tellsign.scanning.advice import next_step
+from tellsign.scanning.advice import next_step, standing
 from tellsign.scanning.apps import Examined
 from tellsign.scanning.dispatch import examine_apps
 from tellsign.scanning.gate.patterns import PolicyNames
@@ -21,7 +21,7 @@ from tellsign.scanning.intake.spool import as_rows, spooled
 from tellsign.scanning.intake.traffic import TrafficCount
 from tellsign.scanning.intake.window import Moment, Window
 from tellsign.scanning.namesakes import name_doubts
-from tellsign.scanning.result import AppScan, Scan
+from tellsign.scanning.result import AppScan, NameDoubt, Scan
 from tellsign.scanning.wording import counted
 
 
@@ -57,7 +57,7 @@ def scan(
         examined.sort(key=lambda found: found.app.app)
         apps = [_ruled(found, rules, names, seen) for found in examined]
         doubts = tuple(name_doubts(apps, [each for found in examined for each in found.named_habits], spool))
-    apps = [replace(app, next_step=next_step(app, [d for d in doubts if app.app in d.apps])) for app in apps]
+    apps = [_advised(app, [doubt for doubt in doubts if app.app in doubt.apps]) for app in apps]
     if window.undated:
         notes.append(f"{counted(window.undated, 'request')} without a date counted as within the period.")
     counts, missing = dict(skipped.most_common()), rules.missing(seen.apps) if rules else ()
@@ -86,6 +86,10 @@ def _ruled(found: Examined, policy: Policy | None, names: PolicyNames, seen: Tra
     if policy is None or not (rules := policy.rules_for(app.app)):
         return app
     return replace(app, policy=PolicyCheck(rules, names, found, seen.apps[app.app]).ruling())
+
+
+def _advised(app: AppScan, doubts: list[NameDoubt]) -> AppScan:
+    return replace(app, standing=standing(app, doubts), next_step=next_step(app, doubts))
 
 
 def _counted(replies: Iterator[Reply], progress: Progress) -> Iterator[Reply]:

@@ -22,7 +22,7 @@ def identify_readings(readings: Readings, reference: Reference) -> Identificatio
     return evidence.result()
 
 
-def as_writer(found: Identification, share: float) -> Writer:
+def as_writer(found: Identification, share: float, logged_as: tuple[str, ...] = ()) -> Writer:
     nearest = found.families[0] if found.families and found.distinct_replies else None
     return Writer(
         found.verdict,
@@ -33,6 +33,7 @@ def as_writer(found: Identification, share: float) -> Writer:
         share=round(float(share), 3),
         certain=_certain(found),
         ruled_out=found.ruled_out if found.distinct_replies >= _FEWEST_FOR_CERTAINTY else (),
+        logged_as=logged_as,
     )
 
 

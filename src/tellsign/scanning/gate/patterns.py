@@ -29,6 +29,16 @@ class PolicyNames:
             return rule.kind == "allow"
         return None if None in fits else rule.kind == "forbid"
 
+    def omits(self, rule: Rule, name: str) -> bool:
+        """Whether an `allow` list fails to cover a logged name, known or not.
+
+        Only a name of a listed family can leave that open, as gpt-4o does beside one of its dated releases.
+        """
+        if rule.kind != "allow" or self.permits(rule, name):
+            return False
+        family = self.family(name)
+        return family is None or family not in (self.family(each.replace("*", "")) for each in rule.patterns)
+
     def _fits(self, rule: Rule, pattern: str, name: str) -> bool | None:
         found = (allows if rule.kind == "allow" else forbids)(pattern, name)
         if found is not None:

@@ -66,6 +66,10 @@ class Policy:
         own = {table.undecided for apps, table in self._file.apps.items() if _covers(apps, app)} - {None}
         return (own or {self._file.undecided}) != {"pass"}
 
+    def may_be_missing(self, apps: str) -> bool:
+        """Only a table's own setting excuses it. A renamed app would otherwise escape its rules unseen."""
+        return self._file.apps[apps].undecided == "pass"
+
     def missing(self, apps: Collection[str]) -> tuple[str, ...]:
         return tuple(pattern for pattern in self._file.apps if not any(_covers(pattern, app) for app in apps))
 

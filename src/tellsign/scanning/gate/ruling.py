@@ -1,6 +1,7 @@
 """Whether one app keeps to its rules.
 
-A logged name can convict an app, since the app itself reported it. Only the text can clear one.
+A logged name can convict an app, since the app itself reported it, and an `allow` list permits only what it
+names. Only the text can clear an app.
 """
 
 from collections.abc import Sequence
@@ -23,11 +24,12 @@ class PolicyCheck:
         if ruling := self._breach_in_log() or self._breach_in_text():
             return ruling
         rules = "; ".join(map(str, self._rules))
+        as_logged = self._is_permitted_as_logged()
         if doubt := self._doubt_in_text() or self._doubt_in_log():
-            return Ruling("undecided", doubt, rules)
+            return Ruling("undecided", doubt, rules, as_logged=as_logged)
         named = dict.fromkeys(writer.label for writer in self._found.writers if writer.is_named)
         shown = f"shows {listed(named)}, which the policy permits" if named else "rules out what is forbidden"
-        return Ruling("allowed", f"The text {shown}.", rules)
+        return Ruling("allowed", f"The text {shown}.", rules, as_logged=as_logged)
 
     def _broken_by(self, name: str) -> Rule | None:
         return next((rule for rule in self._rules if self._names.permits(rule, name) is False), None)
@@ -35,11 +37,30 @@ class PolicyCheck:
     def _is_permitted(self, name: str) -> bool:
         return all(self._names.permits(rule, name) for rule in self._rules)
 
+    def _is_permitted_as_logged(self) -> bool:
+        served = self._logged.keys() - self._aliases
+        if any(self._broken_by(writer.label) for writer in self._named_writers()):
+            return False
+        return bool(served) and all(map(self._is_permitted, served))
+
+    def _named_writers(self) -> list[Writer]:
+        return [writer for writer in (*self._found.writers, *self._found.hints) if writer.is_named]
+
+    def _omitted_by(self, name: str) -> Rule | None:
+        """A gateway's alias is no model: the names that it was served under are checked in its place."""
+        rules = () if name in self._aliases else self._rules
+        return next((rule for rule in rules if self._names.omits(rule, name)), None)
+
     def _breach_in_log(self) -> Ruling | None:
-        broken = {name: rule for name in self._logged if (rule := self._broken_by(name))}
+        broken = {
+            name: rule for name in self._logged if (rule := self._broken_by(name) or self._omitted_by(name))
+        }
         if not broken:
             return None
-        names = listed(f"{name} ({counted(self._logged[name], 'request')})" for name in broken)
+        names = listed(
+            f"{name} ({counted(self._logged[name], 'request')})" if self._logged[name] else name
+            for name in broken
+        )
         rules = "; ".join(map(str, dict.fromkeys(broken.values())))
         return Ruling("breach", f"The log names {names}, which the policy does not permit.", rules, "log")
 
@@ -80,7 +101,8 @@ class PolicyCheck:
         app = self._found.app
         if not app.replies:
             return "The log has no reply text to check this app by."
-        for writer in (*self._found.writers, *(each for each in self._found.hints if each.is_named)):
+        # What a named writer is suspected of says more than that another cannot be named.
+        for writer in (*self._named_writers(), *(each for each in self._found.writers if not each.is_named)):
             if doubt := self._doubt_about(writer):
                 return doubt
         if any(change.cause == "unclear" for change in app.changes):
@@ -92,14 +114,18 @@ class PolicyCheck:
             is_out = all(rule.kind == "forbid" and self._rules_out(writer, rule) for rule in self._rules)
             if is_out and not self._found.app.is_contradicted:
                 return None
-            if self._found.app.swaps or self._found.app.mixture:
-                return "More than one model wrote the replies, and the text does not show which."
+            if named := dict.fromkeys(each.label for each in self._named_writers()):
+                return f"The text shows {listed(named)} in some replies, and no model in the others."
+            if self._found.app.is_contradicted:
+                return "The text is not that of the logged model, and does not show whose it is."
+            if self._found.app.has_hidden_change:
+                return "More than one model wrote the replies, and the text names none of them."
             return "The text does not show which model wrote the replies."
         if self._is_permitted(writer.label):
             return None
         # The text seldom shows a version, so the log may supply it where the text bears the family out.
         versions = [name for name in self._logged if self._names.family(name) == writer.family]
-        is_steady = not (self._found.app.swaps or self._found.app.mixture)
+        is_steady = not self._found.app.has_hidden_change
         if not writer.model and is_steady and versions and all(map(self._is_permitted, versions)):
             return None
         if self._broken_by(writer.label):
@@ -109,7 +135,6 @@ class PolicyCheck:
         return f"The policy permits only some versions of {writer.label}; the text does not show which."
 
     def _doubt_in_log(self) -> str | None:
-        # A gateway's alias is no model: the names that it was served under are checked in its place.
         cleared = self._aliases | {
             claim.model
             for claim in self._found.app.claims

@@ -12,6 +12,8 @@ from tellsign.scanning.intake.window import EARLIEST_DATE
 MAX_APPS = 20_000
 MAX_NAMES = 5_000
 UNNAMED = "default"
+_MOST_LABELS = 50
+"""Of the teams and the hosts of one app."""
 
 
 @dataclass(slots=True)
@@ -23,22 +25,47 @@ class Traffic:
     last_seen: datetime | None = None
     names: Counter[str] = field(default_factory=Counter)
     """The requests that were served under each model name, or that asked for it."""
-    aliases: set[str] = field(default_factory=set)
+    requested: set[str] = field(default_factory=set)
     """The names that requests asked for and were served under another."""
+    served: set[str] = field(default_factory=set)
+    """The names under which something was written."""
+    teams: Counter[str] = field(default_factory=Counter)
+    hosts: Counter[str] = field(default_factory=Counter)
+    cost: float | None = None
+
+    @property
+    def aliases(self) -> set[str]:
+        """The names that only ever stood for others. A failed request may be logged under one."""
+        return self.requested - self.served
 
     def add(self, reply: Reply) -> None:
-        self.requests += 1
+        self.requests += reply.requests
         if reply.requested_model:
-            self.aliases.add(reply.requested_model)
-        if reply.prompt_tokens is not None:
-            self.prompt_tokens = (self.prompt_tokens or 0) + reply.prompt_tokens
-        if reply.reply_tokens is not None:
-            self.reply_tokens = (self.reply_tokens or 0) + reply.reply_tokens
+            self.requested.add(reply.requested_model)
+        if reply.model and (reply.response or reply.reply_tokens):
+            self.served.add(reply.model)
+        if reply.team or reply.host:
+            _tally(self.teams, reply.team)
+            _tally(self.hosts, reply.host)
+        self._add_amounts(reply)
         if (time := reply.time) and time >= EARLIEST_DATE:
             if self.first_seen is None or time < self.first_seen:
                 self.first_seen = time
             if self.last_seen is None or time > self.last_seen:
                 self.last_seen = time
+
+    def _add_amounts(self, reply: Reply) -> None:
+        if reply.cost:  # Gateways log 0 for a model whose price they do not know.
+            self.cost = (self.cost or 0) + reply.cost
+        if reply.prompt_tokens is not None:
+            self.prompt_tokens = (self.prompt_tokens or 0) + reply.prompt_tokens
+        if reply.reply_tokens is not None:
+            self.reply_tokens = (self.reply_tokens or 0) + reply.reply_tokens
+
+
+def _tally(counts: Counter[str], label: str | None) -> None:
+    if label and (label in counts or len(counts) < _MOST_LABELS):
+        counts[label] += 1
 
 
 class TrafficCount:
@@ -54,7 +81,7 @@ class TrafficCount:
             traffic.add(reply)
             for name in (reply.model, reply.requested_model):
                 if name:
-                    traffic.names[name] += 1
+                    traffic.names[name] += reply.requests
                     if name not in self.names:
                         self._learn(name)
             if reply.response:
