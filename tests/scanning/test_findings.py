@@ -1,11 +1,14 @@
 import random
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 
 from tellsign.errors import InputError
 from tellsign.scanning import dispatch
 from tellsign.scanning.intake import traffic
+from tellsign.scanning.style.likenesses import Likenesses
+from tellsign.scanning.style.series import Entry, ReplySeries
 
 GPT, MINI, CLAUDE, LLAMA = "gpt-4o-2024-08-06", "gpt-4o-mini", "claude-3-haiku", "llama-3-8b"
 EPOCH = 1767225600
@@ -133,3 +136,14 @@ def test_too_many_apps_are_refused(scanned, monkeypatch):
     monkeypatch.setattr(traffic, "MAX_APPS", 3)
     with pytest.raises(InputError, match="limit of 3 apps"):
         scanned([{"response": "Yes.", "app": n} for n in range(4)])
+
+
+def test_a_handful_of_prompts_adds_nothing_to_the_case_for_a_mixture(rows):
+    texts = [row["response"] for row in rows(GPT, 60) + rows(LLAMA, 30)]
+    split = np.arange(90) >= 60
+
+    def score(prompts):
+        series = ReplySeries([Entry(text, prompts[n % 3], b"", None) for n, text in enumerate(texts)])
+        return series.score("mixture", Likenesses(series.profiles), split)
+
+    assert 0 < score(["Write a poem.", "Say anything.", "What is on your mind?"]) <= score([""] * 3)

@@ -7,7 +7,7 @@ import numpy as np
 from tellsign.arrays import Indices
 from tellsign.scanning.style.likenesses import MOST_COMPARED, Likenesses, Split
 from tellsign.scanning.style.profiles import ReplyTraits, unit
-from tellsign.scanning.style.proposals import SMALLEST_GROUP, groupings
+from tellsign.scanning.style.proposals import SMALLEST_MIXTURE, groupings
 from tellsign.scanning.style.series import ReplySeries, thinned
 
 _MOST_SPLITS, _BEST = 2, 3
@@ -22,7 +22,7 @@ def find_groups(
 
     `known_apart` is a second opinion on the best few splits that the referee does not pass.
     """
-    if splits == _MOST_SPLITS or len(places) < 3 * SMALLEST_GROUP:
+    if splits == _MOST_SPLITS or len(places) < SMALLEST_MIXTURE:
         return [places]
     sample = thinned(places, MOST_COMPARED)
     likenesses = Likenesses(series.profiles[sample])

@@ -8,6 +8,7 @@ from tellsign.scanning.style.likenesses import Likenesses, Split
 
 SHORTEST_PERIOD = 15
 SMALLEST_GROUP = 10
+SMALLEST_MIXTURE = 3 * SMALLEST_GROUP
 _SMALLEST_SHARE = 0.05
 _AXES = 5
 _ROUNDS = 10

@@ -11,6 +11,7 @@ from tellsign.arrays import Indices
 from tellsign.scanning.style.instructions import set_apart, unpack
 from tellsign.scanning.style.likenesses import MOST_COMPARED, Likenesses, Split
 from tellsign.scanning.style.profiles import ReplyTraits
+from tellsign.scanning.style.proposals import SMALLEST_MIXTURE
 from tellsign.scanning.style.referee import Finding, shipped_habits, shipped_referee
 from tellsign.scanning.style.traits import count_traits
 from tellsign.text import without_boilerplate
@@ -56,8 +57,19 @@ class ReplySeries:
         return ReplyTraits.of([entry.text for entry in self.entries], prompts, shipped_habits())
 
     def score(self, finding: Finding, likenesses: Likenesses, split: Split) -> float:
-        score = float(shipped_referee(finding, has_prompts=self.has_prompts)(likenesses.measures(split)))
-        return score - _conversation_cost(likenesses, split) if finding == "swap" else score
+        measures = likenesses.measures(split)
+        score = float(shipped_referee(finding, has_prompts=self.has_prompts)(measures))
+        if finding == "swap":
+            return score - _conversation_cost(likenesses, split)
+        if self._has_few_prompts:
+            # That one prompt gets two kinds of reply shows little: an open one leaves the subject to chance.
+            unprompted = shipped_referee(finding, has_prompts=False)
+            return min(score, float(unprompted(measures[: len(unprompted.lowest)])))
+        return score
+
+    @cached_property
+    def _has_few_prompts(self) -> bool:
+        return self.has_prompts and len({entry.prompt for entry in self.entries}) < SMALLEST_MIXTURE
 
     def difference(self, finding: Finding, ones: Indices, others: Indices) -> Difference:
         places, split = joined(ones, others)
