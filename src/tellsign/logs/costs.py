@@ -1,6 +1,7 @@
 """Amounts of money as logs and spreadsheets spell them."""
 
 import re
+import unicodedata
 from math import isfinite
 from typing import Any
 
@@ -13,7 +14,7 @@ _AMBIGUOUS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 def parse_cost(value: Any) -> float | None:
     """The amount, in whatever currency the log uses; None for what is no amount."""
     if isinstance(value, str):
-        text = _CURRENCY.sub("", value[:100])
+        text = _CURRENCY.sub("", unicodedata.normalize("NFKC", value[:100]))
         if _AMBIGUOUS.fullmatch(text):
             advice = "save costs with a decimal point, or leave them out with --field cost="
             raise Unreadable(f"the cost {text!r} can be read in two ways; {advice}")

@@ -148,7 +148,7 @@ def _model(value: Any) -> str | None:
 @lru_cache(maxsize=4096)
 def _host(label: str | None) -> str | None:
     """Of a URL only the host and port stay, since the rest can hold a key."""
-    address = label and re.search("://|[@?]", label) and _HOST.match(label)
+    address = label and re.search(r"://|[@?]|[.:]\w+/", label) and _HOST.match(label)
     return address[1] or None if address else label
 
 
