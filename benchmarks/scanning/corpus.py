@@ -54,6 +54,16 @@ def read(folder, sources, wanted=lambda model: True, most_models=200):
     return replies
 
 
+def at_other_hosts(folder, source, wanted):
+    """The replies that `read` leaves out, in a list for each model, host and mode."""
+    variants = defaultdict(lambda: defaultdict(list))
+    for row in _rows(folder, source):
+        if row["family"] != "other" and wanted(row["model"]):
+            reply = Reply(**{name: row[name] for name in ("response", "prompt", "model", "family")})
+            variants[row["model"]][row["variant"]].append(reply)
+    return [cell for own in variants.values() for cell in sorted(own.values(), key=len, reverse=True)[1:]]
+
+
 def plain(reply):
     """The reply as an app that asks for a few sentences without markup might have got it."""
     text = " ".join(_MARKUP.sub("", reply.response[:1200]).split())

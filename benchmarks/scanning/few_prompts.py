@@ -1,8 +1,9 @@
 """False alarms of `scan`, and the mixtures that it finds, in apps with a handful of open-ended prompts.
 
-python -m benchmarks.scanning.few_prompts CORPUS_FOLDER [--models development]
+python -m benchmarks.scanning.few_prompts CORPUS_FOLDER [--models development] [--other-hosts]
 
 The models are dealt into two halves. The rule for few prompts was chosen on the development half.
+The rule for logs without prompts also saw the other half, but not its replies at --other-hosts.
 """
 
 import argparse
@@ -46,18 +47,24 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--models", choices=["report-only", "development"], default="report-only")
+    parser.add_argument("--other-hosts", action="store_true", help="in place of each model's commonest")
     arguments = parser.parse_args()
-    half = int(arguments.models == "report-only")
+
+    def is_wanted(model):
+        return zlib.crc32(model.encode()) % 2 == (arguments.models == "report-only")
+
     reference, chance = Reference.load(None), random.Random(0)
     flags = defaultdict(lambda: defaultdict(list))
     for source in SOURCES:
         by_model = defaultdict(list)
-        for reply in corpus.read(arguments.corpus, [source], lambda m: zlib.crc32(m.encode()) % 2 == half):
+        for reply in corpus.read(arguments.corpus, [source], is_wanted):
             by_model[reply.model].append(reply)
         usable = [replies for replies in by_model.values() if len(replies) >= _FEWEST]
-        for own in usable:
+        for own in (
+            corpus.at_other_hosts(arguments.corpus, source, is_wanted) if arguments.other_hosts else usable
+        ):
             for kind, log in logs(own, usable, chance):
-                for logged in ("prompts", "no prompts") if len(log) >= _FEWEST else ():
+                for logged in ("prompts", "no prompts") if min(len(log), len(own)) >= _FEWEST else ():
                     shown = [
                         replace(r, model=None, prompt=r.prompt if logged == "prompts" else None) for r in log
                     ]

@@ -1,11 +1,13 @@
 import random
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from tellsign.errors import InputError
 from tellsign.scanning import dispatch
+from tellsign.scanning.history import _may_be_one
 from tellsign.scanning.intake import traffic
 from tellsign.scanning.style.likenesses import Likenesses
 from tellsign.scanning.style.series import Entry, ReplySeries
@@ -147,3 +149,20 @@ def test_a_handful_of_prompts_adds_nothing_to_the_case_for_a_mixture(rows):
         return series.score("mixture", Likenesses(series.profiles), split)
 
     assert 0 < score(["Write a poem.", "Say anything.", "What is on your mind?"]) <= score([""] * 3)
+
+
+@pytest.mark.parametrize(
+    ("second", "is_one"),
+    [
+        (("gpt", None, "gpt"), True),
+        ((None, None, "gpt"), True),
+        ((None, None, "llama"), False),
+        (("gpt", MINI, "gpt"), False),
+    ],
+)
+def test_groups_may_be_one_model_unless_the_reference_sees_another(second, is_one):
+    def group(family, model, nearest):
+        return SimpleNamespace(family=family, model=model, families=[SimpleNamespace(family=nearest)])
+
+    assert _may_be_one([group("gpt", GPT, "gpt"), group(*second)]) is is_one
+    assert not _may_be_one([group(None, None, "gpt")] * 2)

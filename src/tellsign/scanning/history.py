@@ -121,7 +121,12 @@ class History:
 
     def _writers(self, places: Indices) -> tuple[Writer, ...]:
         by_model: dict[str | int, list[Indices]] = defaultdict(list)
-        for number, group in enumerate(find_groups(self._series, places, self._known_apart)):
+        found = find_groups(self._series, places, self._known_apart)
+        if len(found) > 1 and not self._series.has_prompts and _may_be_one(list(map(self._judge, found))):
+            found = [
+                places
+            ]  # Without prompts, nothing shows that the groups were not just given other tasks.
+        for number, group in enumerate(found):
             # Groups that the reference names as one model are one writer in two moods.
             by_model[self._judge(group).model or number].append(group)
         groups = sorted((np.sort(np.concatenate(own)) for own in by_model.values()), key=len, reverse=True)
@@ -162,3 +167,10 @@ class History:
             return None
         time = self._spool.time(self._rows[start])
         return Point(start + 1, time, ranked[0].family, round(ranked[0].probability, 3))
+
+
+def _may_be_one(groups: list[Identification]) -> bool:
+    """Whether the reference names one of the groups, and sees no other family or model in the rest."""
+    nearest = {group.families[0].family if group.families else None for group in groups}
+    models = {group.model for group in groups} - {None}
+    return any(group.family for group in groups) and len(nearest) == 1 and len(models) < 2
