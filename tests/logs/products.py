@@ -185,7 +185,7 @@ LOGS = {
                 }
             }
         ],
-        expected(requested_model="publishers/google/models/m"),
+        expected(requested_model="publishers/google/models/m", reasoning_tokens=5),
     ),
     "cohere": (
         [
@@ -208,7 +208,7 @@ LOGS = {
         ],
         expected(model=None, system=None),
     ),
-    "opentelemetry": ([*LOG_RECORDS, SPAN], expected(app="shop", requested_model="asked")),
+    "opentelemetry": ([*LOG_RECORDS, SPAN], expected(app="shop", requested_model="asked", host="openai")),
     "claude.ai": (
         [
             {

@@ -8,6 +8,7 @@ import numpy as np
 
 from tellsign.arrays import Indices
 from tellsign.identity import Identification, Reference
+from tellsign.scanning.declared import hides_mixture, usual_names
 from tellsign.scanning.intake.spool import Spool
 from tellsign.scanning.result import Change, Period, Point, Writer
 from tellsign.scanning.sampling import ScoredReplies
@@ -110,19 +111,29 @@ class History:
         swaps = {cut: change.reply - 1 for cut, change in self._changes.items() if change.cause == "model"}
         starts, edges = [0, *swaps.values(), len(self._rows)], [0, *swaps, len(self._series)]
         return tuple(
-            Period(start + 1, end, self._spool.time(self._rows[start]), self._writers(np.arange(*places)))
+            self._period(start, end, np.arange(*places))
             for (start, end), places in zip(pairwise(starts), pairwise(edges), strict=True)
         )
 
+    def _period(self, start: int, end: int, places: Indices) -> Period:
+        writers = self._writers(places)
+        return Period(start + 1, end, self._spool.time(self._rows[start]), writers, hides_mixture(writers))
+
     def _writers(self, places: Indices) -> tuple[Writer, ...]:
         by_model: dict[str | int, list[Indices]] = defaultdict(list)
-        for number, group in enumerate(find_groups(self._series, places, self._known_apart)):
+        found = find_groups(self._series, places, self._known_apart)
+        if len(found) > 1 and not self._series.has_prompts and _may_be_one(list(map(self._judge, found))):
+            found = [
+                places
+            ]  # Without prompts, nothing shows that the groups were not just given other tasks.
+        for number, group in enumerate(found):
             # Groups that the reference names as one model are one writer in two moods.
             by_model[self._judge(group).model or number].append(group)
         groups = sorted((np.sort(np.concatenate(own)) for own in by_model.values()), key=len, reverse=True)
         shares = [len(group) / len(places) for group in groups] if len(groups) > 1 else [1.0]
         return tuple(
-            as_writer(self._judge(group), share) for group, share in zip(groups, shares, strict=True)
+            as_writer(self._judge(group), share, usual_names([self._series.entries[n].model for n in group]))
+            for group, share in zip(groups, shares, strict=True)
         )
 
     def side_writers(self) -> list[Writer]:
@@ -156,3 +167,10 @@ class History:
             return None
         time = self._spool.time(self._rows[start])
         return Point(start + 1, time, ranked[0].family, round(ranked[0].probability, 3))
+
+
+def _may_be_one(groups: list[Identification]) -> bool:
+    """Whether the reference names one of the groups, and sees no other family or model in the rest."""
+    nearest = {group.families[0].family if group.families else None for group in groups}
+    models = {group.model for group in groups} - {None}
+    return any(group.family for group in groups) and len(nearest) == 1 and len(models) < 2
