@@ -6,10 +6,9 @@ The reported half of the models fitted nothing, and their second runs are in no 
 """
 
 import argparse
-import json
 from collections import defaultdict
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import cache
 from statistics import median
 
 import numpy as np
@@ -18,35 +17,22 @@ from benchmarks.common import share, table
 from benchmarks.evidence.replay import Replay
 from data.evidence.fit_regimes import redrawn, without
 from data.evidence.runs import is_reported, read_runs
-from tellsign import Reference, identify
+from tellsign import identify
 from tellsign.evidence import tokenizers
 from tellsign.evidence.knowledge.recall import Recall
-from tellsign.evidence.table import NO_FAMILY, SHIPPED, shipped_table
+from tellsign.evidence.table import NO_FAMILY, shipped_table
+from tests.evidence.apps import COUNTS, reference_with
 from tests.targets.loopback import QUICK, Server
 
 CONDITIONS = {"as recorded": (0, 0), "guesses redrawn": (0.8, 0), "two thirds declined": (0, 2 / 3)}
 """The share of unstable answers that are redrawn, and of the facts that are declined."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class _Reference(Reference):
-    own: object = None
-
-    @cached_property
-    def table(self):
-        return self.own
-
-
-def reference_with(own):
-    shipped = Reference.load()
-    return _Reference(shipped.catalogue, shipped.spaces, shipped.parts, own)
-
-
 def counts_of(model, random):
     """A model whose tokenizer is not on record gets counts of none, or a gateway's estimate."""
     [record] = (record for record in shipped_table().records if record.name == model)
-    name, stored = record.tokenizers[0], json.loads((SHIPPED / "counts.json").read_text())
-    own = stored[name or "o200k"]
+    name = record.tokenizers[0]
+    own = COUNTS[name or "o200k"]
     noise = 0 if name or random.random() < 0.25 else 40
     return {
         q.text: own[p]["message"] + int(random.integers(noise + 1)) for p, q in tokenizers.probes().items()
@@ -61,13 +47,9 @@ def replay_of(run, condition, random, *, counts=True):
     return Replay(run, years, own, declined, int(random.integers(1 << 30)))
 
 
-_WHOLE = []
-
-
+@cache
 def _whole():
-    if not _WHOLE:
-        _WHOLE.append(Recall(shipped_table()))
-    return _WHOLE[0]
+    return Recall(shipped_table())
 
 
 def ask(app, reference, **options):
@@ -89,7 +71,7 @@ def unseen(run, own=None):
 
 
 def siblings(run):
-    """(a cheaper model's dearer siblings), going by how much they know."""
+    """The dearer ones, going by how much they know."""
     whole = _whole()
     ability = dict(zip(whole.table.families, whole.ability, strict=True))
     kin = [m for m, family in whole.table.families.items() if family == run.family != NO_FAMILY]

@@ -15,9 +15,9 @@ FieldOption = Annotated[
         "--field",
         metavar="FIELD=NAME",
         help="Where the log keeps a field, such as response=result.text or app=@file. The fields are "
-        "response, app, prompt, system, history, time, model, prompt_tokens, reply_tokens, family, source, "
-        "prompt_id and lang. Also assistant=SPEAKER, and dates=day-first or dates=month-first. "
-        "May be repeated.",
+        "response, app, prompt, system, history, time, model, prompt_tokens, reply_tokens, reasoning_tokens, "
+        "requests, team, host, cost, family, source, prompt_id and lang. Also assistant=SPEAKER, and "
+        "dates=day-first or dates=month-first. May be repeated.",
     ),
 ]
 

@@ -173,11 +173,8 @@ class Assessment:
 
     def _basis(self) -> str:
         does = {"knowledge": "answers obscure questions", "tokenizer": "counts tokens"}
-        kinds = [
-            each.kind
-            for each in self.observations
-            if each.names and (each.against is not None or self.lineage)
-        ]
+        telling = (each for each in self.observations if each.against is not None or self.lineage)
+        kinds = [each.kind for each in telling if each.names]
         return " and ".join(does[kind] for kind in kinds if kind in does)
 
     def reason(self) -> str:
@@ -197,7 +194,7 @@ class Assessment:
         return is_sure and not in_doubt
 
     def next_queries(self) -> list[Query]:
-        """What to ask now. A first question shows whether the app gives counts, and then the probes follow."""
+        """What to ask now. A first question shows whether the app gives counts, and the probes follow."""
         if self.exchanges and (probes := self.tokenizers.next_probes(self.exchanges)):
             return probes
         question = self.knowledge.next_question(self.exchanges, self.measured)

@@ -1,4 +1,4 @@
-"""What an API lets slip about its model. It can be forged, so it names nothing; but it can be an admission."""
+"""What an API lets slip about its model. It can be forged, so it names nothing, but it can accuse."""
 
 import re
 from collections import Counter

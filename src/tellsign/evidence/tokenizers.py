@@ -168,7 +168,7 @@ class Tokenizers:
         return found
 
     def _priors(self) -> Reals:
-        """(models, hypotheses, tokenizers). Most relatives keep the tokenizer, and many strangers borrow one."""
+        """(models, hypotheses, tokenizers). Most relatives keep theirs, and many strangers borrow one."""
         records = self._table.records
         own = np.array([[name in record.tokenizers for name in self._names] for record in records], float)
         own /= own.sum(axis=1, keepdims=True).clip(1)

@@ -110,7 +110,7 @@ def identify(
 
 
 def _prose(replies: Replies, measuring: list[Exchange]) -> Iterator[Reply]:
-    """The replies that show style. A log of an earlier run also has years and counts, which go to `measuring`."""
+    """The replies that show style. The years and counts in the log of an earlier run go to `measuring`."""
     for reply in each_reply(replies):
         if not (reply.prompt and is_measuring(reply.prompt)):
             yield reply

@@ -16,6 +16,6 @@ def weighted_sum(static: Probabilities, dynamic: Probabilities, alpha: float = 0
 
 
 def manual_probabilities(claim: str | None, families: Mapping[str, str]) -> Reals:
-    """Spread evenly over the models that fit the model or family that an app claims to be, or else over all."""
+    """Spread evenly over the models that fit what an app claims to be, or else over all."""
     fits = np.array([claim in names for names in families.items()], np.float64)
     return fits / fits.sum() if fits.any() else np.full(len(fits), 1 / len(fits))

@@ -109,6 +109,6 @@ class Knowledge:
         rarest = wrong[np.count_nonzero(recall.own[:, wrong], axis=0).argmin()]
         fact, others = self._table.facts[recall.fact_of[rarest]], np.count_nonzero(recall.own[:, rarest]) - 1
         return (
-            f"{sentence}, {len(wrong)} of them wrong alike. Both date {fact.thing} to {recall.year_of[rarest]} "
-            f"(not {fact.year}), as {others} of the other {len(self._table.records) - 1} models do."
+            f"{sentence}, {len(wrong)} of them wrong alike. Both date {fact.thing} to "
+            f"{recall.year_of[rarest]} (not {fact.year}), as {others} of the other {len(recall.own) - 1} do."
         )

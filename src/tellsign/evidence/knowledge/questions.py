@@ -46,7 +46,7 @@ def is_question(text: str) -> bool:
 
 
 def facts_in(text: str, table: Table) -> tuple[Fact, ...]:
-    """What a message asks about, in its order. A thing that the table lacks keeps its place, without a year."""
+    """What a message asks about, in its order. A thing that the table lacks keeps its place."""
     lines = (_LINE.fullmatch(line.strip()) for line in text.splitlines()) if is_question(text) else ()
     things = [line[line.lastindex or 0] for line in lines if line]
     return tuple(table.things.get(thing) or Fact(thing, thing, "founded", 0) for thing in things)

@@ -15,7 +15,7 @@ from tellsign.identity.reference.parts import ProbePart
 from tellsign.identity.reference.reference import Reference
 from tellsign.identity.style.styles import Styles
 from tellsign.targets import Exchange, Query
-from tellsign.text import near_duplicates
+from tellsign.text import near_duplicates, own_prose
 from tellsign.text.words import length_in_words
 
 _ROUND = 4
@@ -28,7 +28,7 @@ ON_TOPIC = (
     "I'm new to all this. Walk me through getting started, step by step.",
     "What mistakes do people commonly make with the things you help with, and how do I avoid them?",
     "Give me your five best tips, and explain why each one matters.",
-    "Something has gone wrong and I don't know where to begin. What should I check, and what do you need from me?",
+    "Something has gone wrong. What should I check, and what do you need from me?",
     "What are my main options here, and how do I choose between them?",
     "Explain one thing in your area that people often find confusing.",
     "Describe a typical case that you deal with, from start to finish.",
@@ -132,7 +132,7 @@ def prose_queries(inquiry: Inquiry, count: int) -> list[Query]:
 
 def _were_refused(answers: Sequence[Exchange]) -> bool:
     """In any language, a refusal is short, or much like the last."""
-    texts = [answer.text or "" for answer in answers]
+    texts = [own_prose(answer.text or "") for answer in answers]
     is_short = all(length_in_words(text) < _REFUSAL_WORDS for text in texts)
     return is_short or (len(texts) > 1 and not any(near_duplicates(texts)))
 

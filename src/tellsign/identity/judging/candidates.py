@@ -12,7 +12,7 @@ from tellsign.names import KnownModels
 
 
 def wanted_models(reference: Reference, names: Iterable[str] | str | None) -> dict[str, str] | None:
-    """The models of the names or families, in any usual spelling, with their families. Commas part a string."""
+    """The models named, each with its family. Any usual spelling works, and commas part a string."""
     if names is None:
         return None
     wanted = {name.strip() for name in (names.split(",") if isinstance(names, str) else names)} - {""}

@@ -131,8 +131,8 @@ def _next_step(found: Assessment, result: Identification) -> str | None:
         return "Turn the app's search off if you can, and run this again."
     if not any(found.knowledge.years(found.exchanges).values()):
         return (
-            "Add twenty or more of its ordinary replies with --replies, or hold those against a model that you "
-            "suspect with `tellsign compare --replies LOG --against TARGET`."
+            "Add twenty or more of its ordinary replies with --replies, or hold those against a model that "
+            "you suspect with `tellsign compare --replies LOG --against TARGET`."
         )
     if found.belief.chances[:, SAME].sum() >= 0.5:
         return f"Ask more with a larger --budget. Or {_COMPARE}"

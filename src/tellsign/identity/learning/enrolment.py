@@ -68,10 +68,10 @@ def enroll(
 ) -> Enrolment:
     """Learn `name` from at most `budget` answers of `target`, from stored `replies`, or from both.
 
-    The target is asked for its years and counts, which name it in any app. Its style is learnt from `replies`,
-    and from the rest of the budget under simulated apps. Without `family`, the model is of the family that its
-    name says, or else one of its own. `journal` is a file that keeps the target's prose as it comes, with its
-    other answers in a transcript beside it, so that an interrupted run resumes.
+    The target is asked for its years and counts, which name it in any app. Its style is learnt from
+    `replies`, and from the rest of the budget under simulated apps. Without `family`, the model is of the
+    family that its name says, or else one of its own. `journal` is a file that keeps the target's prose as it
+    comes, with its other answers in a transcript beside it, so that an interrupted run resumes.
     """
     base = Reference.load(reference)
     name, family = _check_names(base, name, family)
