@@ -175,6 +175,15 @@ def test_a_wrong_address_is_one_sentence(run_cli, tmp_path, address, status):
     assert "Ray cluster" in done.stderr
 
 
+def test_another_version_of_ray_is_a_named_failure(head, monkeypatch):
+    monkeypatch.setattr("ray.__version__", "2.0.0")
+    with (
+        pytest.raises(TargetError, match=r"Cannot use the Ray cluster.*Version mismatch"),
+        connected(head[0]),
+    ):
+        pass
+
+
 def test_the_working_folder_is_not_uploaded_under_uv_run(head, tmp_path):
     """Ray knows `uv run` by the command line of a parent process, which a shell takes on here."""
     (tmp_path / "driver.py").write_text(f"""import ray

@@ -31,13 +31,23 @@ def connected(address: str | None) -> Iterator["Cluster | None"]:
     _knock(address)
     try:
         with redirect_stdout(sys.stderr):  # Ray prints its notices, as of a dead worker, to stdout.
-            with _nothing_uploaded():
-                ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+            _join(address)
             yield Cluster()
     except ConnectionError as error:
         raise TargetError(f"Cannot use the Ray cluster at {address}: {error}") from error
     finally:
         ray.shutdown()
+
+
+def _join(address: str) -> None:
+    import ray
+
+    try:
+        with _nothing_uploaded():
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    except (RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        # Ray refuses thus when its version or Python's differs from the cluster's, or a token is wrong.
+        raise ConnectionError(" ".join(str(error).split())) from error
 
 
 @contextmanager
