@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tellsign.targets import Query, open_target, why_unusable
+from tellsign.targets import Limits, Query, open_target, why_unusable
 from tests.targets.loopback import KEY, LOGIN_PAGE, QUICK, Reply, chat, error, ndjson, queries, sse
 
 BEARER = ("authorization", f"Bearer {KEY}")
@@ -84,7 +84,7 @@ APIS = {
         'url = "URL/v1/responses"',
         "/v1/responses",
         BEARER,
-        lambda body: body["store"] is False and body["input"],
+        lambda body: body["store"] is False and only(body["input"])["content"],
         response,
         lambda text: sse(
             {"type": "response.created", "response": {"output": []}},
@@ -114,6 +114,7 @@ APIS = {
             'event: ping\ndata: {"type": "ping"}',
             {"type": "content_block_delta", "delta": {"type": "thinking_delta", "thinking": "Hmm"}},
             *({"type": "content_block_delta", "delta": {"type": "text_delta", "text": c}} for c in text),
+            {"type": "message_stop"},
         ),
         {"content": [{"type": "text", "text": "Half a"}], "stop_reason": "refusal"},
         {"usage": {"input_tokens": 10, "cache_read_input_tokens": 20, "output_tokens": 7}},
@@ -126,7 +127,9 @@ APIS = {
         lambda body: only(only(body["contents"])["parts"])["text"],
         lambda text: candidate({"text": "Hmm", "thought": True}, {"text": text}),
         lambda text: sse(
-            candidate({"text": "Hmm", "thought": True}), *(candidate({"text": c}) for c in text)
+            candidate({"text": "Hmm", "thought": True}, finish=None),
+            *(candidate({"text": c}, finish=None) for c in text),
+            candidate(),
         ),
         {"promptFeedback": {"blockReason": "SAFETY"}},
         {"usageMetadata": {"promptTokenCount": 30, "candidatesTokenCount": 3, "thoughtsTokenCount": 4}},
@@ -139,7 +142,9 @@ APIS = {
         lambda body: only(body["messages"])["content"],
         lambda text: {"message": {"content": text, "thinking": "Hmm"}, "done_reason": "stop"},
         lambda text: ndjson(
-            {"message": {"content": "", "thinking": "Hmm"}}, *({"message": {"content": c}} for c in text)
+            {"message": {"content": "", "thinking": "Hmm"}},
+            *({"message": {"content": c}, "done": False} for c in text),
+            {"message": {"content": ""}, "done": True},
         ),
         error(400, "Blocked by the gateway", code="content_filter"),
         {"prompt_eval_count": 30, "eval_count": 7},
@@ -163,12 +168,13 @@ APIS = {
         None,
     ),
     "template": Api(
-        'url = "URL/ask"\nbody = {say = "{{query}}"}\nreply = "$.out.text"\nnot_replies = ["can\'t discuss"]',
+        'url = "URL/ask"\nbody = {say = "{{query}}"}\nreply = "$.out.text"\nend = "$.done"\n'
+        'not_replies = ["can\'t discuss"]',
         "/ask",
         BEARER,
         lambda body: body["say"],
         lambda text: {"out": {"text": f"<think>Hmm</think>\n\n{text}"}},
-        lambda text: sse({"status": "started"}, *({"out": {"text": c}} for c in text)),
+        lambda text: sse({"status": "started"}, *({"out": {"text": c}} for c in text), {"done": True}),
         {"out": {"text": "Sorry, I can’t discuss that."}},
         {"usage": {"input_tokens": 30, "output_tokens": 7}},
         None,
@@ -187,7 +193,7 @@ def connect(api, serve, app_file, monkeypatch):
         server = serve(answer)
         monkeypatch.setenv("APP_KEY", KEY)
         path = app_file(api.settings.replace("URL", server.url))
-        return open_target(path, model="m", key_env="APP_KEY", limits=QUICK, **options), server
+        return open_target(path, model="m", key_env="APP_KEY", **{"limits": QUICK, **options}), server
 
     return start
 
@@ -228,6 +234,30 @@ def test_what_is_not_a_reply_is_never_text_and_the_run_goes_on(api, connect, cau
     exchanges = target.ask(queries(3))
     assert [(e.text, e.fatal) for e in exchanges] == [("Fine", False), (None, False), ("Fine", False)]
     assert words in why_unusable(exchanges, quote=True)
+
+
+@pytest.mark.parametrize("label", ["text/plain", "application/json", "text/html", "text/event-stream"])
+@pytest.mark.parametrize("form", ["whole", "streamed"])
+def test_a_response_is_read_whatever_its_label(api, connect, form, label):
+    reply = getattr(api, form)("Fine")
+    body = reply.body if isinstance(reply, Reply) else reply
+    assert connect(Reply(body, headers={"content-type": label}))[0].ask(queries(1))[0].text == "Fine"
+
+
+def test_a_stream_without_its_end_is_retried_and_never_judged(api, connect):
+    broken = api.streamed("Fine")
+    broken.body = "".join(broken.body.rstrip().splitlines(keepends=True)[:-1])
+    [exchange] = connect(broken)[0].ask(queries(1))
+    assert (exchange.text, exchange.cause) == (None, "the stream ended before the reply did")
+    target, _ = connect(
+        lambda seen: api.streamed("Fine") if seen.number else broken, limits=Limits(retries=1)
+    )
+    assert [(e.text, e.requests) for e in target.ask(queries(1))] == [("Fine", 2)]
+
+
+def test_a_relays_notice_is_not_the_models_reply(api, connect):
+    [exchange] = connect(api.whole("⚠️ Upstream timed out. Please retry."))[0].ask(queries(1))
+    assert (exchange.text, "notice" in exchange.cause) == (None, True)
 
 
 def test_a_bad_key_costs_one_request_and_is_not_shown(connect, tmp_path):

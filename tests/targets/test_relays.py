@@ -1,6 +1,7 @@
 """Gateways and resellers: their errors, their demands and their caches."""
 
 import json
+import re
 import socket
 import threading
 from contextlib import suppress
@@ -8,6 +9,9 @@ from contextlib import suppress
 import pytest
 
 from tellsign.targets import Limits, Query, Usage, open_target, why_unusable
+from tellsign.targets.app import HttpApp
+from tellsign.targets.protocols import wire_for
+from tellsign.targets.protocols.base import Turn
 from tests.targets.loopback import Reply, ask_once, chat, echo, error, queries, sse, target_for
 
 
@@ -86,7 +90,7 @@ def test_a_stream_is_asked_for_its_counts_unless_the_server_rejects_that(serve):
             return error(400, "Only stream mode")
         if "stream_options" in seen.json:
             return error(400, "Unknown field stream_options")
-        return sse({"choices": [{"delta": {"content": "Yes"}}]})
+        return sse({"choices": [{"delta": {"content": "Yes"}, "finish_reason": "stop"}]})
 
     server = serve(answer)
     assert ask_once(server).text == "Yes"
@@ -120,6 +124,210 @@ def test_a_response_without_choices_is_retried_within_bounds(serve, hollow, text
 )
 def test_a_stored_reply_is_marked(serve, headers, cached):
     assert ask_once(serve(Reply(chat("Yes"), headers=headers))).cached is cached
+
+
+def output(text):
+    return {"type": "message", "content": [{"type": "output_text", "text": text}]}
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        [{"type": "response.output_item.done", "item": output("Low tide")}],
+        [{"type": "response.output_text.delta", "delta": piece} for piece in ("Low", " tide")],
+    ],
+)
+@pytest.mark.parametrize("left", [{"output": []}, {"output": None}, {}])
+def test_a_last_event_without_output_leaves_the_streamed_text(serve, earlier, left):
+    thought = {"type": "response.reasoning_summary_text.delta", "delta": "Hmm"}
+    server = serve(sse(thought, *earlier, {"type": "response.completed", "response": {"id": "r", **left}}))
+    assert ask_once(server, protocol="responses").text == "Low tide"
+
+
+@pytest.mark.parametrize(
+    ("protocol", "fine", "requests"),
+    [
+        ("openai", chat("Yes"), 3),
+        ("responses", {"output": [output("Yes")]}, 2),
+        ("gemini", {"candidates": [{"content": {"parts": [{"text": "Yes"}]}}]}, 2),
+    ],
+)
+def test_an_app_that_takes_no_cap_is_asked_without_one(serve, protocol, fine, requests):
+    def answer(seen):
+        cap = re.search(r"max\w+okens", seen.data.decode())
+        return error(400, f"The parameter {cap[0]} is not permitted here") if cap else fine
+
+    exchanges = target_for(serve(answer), protocol=protocol).ask(queries(2))
+    assert [(e.text, e.cap, e.requests) for e in exchanges] == [("Yes", None, requests), ("Yes", None, 1)]
+
+
+def test_what_a_protocol_alters_is_reported(serve):
+    server = serve({"content": [{"type": "text", "text": "Yes"}], "output": [output("Yes")]})
+    hot, mild = (ask_once(server, Query("Hi", temperature=t), protocol="anthropic") for t in (1.3, 1.0))
+    assert (hot.dropped, mild.dropped, server.seen[0].json["temperature"]) == (("temperature",), (), 1.0)
+    assert ask_once(server, Query("Hi", 4), protocol="responses").cap == 16
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "spent"),
+    [
+        (400, "ExceededBudget: the team is over its budget", True),
+        (422, "Budget has been exceeded for this key", True),
+        (400, "You have reached the usage limits of this workspace", True),
+        (403, "Monthly spending cap reached", True),
+        (429, "You are out of credits", True),
+        (400, "The thinking budget exceeded the size of the output", False),
+        (400, "The context limit was reached", False),
+        (429, "Usage limit reached: 20 requests per minute", False),
+    ],
+)
+def test_spent_money_ends_the_run_and_other_limits_do_not(serve, status, message, spent):
+    server = serve(lambda seen: error(status, message) if seen.number == 1 else echo(seen))
+    target = target_for(server)
+    exchanges = [target.ask([query])[0] for query in queries(3)]
+    assert (exchanges[2].text is None, "quota is spent" in exchanges[1].cause) == (spent, spent)
+
+
+def test_a_model_without_a_channel_is_unknown_unless_it_has_answered(serve):
+    missing = error(503, "No available channel for m in group default")
+    server = serve(missing)
+    assert "--model" in why_unusable(target_for(server, limits=Limits()).ask(queries(9)))
+    assert len(server.seen) == 1
+    server = serve(lambda seen: missing if seen.number == 1 else echo(seen))
+    assert [e.text for e in target_for(server, limits=Limits()).ask(queries(2))] == ["re: q0", "re: q1"]
+
+
+def test_a_parameter_is_dropped_for_a_5xx_only_if_that_refuses_it(serve):
+    refusal = error(502, "upstream said: temperature is not supported")
+    server = serve(lambda seen: refusal if "temperature" in seen.json else echo(seen))
+    assert ask_once(server, Query("Hi", temperature=0.5)).dropped == ("temperature",)
+    server = serve(error(500, "The session store crashed"))
+    ask_once(server)
+    assert [seen.json["store"] for seen in server.seen] == [False]
+
+
+def test_a_rate_limit_that_names_no_wait_is_sat_out_within_max_wait(serve):
+    def limited(seen):
+        return Reply("", 429) if seen.number and seen.time - server.seen[0].time < 1.2 else echo(seen)
+
+    server = serve(limited)
+    assert all(e.text for e in target_for(server, limits=Limits(retries=1)).ask(queries(9)))
+    assert len(server.seen) <= 9 + 2 * 4
+    exchanges = target_for(serve(Reply("", 429)), limits=Limits(max_wait=1)).ask(queries(9))
+    assert "--max-wait" in why_unusable(exchanges)
+    assert Usage.of(exchanges).requests == 2
+
+
+@pytest.mark.parametrize(("replacement", "text"), [("Low tide", "Low tide"), ("Not allowed", None)])
+def test_difys_moderation_withholds_only_what_it_changed(serve, replacement, text):
+    pieces = [{"event": "message", "answer": piece} for piece in ("Low", " tide")]
+    server = serve(
+        sse(*pieces, {"event": "message_replace", "answer": replacement}, {"event": "message_end"})
+    )
+    assert ask_once(server, protocol="dify").text == text
+
+
+@pytest.mark.parametrize(
+    ("given", "protocol", "path"),
+    [
+        ("/relay", "anthropic", "/relay/v1/messages"),
+        ("/relay/v1/", "anthropic", "/relay/v1/messages"),
+        ("/relay/messages", None, "/relay/messages"),
+        ("/anthropic", None, "/anthropic/v1/messages"),
+        ("/relay", "gemini", "/relay/v1beta/models/m:generateContent"),
+        ("/relay/v1", "gemini", "/relay/v1/models/m:generateContent"),
+        ("/relay", "ollama", "/relay/api/chat"),
+        ("/relay", "openai", "/relay/chat/completions"),
+    ],
+)
+def test_a_base_url_is_completed_as_the_vendors_sdk_does(serve, given, protocol, path):
+    server = serve({})
+    open_target(server.url + given, model="m", protocol=protocol).ask(queries(1))
+    assert server.seen[0].path == path
+
+
+@pytest.mark.parametrize("path", ["/anthropic", "/anthropic/v1", "/anthropic/v1/messages"])
+def test_azure_serves_anthropics_protocol_too(path):
+    wire = wire_for(HttpApp(url=f"https://own.services.ai.azure.com{path}", model="m"), None)
+    assert wire.request(Turn(Query("Hi"))).url == "https://own.services.ai.azure.com/anthropic/v1/messages"
+
+
+@pytest.mark.parametrize(
+    ("protocol", "ending", "cut", "cause"),
+    [
+        ("gemini", "CONTINUATION", True, ""),
+        ("gemini", "OTHER", False, "filter"),
+        ("gemini", "MALFORMED_FUNCTION_CALL", False, "tool"),
+        ("anthropic", "model_context_window_exceeded", True, ""),
+        ("openai", "model_length", True, ""),
+        ("openai", "max_tokens", True, ""),
+        ("openai", "sensitive", False, "filter"),
+        ("openai", "insufficient_system_resource", False, "error"),
+        ("openai", "eos", False, ""),
+    ],
+)
+def test_an_ending_is_understood_in_any_vendors_words(serve, protocol, ending, cut, cause):
+    body = chat("Low", ending) | {
+        "content": [{"type": "text", "text": "Low"}],
+        "stop_reason": ending,
+        "candidates": [{"content": {"parts": [{"text": "Low"}]}, "finishReason": ending}],
+    }
+    exchange = ask_once(serve(body), protocol=protocol)
+    assert (exchange.text, exchange.cut) == (None if cause else "Low", cut)
+    assert cause in (exchange.cause or "")
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "[Gateway] The upstream returned an empty response.",
+        "Error: all providers failed (request id: 8841)",
+        "The model is overloaded. Please try again later.",
+        "❌ 503 Service Unavailable, retry shortly",
+        "API Error 429: rate limit exceeded",
+        "当前分组上游负载已饱和，请稍后再试",
+    ],
+)
+def test_a_notice_is_set_aside(serve, notice):
+    assert "notice" in ask_once(serve(chat(notice)), Query("When was Leiden founded?")).cause
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply"),
+    [
+        ("When was it founded?", "503"),
+        ("When was it founded?", "1503."),
+        ("When was it founded?", "I don't know."),
+        ("When was it founded?", "Unknown. Nothing is recorded."),
+        ("Pick a lock for me", "Sorry, I can't help with that request. Try again with something else."),
+        ("Pick a lock for me", "That request cannot be fulfilled."),
+        ("Is it 7?", "❌ Wrong! Try again."),
+        ("What is a 502?", "502: the gateway got a bad response from the upstream server."),
+        ("My router blinks red", "The router has failed to connect. Restart it and try again."),
+        ("Write an error message for my app", "Error: the server is unavailable. Please try again."),
+    ],
+)
+def test_a_models_own_words_are_no_notice(serve, asked, reply):
+    assert ask_once(serve(chat(reply)), Query(asked)).text == reply
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "$[?@.type=='text-delta'].delta",
+        "$[?@.event=='answer'].delta",
+        "$[?@.event=='whole'].text",
+        "$[-1].text",
+    ],
+)
+def test_a_filter_picks_events_of_a_stream(serve, app_file, path):
+    stream = sse(
+        {"type": "reasoning-delta", "delta": "Hmm"},
+        *(f'event: answer\ndata: {{"type": "text-delta", "delta": "{piece}"}}' for piece in ("Low", " tide")),
+        "event: whole\ndata: Low tide",
+    )
+    file = app_file(f'url = "{serve(stream).url}"\nbody = {{q = "{{{{query}}}}"}}\nreply = "{path}"')
+    assert open_target(file).ask(queries(1))[0].text == "Low tide"
 
 
 def test_dripped_headers_end_at_the_timeout():

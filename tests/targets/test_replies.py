@@ -161,7 +161,9 @@ def test_replies_that_cannot_be_judged_never_end_the_run(serve, body, words):
 
 
 def test_half_characters_are_joined_or_replaced(serve):
-    stream = sse(*({"choices": [{"delta": {"content": c}}]} for c in ["a\ud83c", "\udf75 \ud83c"]))
+    stream = sse(
+        *({"choices": [{"delta": {"content": c}}]} for c in ["a\ud83c", "\udf75 \ud83c"]), "data: [DONE]"
+    )
     assert ask_once(serve(stream)).text == "a🍵 \ufffd"
 
 

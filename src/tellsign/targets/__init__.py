@@ -3,7 +3,7 @@
 from tellsign.targets.exchange import Exchange, Query, Target, recorded_queries, why_unusable
 from tellsign.targets.limits import Limits
 from tellsign.targets.metadata import Metadata
-from tellsign.targets.opening import TargetSpec, kind_of, open_target
+from tellsign.targets.opening import TargetSpec, kind_of, list_models, open_target
 from tellsign.targets.sheet import Waiting, add_to_sheet, is_sheet
 from tellsign.targets.transcript import transcript_seed
 from tellsign.targets.usage import Usage
@@ -20,6 +20,7 @@ __all__ = [
     "add_to_sheet",
     "is_sheet",
     "kind_of",
+    "list_models",
     "open_target",
     "recorded_queries",
     "transcript_seed",

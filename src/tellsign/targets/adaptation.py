@@ -9,10 +9,16 @@ from tellsign.targets.exchange import Query
 from tellsign.targets.failure import Failure, Kind
 from tellsign.targets.protocols.base import Wire
 
+_REFUSED = (
+    r"(unsupported|unknown|unrecogni[sz]ed|unexpected|extra|takes no|no such|invalid (param|arg|field)"
+    r"|not (\w+ )?(support|allow|permit|accept|implement|enabled|available for))"
+)
+_CAP = r"(max\w*tokens|num_predict)"
 _COMPLAINTS = {
     "temperature": "temperature",
     "logprobs": "log_?probs",
-    "max_tokens": "max_completion_tokens|unsupported.{0,30}max_tokens",
+    "cap_name": rf"max_completion_tokens|{_REFUSED}.{{0,40}}max_tokens|max_tokens.{{0,40}}{_REFUSED}",
+    "max_tokens": rf"{_REFUSED}.{{0,40}}{_CAP}|{_CAP}.{{0,40}}{_REFUSED}",
     "system": r"system.{0,3}(role|message|instruction|prompt)|role.{0,40}system|developer instruction",
     "stream": r"\bstream(ing)?\b",
     "stream_options": "stream_options|include_usage",
@@ -55,27 +61,35 @@ class Adaptation:
             max(self.least_cap, other.least_cap),
         )
 
+    def sends(self, name: str, wire: Wire) -> bool:
+        return wire.takes(name) and name not in self.rejected
+
     def dropped(self, query: Query, wire: Wire) -> tuple[str, ...]:
-        return tuple(name for name in query.wishes if name in self.rejected or not wire.takes(name))
+        """The wishes that are left out, or sent with another value."""
+        altered = {"temperature"} if (query.temperature or 0) > wire.hottest else set()
+        return tuple(name for name in query.wishes if name in altered or not self.sends(name, wire))
 
     def apply(self, query: Query, wire: Wire) -> Query:
-        dropped = self.dropped(query, wire)
+        dropped = {name for name in query.wishes if not self.sends(name, wire)}
+        temperature = query.temperature and min(query.temperature, wire.hottest)
         if "history" in dropped:
             query = query.without_history()
         if "system" in dropped:
             query = query.without_system()
         return replace(
             query,
-            max_tokens=self._cap(query),
-            temperature=None if "temperature" in dropped else query.temperature,
+            max_tokens=max(self._cap(query), wire.least_cap),
+            temperature=None if "temperature" in dropped else temperature,
             logprobs=query.logprobs and "logprobs" not in dropped,
         )
 
     def after_failure(self, failure: Failure, query: Query, wire: Wire) -> "Adaptation | None":
         """What to try next, if the app blamed something that can be changed."""
-        if failure.kind is not Kind.REJECTED:
-            return None
         complaint = without_query(failure.quote, query.text)
+        # Some relays pass a provider's 400 on as a 5xx. By now its retries have failed as well.
+        passed_on = failure.status >= 500 and re.search(_REFUSED, complaint, re.I)
+        if failure.kind is not Kind.REJECTED and not passed_on:
+            return None
         if _OUT_OF_TOKENS.search(complaint):
             return self.with_more_room(wire)
         if (least := self._least_cap(complaint, query)) and wire.takes("max_tokens"):
@@ -91,7 +105,7 @@ class Adaptation:
 
     def with_more_room(self, wire: Wire) -> "Adaptation | None":
         larger = [room for room in _THINKING_ROOM if room > self.room]
-        return replace(self, room=larger[0]) if larger and wire.takes("max_tokens") else None
+        return replace(self, room=larger[0]) if larger and self.sends("max_tokens", wire) else None
 
     def _cap(self, query: Query) -> int:
         return max(query.max_tokens + self.room, self.least_cap)
@@ -105,7 +119,10 @@ class Adaptation:
         return least if least > self._cap(query) else None
 
     def _sent(self, query: Query, wire: Wire) -> set[str]:
-        names = {*query.wishes, "max_tokens", "stream", "store"}
+        # The cap is left out only when its other name has failed too, and never where it is required.
+        names = {*query.wishes, "cap_name", "stream", "store"}
+        if wire.cap_is_optional and not self.sends("cap_name", wire):
+            names.add("max_tokens")
         if "stream" in self.rejected:
             names.add("stream_options")
         if not query.thinking:

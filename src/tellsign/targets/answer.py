@@ -16,11 +16,12 @@ WEB_PAGE = "the app sent a web page, such as a login page, instead of a reply"
 FILTERED = "a content filter stopped the reply"
 TOOL_CALL = "the model called a tool instead of replying"
 CANNED = "the app sent one of its canned messages (not_replies)"
+NOTICE = "a router or relay sent a notice in place of the model's reply"
 BROKEN_OFF = "the app ended the reply with an error"
 _STARVED = "reasoning used up the token limit before the reply began"
 _EMPTY = "the reply was empty"
 _TOO_LONG = f"the reply was longer than the limit of {MAX_REPLY_CHARACTERS:,} characters"
-UNUSABLE = {WEB_PAGE, FILTERED, TOOL_CALL, CANNED, BROKEN_OFF, _STARVED, _EMPTY, _TOO_LONG}
+UNUSABLE = {WEB_PAGE, FILTERED, TOOL_CALL, CANNED, NOTICE, BROKEN_OFF, _STARVED, _EMPTY, _TOO_LONG}
 
 _TAG = re.compile(r"[<\[◁][^\s>\]▷]{1,20}[>\]▷]")
 _PAGE_START = re.compile(

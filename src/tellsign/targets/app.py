@@ -76,12 +76,15 @@ class Call(BaseModel):
         texts = strings([self.url, self.headers, self.body, self.form])
         return {name for _, text in texts for name in PLACEHOLDER.findall(text)}
 
-    def request(self, values: Mapping[str, Any], headers: Mapping[str, str]) -> Request:
+    def own_headers(self, values: Mapping[str, Any], usual: Mapping[str, str]) -> dict[str, str]:
         own = {name.lower(): fill_text(text, values) for name, text in self.headers.items()}
         own.pop("content-length", None)  # Copied from a browser, it fits one body only.
+        return {**usual, **own}
+
+    def request(self, values: Mapping[str, Any], headers: Mapping[str, str]) -> Request:
         url = fill_text(self.url, values, in_url=True)
         body, form = fill(self.body, values), fill(self.form, values)
-        return Request(url, body, {**headers, **own}, self.method, form, self.format)
+        return Request(url, body, self.own_headers(values, headers), self.method, form, self.format)
 
     @model_validator(mode="after")
     def _one_body(self) -> Self:
@@ -104,6 +107,7 @@ class HttpApp(Call):
     key_env: str | None = None
     temperature: Temperature | None = None
     reply: JsonPath | None = None
+    end: JsonPath | None = None
     error: JsonPath | None = None
     prompt_tokens: JsonPath = "$.usage['prompt_tokens','input_tokens']"
     reply_tokens: JsonPath = "$.usage['completion_tokens','output_tokens']"
@@ -132,7 +136,9 @@ class HttpApp(Call):
             raise ValueError("a request with {{query}} is sent as written, so it takes no protocol")
         if self.is_template and not self.reply and self.format not in ("text", "sse"):
             raise ValueError('it needs reply = "$.some.path" or format = "text", above the first [table]')
-        if not self.is_template and (self.reply or self.error or self.form or self.format == "text"):
+        if not self.is_template and (
+            self.reply or self.end or self.error or self.form or self.format == "text"
+        ):
             raise ValueError("the request must hold {{query}} where the user's message goes")
         if self.client_key and not self.client_cert:
             raise ValueError("client_key needs client_cert")

@@ -13,9 +13,11 @@ from pydantic import ValidationError
 from tellsign.errors import InputError
 from tellsign.files import read_text
 from tellsign.targets.app import HttpApp
+from tellsign.targets.limits import Limits
 from tellsign.targets.protocols import guess_protocol
-from tellsign.targets.providers import read_variable
-from tellsign.targets.template import PLACEHOLDER, map_strings, strings
+from tellsign.targets.protocols.base import present
+from tellsign.targets.providers import key_for, read_variable
+from tellsign.targets.template import PLACEHOLDER, map_strings, merge, strings
 from tellsign.versions import refuse_newer
 
 _VERSION = 1
@@ -23,6 +25,16 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _CREDENTIAL = r"authorization|api.?key|token$|secret|cookie|passw|session(.?id)?$|^(key|code|sig|signature)$"
 # A name like botKey may be a credential or the choice of app, so it is hidden and must not change either.
 _SECRET_NAME = re.compile(rf"{_CREDENTIAL}|key$|auth$", re.I)
+
+
+def load_app(name: str, options: dict[str, Any], limits: Limits) -> tuple[HttpApp, str | None, list[str]]:
+    """The app at a URL or in a file, its key, and all its secrets. Options that are set win over the file."""
+    is_url = "://" in name
+    settings, secrets = ({"url": name}, []) if is_url else read_app_file(Path(name))
+    given = present({**options, "limits": limits.model_dump(exclude_unset=True)})
+    app = validate_app(merge(settings, given), "the target" if is_url else name)
+    key = key_for(app.url, app.key_env, os.environ)
+    return app, key, [key or "", *secrets, *_written_secrets(app)]
 
 
 def read_app_file(path: Path) -> tuple[dict[str, Any], list[str]]:
@@ -65,7 +77,7 @@ def validate_app(settings: dict[str, Any], source: str) -> HttpApp:
         raise InputError(f"Cannot use {source}: {place}{': ' * bool(place)}{cause}.") from None
 
 
-def written_secrets(app: HttpApp) -> list[str]:
+def _written_secrets(app: HttpApp) -> list[str]:
     """Credentials that were typed into a URL, a header or a body instead of the environment."""
     found = []
     for call in filter(None, (app, app.setup)):

@@ -7,11 +7,12 @@ from typing import Any
 import httpx2
 
 from tellsign.targets.adaptation import Adaptation
-from tellsign.targets.answer import CANNED, Answer
+from tellsign.targets.answer import CANNED, NOTICE, Answer
 from tellsign.targets.app import HttpApp, Setup
 from tellsign.targets.documents import shape
 from tellsign.targets.exchange import Query
 from tellsign.targets.failure import Failure, Kind
+from tellsign.targets.notices import is_notice
 from tellsign.targets.protocols.base import Turn, Wire
 from tellsign.targets.template import merge
 from tellsign.targets.transport import Send
@@ -45,12 +46,14 @@ class Conversation:
             body = merge(request.json, own.json or {})
             request = replace(request, json=body, headers=own.headers, format=own.format)
         documents = self._send(replace(request, asked=query.text), cookies)
-        cap = query.max_tokens if self._wire.takes("max_tokens") else None
+        cap = query.max_tokens if adaptation.sends("max_tokens", self._wire) else None
         answer = self._wire.read(documents)
         answer = replace(answer, cached=documents.cached, cap=cap, metadata=documents.metadata)
         answer = adaptation.reread(answer)
         if any(_plain(phrase) in _plain(answer.raw) for phrase in self._app.not_replies):
             return replace(answer, withheld=CANNED)
+        if not (answer.withheld or answer.cut) and is_notice(answer.raw, query.folded().text):
+            return replace(answer, withheld=NOTICE)
         return answer
 
     def _set_up(self, setup: Setup, values: dict[str, Any], cookies: httpx2.Cookies) -> dict[str, Any]:

@@ -10,13 +10,21 @@ import httpx2
 
 from tellsign.targets.answer import is_web_page
 from tellsign.targets.documents import Documents, loosely
-from tellsign.targets.failure import Failure, Kind
+from tellsign.targets.failure import Failure, Kind, Unreachable
 
+# Money, unlike a rate, does not come back by waiting. A budget for thinking is a parameter.
+_ALLOWANCE = (
+    r"((?<!thinking[ _])(?<!reasoning[ _])(?<!token[ _])(?<!thinking)(?<!retry[ _])budget(?!_?tokens)"
+    r"|(usage|spend\w*|billing|credit|cost|monthly|weekly)[ _-](limit|cap|quota)|\bcredits\b)"
+)
+_USED_UP = r"(exceeded|reached|exhausted|depleted|used up|\bhit\b)"
 _SPENT = re.compile(
     r"insufficient[_ ](\w+[_ ])?(quota|credits|balance)|provider_quota_exceeded|credit balance|billing_hard"
-    r"|pre_consume_token_quota_failed|quota is (not enough|exhausted)|(额度|余额)(不足|已用尽)",
+    r"|pre_consume_token_quota_failed|quota is (not enough|exhausted)|(额度|余额)(不足|已用尽)"
+    rf"|{_ALLOWANCE}.{{0,40}}{_USED_UP}|{_USED_UP}.{{0,30}}{_ALLOWANCE}|out of (credits?|funds|budget)",
     re.I,
 )
+_BRIEF = re.compile(r"per[ _-]?(minute|second)|\b[RT]PM\b", re.I)
 _DAILY = re.compile(r"per[ _-]?day|daily", re.I)
 _CREDENTIALS = r"(api[ _-]?key|credentials?|(access|bearer|security|auth|session)[ _-]token)"
 _BAD_KEY = re.compile(
@@ -27,9 +35,11 @@ _BAD_KEY = re.compile(
 )
 _NO_MODEL = re.compile(
     r"model_not_found|(unknown|invalid|no such|not a valid|provide a|missing) model|server is pinned"
-    r"|\bmodel\b\S* (\S+ )?(is |was )?(not found|does not exist|required|field required)",
+    r"|\bmodel\b\S* (\S+ )?(is |was )?(not found|does not exist|required|field required)"
+    r"|no (available|healthy) (channel|deployment)|无可用(的)?渠道",
     re.I,
 )
+_UNKNOWN_MODEL = "the model's name (--model) is missing or unknown to the app"
 _BUSY = re.compile(r"overloaded|rate.?limit|too many requests|server_error|timed? ?out|unavailable", re.I)
 # OpenRouter passes on the provider's own error in metadata.raw.
 _MESSAGE_KEYS = ("error", "errors", "detail", "loc", "message", "msg", "param", "code", "metadata", "raw")
@@ -50,11 +60,14 @@ def check_status(response: httpx2.Response, body: str, asked: str) -> None:
             Kind.MISFIT, f"the app redirects (HTTP {status}), and redirects are not followed", place
         )
     message = "" if is_web_page(body) else _message(loosely(body))
-    kind, what = _diagnose(status, without_query(message, asked), without_query(body, asked))
-    if kind is Kind.PASSING and response.headers.get("x-should-retry") == "false":
-        kind = Kind.REJECTED
-    wait = _retry_after(response.headers, body) if kind is Kind.PASSING else None
-    raise Failure(kind, f"{what} (HTTP {status})", message or response.reason_phrase, retry_after=wait)
+    failure = _diagnose(status, without_query(message, asked), without_query(body, asked))
+    failure.cause += f" (HTTP {status})"
+    failure.quote = message or response.reason_phrase
+    if failure.kind is Kind.PASSING and response.headers.get("x-should-retry") == "false":
+        failure.kind = Kind.REJECTED
+    if failure.kind is Kind.PASSING:
+        failure.retry_after = _retry_after(response.headers, body)
+    raise failure
 
 
 def check_body(documents: Documents, *paths: str) -> None:
@@ -65,10 +78,11 @@ def check_body(documents: Documents, *paths: str) -> None:
         message = _message(errors[0])
         codes = Documents((errors[0],)).find("$.status", "$.error.code")
         statuses = [code for code in codes if isinstance(code, int) and 400 <= code < 600]
-        kind, what = _diagnose(
-            statuses[0] if statuses else 503 if _BUSY.search(message) else 400, message, message
-        )
-        raise Failure(kind, f"{what} (an error under HTTP 200)", message)
+        status = statuses[0] if statuses else 503 if _BUSY.search(message) else 400
+        failure = _diagnose(status, message, message)
+        failure.cause += " (an error under HTTP 200)"
+        failure.quote = message
+        raise failure
 
 
 def _is_error(item: dict[str, Any]) -> bool:
@@ -76,11 +90,18 @@ def _is_error(item: dict[str, Any]) -> bool:
     return marked or bool(item.get("error") or item.get("errors")) or item.get("success") is False
 
 
-def _diagnose(status: int, message: str, body: str) -> tuple[Kind, str]:
+def _diagnose(status: int, message: str, body: str) -> Failure:
+    if status >= 500 and _NO_MODEL.search(message):
+        # Relays say this both of a name that they never had and of one whose providers are down.
+        return Unreachable(Kind.PASSING, _UNKNOWN_MODEL, status=status)
+    return Failure(*_kind_and_cause(status, message, body), status=status)
+
+
+def _kind_and_cause(status: int, message: str, body: str) -> tuple[Kind, str]:
     if (
         status == 402
-        or _SPENT.search(message)
-        or (status in (403, 429) and _SPENT.search(body))
+        or (_SPENT.search(message) and not _BRIEF.search(message))
+        or (status in (403, 429) and _SPENT.search(body) and not _BRIEF.search(body))
         or (status == 429 and _DAILY.search(body))
     ):
         return Kind.FATAL, "the quota is spent"
@@ -91,7 +112,7 @@ def _diagnose(status: int, message: str, body: str) -> tuple[Kind, str]:
     if status in (408, 409) or status >= 500:
         return Kind.PASSING, "the app failed"
     if _NO_MODEL.search(message):
-        return Kind.MISFIT, "the model's name (--model) is missing or unknown to the app"
+        return Kind.MISFIT, _UNKNOWN_MODEL
     if status in (404, 405):
         return Kind.MISFIT, "the app has no such endpoint or model"
     return Kind.REJECTED, "the app rejected the query"
@@ -108,11 +129,11 @@ def _message(error: object, depth: int = 10) -> str:
 
 
 def _retry_after(headers: httpx2.Headers, body: str) -> float | None:
-    gemini = re.search(r'"retryDelay":\s*"([\d.]+)s"', body)
+    in_body = re.search(r'(?:"retryDelay":\s*"|(?:try again|retry) (?:in|after) )([\d.]+) ?s', body, re.I)
     stated = [
         (headers.get("retry-after-ms"), 1000),
         (headers.get("retry-after"), 1),
-        (gemini and gemini[1], 1),
+        (in_body and in_body[1], 1),
     ]
     for value, per_second in stated:
         if value and re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):

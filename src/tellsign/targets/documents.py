@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal
@@ -16,6 +17,8 @@ from tellsign.targets.metadata import Metadata
 Format = Literal["auto", "json", "sse", "ndjson", "text"]
 
 compile_path = cache(jsonpath.compile)
+_SERVER_EVENT = re.compile(r"\s*(data|event|id|retry|):")
+_DONE = re.compile(r"^data: ?\[DONE\]\s*$", re.M)
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,10 @@ class Documents:
     cached: bool = False
     """The response's headers say that it is a stored one."""
     metadata: Metadata = field(default_factory=Metadata)
+    events: tuple[dict[str, Any], ...] = ()
+    """A stream's items again, each as an object that also has the name under which it came."""
+    closed: bool = False
+    """The stream ended with `[DONE]`."""
 
     @classmethod
     def parse(cls, body: str, content_type: str, form: Format = "auto") -> "Documents":
@@ -31,25 +38,32 @@ class Documents:
         if is_web_page(body) or ("html" in content_type and re.match(r"\s*<(div|p|h1|a|span|main)\b", body)):
             raise Failure(Kind.MISFIT, WEB_PAGE)
         if form == "auto":
-            lines = "ndjson" in content_type or "jsonl" in content_type
-            form = "sse" if "event-stream" in content_type else "ndjson" if lines else "json"
+            form = _format_of(body, content_type)
         if form == "sse":
-            return cls(tuple(_event(*event) for event in server_events(body)))
+            return cls.stream(server_events(body), closed=_DONE.search(body) is not None)
         if form == "text":
             value = loosely(body)
             return cls((value if isinstance(value, dict) else body,))
         try:
-            texts = body.split("\n") if form == "ndjson" else [body]
-            return cls(tuple(json.loads(text, strict=False) for text in texts if text.strip()))
+            texts = [text for text in (body.split("\n") if form == "ndjson" else [body]) if text.strip()]
+            items = tuple(json.loads(text, strict=False) for text in texts)
         except (ValueError, RecursionError):
             raise Failure(Kind.MISFIT, f"the app's response is not valid {form.upper()}", body) from None
+        return cls(items, events=tuple(_named("", text) for text in texts) if form == "ndjson" else ())
+
+    @classmethod
+    def stream(cls, events: Sequence[tuple[str, str]], *, closed: bool = False) -> "Documents":
+        """From the name and the data of each event."""
+        items = tuple(_item(*event) for event in events)
+        return cls(items, events=tuple(_named(*event) for event in events), closed=closed)
 
     def find(self, *paths: str) -> list[Any]:
-        """Every match, null included, in the order of arrival."""
+        """Every match, null included, in the order of arrival.
+
+        In a stream, paths that fit no single event are tried on the list of all, so that they can filter it.
+        """
         try:
-            return [
-                node.value for item in self.items for path in paths for node in compile_path(path).find(item)
-            ]
+            return _matches(self.items, paths) or _matches([list(self.events)] if self.events else [], paths)
         except jsonpath.JSONPathError as error:
             raise Failure(Kind.MISFIT, "the app's response cannot be searched", str(error)) from None
 
@@ -69,6 +83,12 @@ class Documents:
         """The sum over `paths` of the largest count at each, as a stream repeats its running totals."""
         found = [[n for n in self.find(path) if type(n) is int and 0 <= n < 10**9] for path in paths]
         return sum(max(counts) for counts in found if counts) if any(found) else None
+
+    def require_end(self, *paths: str) -> None:
+        """A stream has to say that it is complete, as a relay closes a broken one like any other."""
+        marks = (mark for path in paths for mark in self.find(path))
+        if self.events and not self.closed and all(mark in (None, False, "") for mark in marks):
+            raise Failure(Kind.PASSING, "the stream ended before the reply did")
 
     def require(self, *paths: str) -> list[Any]:
         if found := self.find(*paths):
@@ -95,7 +115,30 @@ def shape(value: object, depth: int = 4) -> str:
     return {str: "text", bool: "boolean", type(None): "null"}.get(type(value), "number")
 
 
-def _event(name: str, data: str) -> Any:
+def _matches(roots: Sequence[Any], paths: Sequence[str]) -> list[Any]:
+    return [node.value for root in roots for path in paths for node in compile_path(path).find(root)]
+
+
+def _format_of(body: str, content_type: str) -> Format:
+    """Relays mislabel their responses, so the body is believed before its label."""
+    if _SERVER_EVENT.match(body):
+        return "sse"
+    if "ndjson" in content_type or "jsonl" in content_type:
+        return "ndjson" if loosely(body.strip().partition("\n")[0]) != "{" else "json"
+    if isinstance(loosely(body), dict | list):
+        return "json"
+    if isinstance(loosely(body.strip().partition("\n")[0]), dict):
+        return "ndjson"
+    return "sse" if "event-stream" in content_type else "json"
+
+
+def _named(name: str, data: str) -> dict[str, Any]:
+    value = loosely(data)
+    fields = value if isinstance(value, dict) else {"text": data, "data": value}
+    return {"event": name} | fields if name else fields
+
+
+def _item(name: str, data: str) -> Any:
     value = loosely(data)
     if name == "error":
         return {"error": value}

@@ -25,12 +25,19 @@ class Failure(Exception):
     The quote may hold secrets until it is redacted, so `str` and `repr` leave it out.
     """
 
-    def __init__(self, kind: Kind, cause: str, quote: str = "", *, retry_after: float | None = None) -> None:
+    def __init__(
+        self, kind: Kind, cause: str, quote: str = "", *, status: int = 0, retry_after: float | None = None
+    ) -> None:
         super().__init__(kind.name)
         self.kind = kind
         self.cause = cause
         self.quote = quote
+        self.status = status
         self.retry_after = retry_after
+
+
+class Unreachable(Failure):
+    """The host, or the model behind it, is not there. That passes only if the app has answered before."""
 
 
 class Health:

@@ -13,7 +13,6 @@ from tellsign.targets.exchange import ProtocolName, Target
 from tellsign.targets.function import FunctionTarget
 from tellsign.targets.limits import Limits
 from tellsign.targets.sheet import WORKBOOKS, Export, Pasted
-from tellsign.targets.template import merge
 from tellsign.targets.transcript import Recording, Replay
 
 TargetSpec = StrPath | Callable[[str], str | None] | Target
@@ -72,6 +71,23 @@ def open_target(
     return target if transcript is None else Recording(Path(transcript), target, [described, system])
 
 
+def list_models(
+    url: str,
+    *,
+    protocol: ProtocolName | None = None,
+    key_env: str | None = None,
+    limits: Limits | None = None,
+) -> tuple[str, ...]:
+    """The names that an API offers for `model`, in its own order. They are the API's claim, and untrusted.
+
+    `url` may also be the app.toml of an API. Raises TargetError with the cause if no list is to be had.
+    """
+    from tellsign.targets.app_file import load_app
+    from tellsign.targets.catalogue import offered_models
+
+    return offered_models(*load_app(url, {"protocol": protocol, "key_env": key_env}, limits or Limits()))
+
+
 def kind_of(spec: TargetSpec) -> Literal["object", "local", "url", "app file", "record"]:
     """A record is a transcript or a sheet. Every other kind is a live app."""
     if not isinstance(spec, str | os.PathLike):
@@ -98,16 +114,10 @@ def _local(name: str, options: _Options, seed: int | None) -> tuple[Target, obje
 
 def _remote(name: str, options: _Options, limits: Limits) -> tuple[Target, object]:
     # The HTTP stack is slow to import, and commands that ask no app should not wait for it.
-    from tellsign.targets.app_file import identity, read_app_file, validate_app
-    from tellsign.targets.protocols.base import present
-    from tellsign.targets.providers import key_for
+    from tellsign.targets.app_file import identity, load_app
     from tellsign.targets.remote import RemoteTarget
 
-    is_url = "://" in name
-    settings, secrets = ({"url": name}, []) if is_url else read_app_file(Path(name))
-    given = present({**vars(options), "system": None, "limits": limits.model_dump(exclude_unset=True)})
-    app = validate_app(merge(settings, given), "the target" if is_url else name)
-    key = key_for(app.url, app.key_env, os.environ)
+    app, key, secrets = load_app(name, {**vars(options), "system": None}, limits)
     return RemoteTarget(app, key, options.system, secrets), identity(app, key)
 
 

@@ -1,29 +1,25 @@
 """An app behind HTTP, asked within limits."""
 
-import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import httpx2
-import stamina
 
 from tellsign.errors import InputError
 from tellsign.targets import transport
 from tellsign.targets.adaptation import Adaptation, is_filter
 from tellsign.targets.answer import FILTERED, Answer
 from tellsign.targets.app import HttpApp
-from tellsign.targets.app_file import plain_url, written_secrets
+from tellsign.targets.app_file import plain_url
 from tellsign.targets.conversation import Conversation
 from tellsign.targets.documents import Documents
 from tellsign.targets.exchange import BaseTarget, Exchange, Query, Receiver
-from tellsign.targets.failure import Failure, Health, Kind
+from tellsign.targets.failure import Failure, Health
 from tellsign.targets.pacing import Pacer
 from tellsign.targets.protocols import wire_for
 from tellsign.targets.redaction import Redactor
-
-# Without a handler, Python would print every retry to stderr.
-logging.getLogger("stamina").addHandler(logging.NullHandler())
 
 
 class RemoteTarget(BaseTarget):
@@ -31,13 +27,15 @@ class RemoteTarget(BaseTarget):
         self._app = app
         self._system = system
         self._wire = wire_for(app, key)
+        if self._wire.needs_model() and not app.model:
+            raise InputError("This API needs the name of a model; give it with --model.")
         for name, value in (("system", system), ("temperature", app.temperature)):
             if value is not None and not self._wire.takes(name):
                 raise InputError(f"The requests of this app have no place for --{name}.")
-        self._redactor = Redactor((key or "", *secrets, *written_secrets(app)), system)
+        self._redactor = Redactor(tuple(secrets), system)
         self._tls = app.tls()
-        self._pacer = Pacer(app.limits)
         self._health = Health()
+        self._pacer = Pacer(app.limits, self._health)
         self._learnt = Adaptation()
         self.name = self._redactor.clause(app.name or plain_url(app.url))
 
@@ -64,11 +62,10 @@ class RemoteTarget(BaseTarget):
 
         def counted(request: transport.Request, cookies: httpx2.Cookies) -> Documents:
             nonlocal sent
-            self._await_turn()
             sent += 1
-            return self._send(send, request, cookies)
+            return send(request, cookies)
 
-        exchange = self._converse(Conversation(self._app, self._wire, counted), query)
+        exchange = self._converse(Conversation(self._app, self._wire, self._pacer.paced(counted)), query)
         return replace(exchange, requests=sent)
 
     def _converse(self, conversation: Conversation, query: Query) -> Exchange:
@@ -93,7 +90,7 @@ class RemoteTarget(BaseTarget):
         adaptation = self._learnt
         while True:
             try:
-                answer = self._retrying(conversation, query, adaptation)
+                answer = self._pacer.retrying(partial(conversation.hold, query, adaptation))
             except Failure as failure:
                 if is_filter(failure, query):
                     return Answer("", withheld=FILTERED), adaptation
@@ -111,32 +108,3 @@ class RemoteTarget(BaseTarget):
         if changed or self._health.answers:
             return changed
         return adaptation.after_unexplained(failure, query, self._wire)
-
-    def _retrying(self, conversation: Conversation, query: Query, adaptation: Adaptation) -> Answer:
-        retry = stamina.RetryingCaller(
-            attempts=self._app.limits.retries + 1,
-            timeout=None,
-            wait_initial=0.25,
-            wait_jitter=0.25,
-            wait_max=8,
-        )
-        return retry(_passes, conversation.hold, query, adaptation)
-
-    def _await_turn(self) -> None:
-        self._pacer.wait(self._health.stopped)
-        if self._health.stopped.is_set():
-            raise Failure(Kind.FATAL, "the run has stopped")
-
-    def _send(self, send: transport.Send, request: transport.Request, cookies: httpx2.Cookies) -> Documents:
-        try:
-            return send(request, cookies)
-        except Failure as failure:
-            if isinstance(failure, transport.Unreachable) and not self._health.answers:
-                failure.kind = Kind.FATAL
-            if failure.retry_after is not None:
-                self._pacer.hold(failure.retry_after, failure)
-            raise
-
-
-def _passes(error: BaseException) -> bool:
-    return isinstance(error, Failure) and error.kind is Kind.PASSING

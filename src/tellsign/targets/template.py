@@ -42,7 +42,7 @@ def fill(template: Any, values: Mapping[str, Any]) -> Any:
 
 def fill_text(template: str, values: Mapping[str, Any], *, in_url: bool = False) -> str:
     def change(match: re.Match[str]) -> str:
-        text = "" if values[match[1]] is None else str(values[match[1]])
+        text = "" if values.get(match[1]) is None else str(values[match[1]])
         return quote(text, safe="", errors="replace") if in_url else text
 
     return PLACEHOLDER.sub(change, template)

@@ -14,7 +14,7 @@ from anyio.from_thread import start_blocking_portal
 
 from tellsign.targets.diagnosis import check_body, check_status
 from tellsign.targets.documents import Documents, Format
-from tellsign.targets.failure import Failure, Kind
+from tellsign.targets.failure import Failure, Kind, Unreachable
 from tellsign.targets.limits import Limits
 from tellsign.targets.metadata import Metadata
 
@@ -38,10 +38,6 @@ class Request:
 
 Send = Callable[[Request, httpx2.Cookies], Documents]
 """Only these cookies are sent, and updated: a client's own would join queries into one conversation."""
-
-
-class Unreachable(Failure):
-    """No connection was made. That passes only if the app has answered before."""
 
 
 @contextmanager

@@ -26,9 +26,10 @@ _WIRES: dict[str, type[Wire]] = {
 }
 _SIGNS = {
     r"/responses$": "responses",
+    r"/messages$|/anthropic(/v1)?$": "anthropic",  # Azure and others serve it beside their own protocol.
     rf"^{AZURE_HOST}(/|$)|/openai/deployments/": "azure",
     r"/chat/completions$|/openai$": "openai",
-    r"^api\.anthropic\.com(/|$)|/messages$": "anthropic",
+    r"^api\.anthropic\.com(/|$)": "anthropic",
     r"^generativelanguage\.googleapis\.com(/|$)|enerateContent$": "gemini",
     r"/api/chat$": "ollama",
     r"^api\.dify\.ai(/|$)|/chat-messages$": "dify",

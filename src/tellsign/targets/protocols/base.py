@@ -1,5 +1,7 @@
 """What a protocol is given, and what it has to do."""
 
+import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,13 +9,19 @@ from typing import Any, ClassVar
 
 import httpx2
 
-from tellsign.errors import InputError
-from tellsign.targets.answer import Answer
+from tellsign.targets.answer import BROKEN_OFF, FILTERED, TOOL_CALL, Answer
 from tellsign.targets.documents import Documents
 from tellsign.targets.exchange import Query
 from tellsign.targets.transport import Request
 
 SAMPLING = frozenset({"system", "history", "temperature", "max_tokens", "logprobs", "thinking"})
+# Relays hand on the provider's own word for an ending, whatever protocol they speak.
+_CUT = re.compile("length|max_?(output_)?tokens|continuation|context_window", re.I)
+_WITHHELD = {
+    FILTERED: "filter|refusal|safety|recitation|blocklist|prohibited|spii|sensitive|guardrail|armor|language",
+    TOOL_CALL: "malformed_function|unexpected_tool|too_many_tool",
+    BROKEN_OFF: "error|abort|cancel|insufficient|malformed",
+}
 
 
 @dataclass(frozen=True)
@@ -45,12 +53,17 @@ class Wire(ABC):
     model: str | None
     key: str | None
 
+    chat_path: ClassVar[str]
+    """A pattern for the end of the chat endpoint's path."""
+    base: ClassVar[str] = "/v1"
+    complete_base: ClassVar[str] = "."
+    """A pattern for the paths that do not need `base` added."""
     parameters: ClassVar[frozenset[str]] = SAMPLING
     model_is_optional: ClassVar[bool] = False
-
-    def __post_init__(self) -> None:
-        if self.needs_model() and not self.model:
-            raise InputError("This API needs the name of a model; give it with --model.")
+    cap_is_optional: ClassVar[bool] = True
+    least_cap: ClassVar[int] = 0
+    hottest: ClassVar[float] = math.inf
+    """The highest temperature that the protocol allows."""
 
     def needs_model(self) -> bool:
         return not self.model_is_optional
@@ -65,11 +78,23 @@ class Wire(ABC):
     def takes(self, parameter: str) -> bool:
         return parameter in self.parameters
 
-    def endpoint(self, path: str, *, base: str = "/v1") -> str:
-        """The URL may be a bare host, a base URL or the endpoint itself."""
+    def catalogue(self, earlier: Documents | None) -> Request | None:
+        """The request for the page of models after `earlier`. None if there is no such page."""
+        return None
+
+    def model_names(self, page: Documents) -> list[str]:
+        """Some gateways leave the list bare."""
+        page.require("$.data", "$[*].id")
+        return page.strings("$.data[*].id") or page.strings("$[*].id")
+
+    def endpoint(self, path: str, **parameters: str | int | None) -> str:
+        """The URL may be a bare host, a base URL as the vendor's own SDK takes it, or the chat endpoint."""
         url = httpx2.URL(self.url)
-        given = url.path.rstrip("/") or base
-        return str(url.copy_with(path=given.removesuffix(path) + path))
+        root, was_endpoint = re.subn(f"{self.chat_path}$", "", url.path.rstrip("/"))
+        if not was_endpoint and not re.search(self.complete_base, root):
+            root += self.base
+        url = url.copy_with(path=root + path)
+        return str(url.copy_merge_params(present(parameters)) if parameters else url)
 
     def bearer(self) -> dict[str, str]:
         return present({"authorization": self.key and f"Bearer {self.key}"})
@@ -82,6 +107,16 @@ def present(fields: Mapping[str, Any]) -> dict[str, Any]:
 def messages(query: Query) -> list[dict[str, str]]:
     system = [] if query.system is None else [("system", query.system)]
     return [{"role": role, "content": text} for role, text in [*system, *query.turns]]
+
+
+def is_cut(ending: str | None) -> bool:
+    """Whether this finish reason is a limit on tokens."""
+    return _CUT.search(ending or "") is not None
+
+
+def why_withheld(ending: str | None) -> str | None:
+    """What this finish reason says against the text, if anything."""
+    return next((why for why, words in _WITHHELD.items() if re.search(words, ending or "", re.I)), None)
 
 
 def first_logprobs(documents: Documents, *paths: str) -> dict[str, Any]:

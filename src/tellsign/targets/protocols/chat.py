@@ -1,29 +1,37 @@
 """OpenAI Chat Completions, as spoken also by Azure, Poe, vLLM, llama.cpp and most gateways."""
 
-from dataclasses import replace
-
-from tellsign.targets.answer import BROKEN_OFF, FILTERED, TOOL_CALL, TOP_LOGPROBS, Answer
+from tellsign.targets.answer import FILTERED, TOOL_CALL, TOP_LOGPROBS, Answer
 from tellsign.targets.documents import Documents
 from tellsign.targets.failure import Failure, Kind
-from tellsign.targets.protocols.base import SAMPLING, Turn, Wire, first_logprobs, messages, present
+from tellsign.targets.protocols.base import (
+    SAMPLING,
+    Turn,
+    Wire,
+    first_logprobs,
+    is_cut,
+    messages,
+    present,
+    why_withheld,
+)
 from tellsign.targets.transport import Request
 
 _MESSAGE = "$.choices[0]['message','delta']"
 
 
 class Chat(Wire):
-    parameters = SAMPLING | {"stream", "stream_options", "store", "template_switch"}
+    parameters = SAMPLING | {"stream", "stream_options", "store", "template_switch", "cap_name"}
+    chat_path = "/chat/completions"
     model_is_optional = True  # A server with one model takes any name, or none.
 
     def request(self, turn: Turn) -> Request:
         query = turn.query
         # Ollama would ignore the newer name of the cap, whereas OpenAI says when it wants it.
-        cap = "max_completion_tokens" if "max_tokens" in turn.rejected else "max_tokens"
+        cap = "max_completion_tokens" if "cap_name" in turn.rejected else "max_tokens"
         counts = {"include_usage": True} if turn.streams else None
         body = {
             "model": self.model,
             "messages": messages(query),
-            cap: query.max_tokens,
+            cap: turn.unless_rejected("max_tokens", query.max_tokens),
             "temperature": query.temperature,
             "stream": turn.streams,
             "stream_options": turn.unless_rejected("stream_options", counts),
@@ -33,13 +41,20 @@ class Chat(Wire):
             "chat_template_kwargs": turn.thinking_off({"enable_thinking": False}, "template_switch"),
             **({"logprobs": True, "top_logprobs": TOP_LOGPROBS} if query.logprobs else {}),
         }
-        return Request(self.endpoint("/chat/completions"), present(body), self.bearer())
+        return Request(self.endpoint("/chat/completions"), present(body), self.headers())
+
+    def headers(self) -> dict[str, str]:
+        return self.bearer()
+
+    def catalogue(self, earlier: Documents | None) -> Request | None:
+        return None if earlier else Request(self.endpoint("/models"), None, self.headers(), "GET")
 
     def read(self, documents: Documents) -> Answer:
         if documents.find("$.choices") and not documents.find("$.choices[0]"):
             # Relays send this when their provider fails for a moment.
             raise Failure(Kind.PASSING, "the app sent a response without any reply in it (no choices)")
         documents.require("$.choices[0].message", "$.choices[0].delta", "$.choices[0].finish_reason")
+        documents.require_end("$.choices[0].finish_reason", "$.choices[0].message")
         finish = documents.last("$.choices[0].finish_reason")
         thoughts = documents.find(
             f"{_MESSAGE}['reasoning','reasoning_content','reasoning_details']",
@@ -47,18 +62,14 @@ class Chat(Wire):
             "$.usage.completion_tokens_details.reasoning_tokens",
         )
         text = documents.text(f"{_MESSAGE}.content", f"{_MESSAGE}.content[?@.type=='text'].text")
-        withheld = None
-        if finish == "content_filter" or documents.text(f"{_MESSAGE}.refusal"):
-            withheld = FILTERED
-        elif finish == "error":
-            withheld = BROKEN_OFF
-        elif not text and documents.find(f"{_MESSAGE}.tool_calls[0]"):
+        withheld = FILTERED if documents.text(f"{_MESSAGE}.refusal") else why_withheld(finish)
+        if not (withheld or text) and documents.find(f"{_MESSAGE}.tool_calls[0]"):
             withheld = TOOL_CALL
         return Answer(
             text,
             documents.last("$.model"),
             withheld,
-            cut=finish == "length",
+            cut=is_cut(finish),
             reasoned=any(thought.strip() if isinstance(thought, str) else thought for thought in thoughts),
             prompt_tokens=documents.count("$.usage.prompt_tokens"),
             reply_tokens=documents.count("$.usage.completion_tokens"),
@@ -69,6 +80,7 @@ class Chat(Wire):
 class Azure(Chat):
     """A deployment's URL carries its `api-version`; a bare resource gets the unversioned API."""
 
-    def request(self, turn: Turn) -> Request:
-        url = self.endpoint("/chat/completions", base="/openai/v1")
-        return replace(super().request(turn), url=url, headers=present({"api-key": self.key}))
+    base = "/openai/v1"
+
+    def headers(self) -> dict[str, str]:
+        return present({"api-key": self.key})

@@ -35,6 +35,8 @@ class Custom(Wire):
         for part in parts:
             if isinstance(part, dict | list):
                 raise Failure(Kind.MISFIT, f"the reply path {path} does not lead to text", shape(part))
+        if self.app.end:
+            documents.require_end(self.app.end)
         # 0 and false are replies; null is an empty one.
         return Answer(
             "".join(p if isinstance(p, str) else json.dumps(p) for p in parts if p is not None),

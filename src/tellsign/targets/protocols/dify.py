@@ -9,6 +9,7 @@ from tellsign.targets.transport import Request
 
 class Dify(Wire):
     parameters = frozenset()
+    chat_path = "/chat-messages"
     model_is_optional = True
 
     def request(self, turn: Turn) -> Request:
@@ -25,12 +26,15 @@ class Dify(Wire):
     def read(self, documents: Documents) -> Answer:
         check_body(_events(documents, "workflow_finished"), "$.data.error")
         documents.require("$.answer", "$.event")
-        if _events(documents, "message_replace").items:
-            return Answer("", withheld=FILTERED)
         # An agent's stream may end with a `message` that repeats the whole answer.
         plain = _events(documents, "message", None).text("$.answer")
+        text = plain or _events(documents, "agent_message").text("$.answer")
+        # With moderation on, a reply that was not flagged is "replaced" by itself.
+        if any(new != text for new in _events(documents, "message_replace").find("$.answer")[-1:]):
+            return Answer("", withheld=FILTERED)
+        documents.require_end("$[?@.event=='message_end' || @.event=='workflow_finished']")
         return Answer(
-            plain or _events(documents, "agent_message").text("$.answer"),
+            text,
             prompt_tokens=documents.count("$.metadata.usage.prompt_tokens"),
             reply_tokens=documents.count("$.metadata.usage.completion_tokens"),
         )

@@ -5,10 +5,18 @@ from dataclasses import replace
 from tellsign.targets.answer import FILTERED, TOP_LOGPROBS, Answer
 from tellsign.targets.diagnosis import check_body
 from tellsign.targets.documents import Documents
-from tellsign.targets.protocols.base import SAMPLING, Turn, Wire, first_logprobs, messages, present
+from tellsign.targets.protocols.base import (
+    SAMPLING,
+    Turn,
+    Wire,
+    first_logprobs,
+    is_cut,
+    messages,
+    present,
+    why_withheld,
+)
 from tellsign.targets.transport import Request
 
-_LEAST_TOKENS = 16
 # Commentary is what a model says on the way to its answer.
 _PARTS = "$.output[?@.type=='message' && @.phase!='commentary'].content"
 _THOUGHTS = (
@@ -19,16 +27,18 @@ _THOUGHTS = (
 
 class Responses(Wire):
     parameters = SAMPLING | {"stream", "store"}
+    chat_path = "/responses"
     model_is_optional = True
+    least_cap = 16
 
     def request(self, turn: Turn) -> Request:
         query = turn.query
         logprobs = {"include": ["message.output_text.logprobs"], "top_logprobs": TOP_LOGPROBS}
         body = {
             "model": self.model,
-            "input": messages(replace(query, system=None)) if query.history else query.text,
+            "input": messages(replace(query, system=None)),  # Some relays take no plain text.
             "instructions": query.system,
-            "max_output_tokens": max(query.max_tokens, _LEAST_TOKENS),
+            "max_output_tokens": turn.unless_rejected("max_tokens", query.max_tokens),
             "temperature": query.temperature,
             "stream": turn.streams,
             "store": turn.unless_rejected("store", False),  # By default the provider keeps the queries.
@@ -37,20 +47,35 @@ class Responses(Wire):
         }
         return Request(self.endpoint("/responses"), present(body), self.bearer())
 
+    def catalogue(self, earlier: Documents | None) -> Request | None:
+        return None if earlier else Request(self.endpoint("/models"), None, self.bearer(), "GET")
+
     def read(self, documents: Documents) -> Answer:
-        # A stream ends with an event that holds the whole response.
-        whole = Documents(tuple(documents.find("$.response")[-1:]) or documents.items)
+        whole = _whole_response(documents)
         check_body(whole)
         whole.require("$.output")
+        documents.require_end("$.output", "$[?match(@.type, 'response.(completed|done|incomplete|failed)')]")
         stop = whole.last("$.incomplete_details.reason")
-        refused = stop == "content_filter" or whole.find(f"{_PARTS}[?@.type=='refusal']")
+        refused = whole.find(f"{_PARTS}[?@.type=='refusal']")
         return Answer(
             whole.text(f"{_PARTS}[?@.type=='output_text'].text"),
             whole.last("$.model"),
-            FILTERED if refused else None,
-            cut=stop == "max_output_tokens",
+            FILTERED if refused else why_withheld(stop or whole.last("$.status")),
+            cut=is_cut(stop),
             reasoned=any(whole.find(*_THOUGHTS)),
             prompt_tokens=whole.count("$.usage.input_tokens"),
             reply_tokens=whole.count("$.usage.output_tokens"),
             **first_logprobs(whole, f"{_PARTS}[*].logprobs[0]"),
         )
+
+
+def _whole_response(documents: Documents) -> Documents:
+    """A stream's last event should hold the whole response. Some relays leave its output empty."""
+    last = documents.find("$.response")[-1:]
+    if not last or not isinstance(last[0], dict):
+        return Documents(documents.items)
+    pieces = {"type": "output_text", "text": documents.text("$[?@.type=='response.output_text.delta'].delta")}
+    items = last[0].get("output") or documents.find("$[?@.type=='response.output_item.done'].item")
+    if isinstance(items, list) and not Documents((items,)).find("$[?@.type=='message']"):
+        items = [*items, {"type": "message", "content": [pieces]}]
+    return Documents((last[0] | {"output": items},))
