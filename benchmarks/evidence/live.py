@@ -56,13 +56,14 @@ def main():
     parser.add_argument("name")
     parser.add_argument("--apps", type=int, default=len(PROMPTS))
     parser.add_argument("--enroll", metavar="FAMILY")
+    parser.add_argument("--budget", type=int, default=60, help="of the enrolment")
     options = parser.parse_args()
 
     def app(name, system):
         return _Named(name, behind(options.url, system, "smollm3" in options.name))
 
-    def rows(stage, reference):
-        for name, system in list(PROMPTS.items())[: options.apps]:
+    def rows(stage, reference, apps):
+        for name, system in list(PROMPTS.items())[:apps]:
             path = options.work / f"{options.name}-{stage}-{name}.jsonl"
             found = identify(
                 app(name, system), transcript=path, reference=reference, expect=options.name, rounds=0
@@ -80,12 +81,14 @@ def main():
             ]
 
     header = ["Table", "App", "Named", "First", "Tokenizer", "--expect", "Requests", "Evidence"]
-    table(header, rows("shipped", None))
+    table(header, rows("shipped", None, 1 if options.enroll else options.apps))
     if options.enroll:
         journal = options.work / f"{options.name}-enrolment.jsonl"
-        grown = enroll(options.name, app("bare", ""), family=options.enroll, journal=journal)
+        grown = enroll(
+            options.name, app("bare", ""), family=options.enroll, journal=journal, budget=options.budget
+        )
         print(f"Enrolled with {grown.years} years; {grown.usage.sentence()}\n")
-        table(header, rows("enrolled", grown.reference))
+        table(header, rows("enrolled", grown.reference, options.apps))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@
 python -m data.evidence.fit_regimes
 
 The cases are runs of the models that are not reported on. Each is held against a table without that run (the
-same model), without its model (a relative) and without its family (a stranger), as recorded and redrawn.
+same model), without its model (a relative, perhaps a cheaper one) and
+without its family (a stranger), as recorded and redrawn.
 """
 
 import json
@@ -14,11 +15,13 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from data.evidence.runs import is_reported
-from tellsign.evidence.hypotheses import RELATIVE, SAME, STRANGER
+from tellsign.evidence.hypotheses import CHEAPER, RELATIVE, SAME, STRANGER
 from tellsign.evidence.knowledge.recall import Recall
 from tellsign.evidence.table import DECLINED, NO_FAMILY, SHIPPED, shipped_table
 
-REGIMES = {SAME: 4, RELATIVE: 6, STRANGER: 6}
+REGIMES = {SAME: 4, RELATIVE: 6, STRANGER: 6, CHEAPER: 4}
+LEAST_GAP = 0.05
+"""A sibling counts as cheaper if its share of right answers is lower by this much."""
 _PENALTY = 0.5
 
 
@@ -71,9 +74,16 @@ def cases(table, random):
             for run in versions(record.runs[left]):
                 yield _case(SAME, recall, place, run)
         kin = [other.name for other in table.records if other.family == record.family != NO_FAMILY]
-        for hypothesis, left_out in ((RELATIVE, [record.name]), (STRANGER, kin or [record.name])):
+        abler = [
+            m
+            for m, own in zip(table.families, whole.ability, strict=True)
+            if own > whole.ability[place] + LEAST_GAP
+        ]
+        anchors = {RELATIVE: kin, STRANGER: list(table.families), CHEAPER: set(kin).intersection(abler)}
+        for hypothesis, allowed in anchors.items():
+            left_out = kin if hypothesis == STRANGER and kin else [record.name]
             recall = Recall(without(table, lambda other, left_out=left_out: other.name in left_out))
-            fit = [hypothesis == STRANGER or other.name in kin for other in recall.table.records]
+            fit = [other.name in allowed for other in recall.table.records]
             if any(fit):
                 anchor = _nearest(recall, record.runs[0], fit)
                 for run in versions(record.runs[0]):

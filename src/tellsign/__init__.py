@@ -6,6 +6,7 @@ from tellsign.errors import InputError, TargetError, TellsignError
 from tellsign.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from tellsign.auditing import Audit, audit
     from tellsign.clones.echoes.prompt import Prompt
     from tellsign.clones.echoes.result import PromptVerification
     from tellsign.clones.echoes.sweeping import PromptSweep
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from tellsign.targets import open_target
 
 __all__ = [
+    "Audit",
     "Comparison",
     "Fingerprint",
     "Identification",
@@ -43,6 +45,7 @@ __all__ = [
     "TargetError",
     "TellsignError",
     "Verification",
+    "audit",
     "compare",
     "enroll",
     "fingerprint",
@@ -63,6 +66,7 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
+        "auditing": "Audit audit",
         "clones.echoes.prompt": "Prompt",
         "clones.echoes.result": "PromptVerification",
         "clones.echoes.sweeping": "PromptSweep",

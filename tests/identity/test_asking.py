@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tellsign.errors import InputError
+from tellsign.evidence.assessment import is_measuring
 from tellsign.identity import identify
-from tellsign.identity.asking.plan import is_measuring
 from tellsign.identity.asking.probing import Askable
 from tellsign.identity.reference.catalogue import Fusion
 from tellsign.identity.reference.fusion import Opinions, fit_fusion, fuse

@@ -36,6 +36,7 @@ def command(
     history: Annotated[
         Path | None, typer.Option(help="Add the dated result here; the page plots all.", metavar="FILE")
     ] = None,
+    reveal: Annotated[bool, typer.Option("--reveal", help="Show a log's messages on the page.")] = False,
     field: FieldOption = None,
     as_json: JsonOption = False,
     html: HtmlOption = None,
@@ -60,10 +61,11 @@ def command(
             full=full,
             seed=seed,
             history=history,
+            reveal=reveal,
             announce=lambda notice: terminal(stderr=True).print(printable(notice)),
             progress=progress,
             **target_options.arguments(),
         )
     remark_on_skipped(skipped)
     output.show(result, comparison_report(result), secret={"specimens"})
-    raise typer.Exit(_EXITS[result.verdict])
+    raise typer.Exit(Exit.FINDING if result.is_finding else _EXITS[result.verdict])

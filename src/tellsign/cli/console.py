@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from pydantic_core import to_jsonable_python
@@ -47,7 +47,7 @@ def terminal(*, stderr: bool = False) -> Console:
     return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def print_json(result: object, *, leave_out: set[str] | None = None) -> None:
+def print_json(result: object, *, leave_out: set[str] | dict[str, Any] | None = None) -> None:
     terminal().out(json.dumps(to_jsonable_python(result, exclude=leave_out), allow_nan=False))
 
 

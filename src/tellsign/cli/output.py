@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tellsign.cli.console import print_json, terminal
 from tellsign.errors import InputError
 from tellsign.files import check_output, write_file
-from tellsign.report.content import Report
+from tellsign.report.content import Report, printable
 from tellsign.report.page import as_html
 from tellsign.report.text import as_text
 
@@ -30,11 +31,16 @@ class Output:
         if self.page:
             check_output(self.page, overwrite=self.overwrite)
 
-    def show(self, result: object, report: Report, *, secret: set[str] | None = None) -> None:
+    def show(
+        self, result: object, report: Report, *, secret: set[str] | dict[str, Any] | None = None
+    ) -> None:
         """`secret` names fields of the result that JSON leaves out."""
         if self.as_json:
             print_json(result, leave_out=secret)
         else:
             terminal().print(as_text(report))
         if self.page:
-            write_file(self.page, as_html(report).encode(), overwrite=self.overwrite)
+            try:
+                write_file(self.page, as_html(report).encode(), overwrite=self.overwrite)
+            except InputError as error:  # The verdict is out, and its exit status must stay.
+                terminal(stderr=True).print(printable(f"tellsign: {error}"), soft_wrap=True)

@@ -32,7 +32,12 @@ def _limit(name: str, text: str) -> Any:
 
 @dataclass(frozen=True)
 class TargetOptions:
-    model: Annotated[str | None, _option("The model to ask the API for.", "NAME")] = None
+    models: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model", help="The model to ask the API for.", metavar="NAME", rich_help_panel="Target"
+        ),
+    ] = None
     system: Annotated[Path | None, _option("A system prompt for an API or an hf: model.", "FILE")] = None
     temperature: Annotated[float | None, _option("Sampling of an API or an hf: model.", "T")] = None
     protocol: Annotated[ProtocolName | None, _option("The API's kind, if its URL does not show it.")] = None
@@ -43,6 +48,13 @@ class TargetOptions:
     retries: Annotated[int | None, _limit("retries", "Retries of a request after a passing fault.")] = None
     timeout: Annotated[float | None, _limit("timeout", "Seconds for one whole request.")] = None
     max_wait: Annotated[float | None, _limit("max_wait", "Seconds of Retry-After in the whole run.")] = None
+
+    @property
+    def model(self) -> str | None:
+        """Only `audit` takes several."""
+        if len(set(self.models or ())) > 1:
+            raise InputError("--model was given twice; a side with a model of its own names it as URL#MODEL.")
+        return self.models[0] if self.models else None
 
     def open(self, target: str) -> Target:
         return open_target(target, **self.arguments())

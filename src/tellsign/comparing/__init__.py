@@ -1,8 +1,6 @@
 """Do two endpoints run the same model?"""
 
 from tellsign.comparing.comparison import compare
-from tellsign.comparing.judging import Contrast
-from tellsign.comparing.result import Comparison
-from tellsign.comparing.signs import Sign
+from tellsign.comparing.result import Comparison, Contrast, Sign
 
 __all__ = ["Comparison", "Contrast", "Sign", "compare"]

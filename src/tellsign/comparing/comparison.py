@@ -7,16 +7,20 @@ from itertools import islice
 from pathlib import Path
 
 from tellsign.comparing import reasons
-from tellsign.comparing.history import append_run, read_history
-from tellsign.comparing.judging import Contrast, line_up
+from tellsign.comparing.history import read_history, with_history
+from tellsign.comparing.judging import Verdict
 from tellsign.comparing.logged import LoggedApp
+from tellsign.comparing.prose import compare_prose, in_runs, repeated
 from tellsign.comparing.questions import everyday_questions, own_questions
-from tellsign.comparing.result import Comparison, Specimen
-from tellsign.comparing.rounds import ask_until_settled
-from tellsign.comparing.schedule import REPEATS, Schedule, coolest, in_runs
+from tellsign.comparing.result import Comparison, Contrast, Sign, Specimen, nearest_of
 from tellsign.comparing.sides import Side, open_sides, transcript_of
 from tellsign.comparing.signs import signs
+from tellsign.comparing.years import YearsComparison, holds_years
 from tellsign.errors import InputError
+from tellsign.evidence.assessment import Assessment, is_measuring
+from tellsign.evidence.hypotheses import EvidenceSummary
+from tellsign.evidence.metadata import stated_names
+from tellsign.evidence.table import shipped_table
 from tellsign.files import StrPath
 from tellsign.logs.given import Replies, each_reply
 from tellsign.progress import Progress, silent
@@ -46,6 +50,7 @@ def compare(
     protocol: ProtocolName | None = None,
     key_env: str | None = None,
     limits: Limits | None = None,
+    reveal: bool = False,
     announce: Callable[[str], None] | None = None,
     progress: Progress = silent,
 ) -> Comparison:
@@ -54,6 +59,7 @@ def compare(
     `budget` bounds the questions to each side, and `full` spends all of it. `questions` is a file or a list
     of texts. The options of `open_target` apply to the sides that are given as strings; `key_env` and
     `protocol` only to the first side's host. `announce` hears what of a log will be sent, before it is.
+    Only with `reveal` do the specimens quote a log.
     """
     specs = list(against) if isinstance(against, Sequence) and not isinstance(against, str) else [against]
     _check_usage(target, specs, replies, app, questions, budget)
@@ -71,13 +77,23 @@ def compare(
     else:
         sides = open_sides([target, *specs], shared, record)
     seed = _seed(record, len(sides)) if seed is None else seed
-    # A sheet is filled in once, so it gets all the questions together.
-    is_export = isinstance(target, str) and target.startswith("export:")
-    full, may_cool = full or is_export, temperature is None and not is_export
-    schedule = _schedule(sides, questions, like, may_cool, budget, seed)
-    contrasts = ask_until_settled(sides[0], sides[1:], schedule, budget, full, progress)
-    result = _conclude(sides, contrasts, budget)
-    return replace(result, history=(*past, append_run(Path(history), result))) if history else result
+    suspect, *candidates = sides
+    contrasts, specimens = None, tuple[Specimen, ...]()
+    if target is not None and questions is None and all(map(holds_years, sides)):
+        years = YearsComparison(shipped_table(), suspect, candidates, seed, temperature)
+        if contrasts := years.run(budget, full, progress):
+            specimens = years.specimens(contrasts.index(nearest_of(contrasts)))
+    if contrasts is None:
+        # A sheet is filled in once, so it gets all the questions together.
+        full = full or (isinstance(target, str) and target.startswith("export:"))
+        queries, left = _prose_queries(sides, questions, like, seed), budget - len(suspect.exchanges)
+        contrasts = compare_prose(suspect, candidates, queries, left, full, progress)
+        specimens = _specimens(sides) if target is not None or reveal else ()
+    result = replace(_conclude(sides, contrasts, budget), specimens=specimens)
+    if not history:
+        return result
+    is_replayed = all(exchange.replayed for exchange in suspect.exchanges)
+    return with_history(result, past, Path(history), is_new=not is_replayed)
 
 
 def _check_usage(
@@ -111,42 +127,66 @@ def _seed(transcript: Path | None, sides: int) -> int:
     return next((transcript_seed(path) for path in paths if path.exists()), secrets.randbits(64))
 
 
-def _schedule(
-    sides: Sequence[Side],
-    questions: StrPath | Iterable[str] | None,
-    like: Query,
-    may_cool: bool,
-    budget: int,
-    seed: int,
-) -> Schedule:
+def _prose_queries(
+    sides: Sequence[Side], questions: StrPath | Iterable[str] | None, like: Query, seed: int
+) -> Iterable[Query]:
     own = None if questions is None else own_questions(questions, seed)
     recorded = next((queries for side in sides if (queries := recorded_queries(side.target))), None)
     if isinstance(sides[0].target, LoggedApp):
-        return Schedule(recorded or ())
-    if recorded:
-        # A record can answer only what it was asked, so the live sides are asked that, in the same way.
-        chosen = [query for query in coolest(recorded) if own is None or query.text in own]
-        if not chosen:
-            raise InputError("The transcript holds none of --questions; leave that out to ask what it holds.")
-        return Schedule(in_runs(chosen))
-    if own is None:
-        is_live = all(recorded_queries(side.target) is None for side in sides)
-        everyday = (replace(like, text=text) for text in everyday_questions(seed))
-        return Schedule(everyday, REPEATS, may_cool=is_live and may_cool)
-    return Schedule.cycling([replace(like, text=text) for text in own], budget)
+        return recorded or ()
+    if not recorded:
+        return repeated(replace(like, text=text) for text in own or everyday_questions(seed))
+    # A record can answer only what it was asked, so the live sides are asked that, in the same way.
+    chosen = [query for query in recorded if (query.text in own if own else not is_measuring(query.text))]
+    if not chosen and own:
+        raise InputError("The transcript holds none of --questions; leave that out to ask what it holds.")
+    return in_runs(chosen)
 
 
-def _conclude(sides: Sequence[Side], contrasts: tuple[Contrast, ...], budget: int) -> Comparison:
+def _weighed(suspect: Side, side: Side, found: Contrast, noticed: Sequence[Sign]) -> Contrast:
+    """A relay's own admission is a finding. A hidden prompt takes the force from a difference of style."""
+    if found.method == "style" and found.verdict == "different" and _has_hidden_prompt(noticed, side.name):
+        found = replace(found, verdict="inconclusive")
+    promised = side.model or next((e.claimed_model for e in side.exchanges if e.claimed_model), None)
+    usual = {stated.name for stated in stated_names(side.exchanges)}
+    ours = Assessment(shipped_table(), suspect.exchanges)
+    admitted = ours.admission(promised, is_borne_out=found.verdict == "same") if promised else None
+    if admitted is None or admitted.name in usual:
+        return found
+    evidence = (EvidenceSummary("metadata", admitted.sentence()),)
+    if found.verdict == "different" and found.method != "style":
+        return replace(found, evidence=found.evidence + evidence)
+    return replace(found, verdict="different", method="metadata", evidence=evidence, swapped_share=None)
+
+
+def _has_hidden_prompt(noticed: Sequence[Sign], candidate: str) -> bool:
+    return any((sign.kind, sign.side) == ("hidden prompt", candidate) for sign in noticed)
+
+
+def _line_up(contrasts: Sequence[Contrast]) -> tuple[Verdict, Contrast | None]:
+    """The verdict, and the candidate that the suspect is: the only one that nothing tells it from."""
+    if all(found.verdict == "different" for found in contrasts):
+        return "different", None
+    left = [found for found in contrasts if found.verdict != "different" and not found.distinguishable]
+    return ("same", left[0]) if [found.verdict for found in left] == ["same"] else ("inconclusive", None)
+
+
+def _conclude(sides: Sequence[Side], contrasts: Sequence[Contrast], budget: int) -> Comparison:
     suspect, noticed = sides[0], signs(sides[0], sides[1:])
-    verdict, match = line_up(contrasts)
-    if failed := next((side for side in sides if side.failed), None):
-        verdict, match, reason = "inconclusive", None, reasons.failure(failed)
+    contrasts = tuple(_weighed(suspect, *pair, noticed) for pair in zip(sides[1:], contrasts, strict=True))
+    verdict, match = _line_up(contrasts)
+    nearest = nearest_of(contrasts)
+    failed = next((side for side in sides if side.failed), None)
+    # What was shown before a side failed still stands.
+    if failed and verdict == "inconclusive":
+        reason = reasons.failure(failed)
     elif match:
         reason = reasons.sameness(match, contrasts)
     elif verdict == "different":
-        reason = reasons.difference(contrasts, noticed)
+        reason = reasons.difference(contrasts)
     else:
-        reason = reasons.doubt(contrasts, len(suspect.exchanges), budget)
+        is_hidden = _has_hidden_prompt(noticed, nearest.candidate)
+        reason = reasons.doubt(contrasts, len(suspect.exchanges), budget, has_hidden_prompt=is_hidden)
     asked = [side for side in sides if not isinstance(side.target, LoggedApp)]
     exchanges = [exchange for side in asked for exchange in side.exchanges]
     return Comparison(
@@ -159,7 +199,8 @@ def _conclude(sides: Sequence[Side], contrasts: tuple[Contrast, ...], budget: in
         signs=noticed,
         usage=Usage.of(exchanges),
         usage_by_side={side.name: Usage.of(side.exchanges) for side in asked},
-        specimens=_specimens(sides),
+        swapped_share=nearest.swapped_share,
+        is_complete=not any(side.has_stopped for side in sides),
     )
 
 

@@ -1,130 +1,115 @@
-"""From replies to verdicts: on one candidate, and on a line-up of them."""
+"""The test: a mixture sequential probability ratio test (Robbins, 1970) on the share of swapped requests.
 
-import math
-from collections.abc import Iterable, Sequence
+Each request to the suspect is answered by the real model with probability 1 - s, and by another with
+probability s. With `real` and `other` the likelihoods of one reply under the two,
+
+    L(s) = E[ product over requests of (1 - s) real + s other ],
+
+where the mean is over what stays fixed for a whole run: how faithfully the real model repeats itself there,
+and which other model it is. The null hypothesis is s = 1%, so that a stray odd reply accuses nobody.
+
+The ratio of a mixture of L(s) to L(1%) is a martingale under the null. By Ville's inequality it ever reaches
+1 / alpha with probability at most alpha, however often one looks, and so does its product over several runs.
+That holds as far as the likelihoods do, so the error rates are also measured.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tellsign.comparing.permutation import p_values
-from tellsign.comparing.samples import Paired
-from tellsign.comparing.separation import separation, share_leaning
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from tellsign.arrays import Mask, Reals
 
 Verdict = Literal["same", "different", "inconclusive"]
 
+SHARES = np.array([0.01, *np.arange(1, 21) / 20])
+"""The values of s at which L is worked out. The first is the null."""
 FALSE_ALARMS = 0.01
-"""The most that one endpoint is called different from itself, over all the looks of a run."""
-_LAST_PART = 0.7
-LINE = 0.3
-"""Nine in ten hosts of one model lie below this separation, and nine in ten sibling models above it."""
-_SIBLING = 0.4
-"""The separation that `same` has to rule out, by two standard errors."""
-_EARLY_ERRORS = 2.5
-"""Standard errors from the line that it takes to stop before the budget is spent."""
-_NEARER_ERRORS = 1.645
-_UNLIKE_LEVEL = 0.05
-"""Too lax for an accusation, but enough to prefer a candidate that shows no difference at all."""
-_FEWEST_QUESTIONS = 3
-_SWAPPED_SHARE = 0.1
-"""About the separation of a relay that gives three requests in ten to another family."""
-_LEANING_IF_HALF_SWAPPED = 0.75
-"""Where clearly more pairs differ in one way, the difference is in every reply, as another host's is."""
-_FACTION_LEVEL = 0.04
-_OVERALL_LEVEL = 0.02
-_EARLY_FACTION_LEVEL = 0.3
-"""A mere hint of swapped requests is worth the rest of the budget."""
-_FEWEST_PAIRS_TO_STOP = 24
-"""Fewer would hold too few swapped requests to give that hint."""
-_MOSTLY = 0.5
-_SELDOM = 0.3
-"""Shares of questions on which two sides that never vary may part: above the first they are different."""
-_FEWEST_UNVARYING = 8
+FALSE_PASSES = 0.04
+RULED_OUT = 0.3
+"""`same` rules out this share, and every larger one."""
+_ALTERNATIVE = np.log(softmax(-np.log(SHARES[1:])) / 2 + (SHARES[1:] == 1) / 2)
+"""The mixture: half on a whole swap, and half on the shares, the small ones most."""
+_KEPT = 60
+"""The likeliest other models, beside which the rest add nothing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihoods:
+    """The suspect's replies under each state of the real model, and under each other model. All logarithms."""
+
+    real: Reals
+    """(states, requests)."""
+    real_prior: Reals
+    other: Reals
+    """(models, requests)."""
+    other_prior: Reals
+    is_repeat: Mask
+    """(requests,): it asked again for answers that both sides had given."""
+
+    def curve(self) -> Reals:
+        """log L(s) - log L(null), for each of `SHARES`."""
+        best = np.maximum(self.other, self.real.max(axis=0)).sum(axis=1)
+        whole = self.other[:, ~self.is_repeat].sum(axis=1) + self.other_prior
+        kept = np.union1d(np.argsort(-best - self.other_prior)[:_KEPT], np.argsort(-whole)[:_KEPT])
+        # Those left out fit no request, and a share of theirs is what a run without a swap must rule out.
+        rest = np.log(max(1 - np.exp(self.other_prior[kept]).sum(), 1e-12))
+        prior = self.real_prior[:, None] + self.other_prior[kept]
+        unswapped = logsumexp(self.real_prior + self.real.sum(axis=1))
+        found = []
+        for share in SHARES[:-1]:
+            mixed = np.logaddexp(np.log1p(-share) + self.real[:, None], np.log(share) + self.other[kept])
+            missed = rest + unswapped + len(self.is_repeat) * np.log1p(-share)
+            found.append(np.logaddexp(logsumexp(prior + mixed.sum(axis=2)), missed))
+        # A model that answers every request repeats itself as the real one would, so repeats tell nothing.
+        repeats = unswapped - logsumexp(self.real_prior + self.real[:, ~self.is_repeat].sum(axis=1))
+        return np.asarray(np.array([*found, logsumexp(whole) + repeats]) - found[0])
+
+    def swapped(self, share: float) -> Reals:
+        """(requests,): the probability that another model answered, given the share."""
+        if share == 1:
+            return np.ones(len(self.is_repeat))
+        swap = np.log(share) + self.other[None]
+        mixed = np.logaddexp(np.log1p(-share) + self.real[:, None], swap)
+        weights = softmax(self.real_prior[:, None] + self.other_prior + mixed.sum(axis=2))
+        return np.asarray(np.einsum("so,sor->r", weights, np.exp(swap - mixed)))
 
 
 @dataclass(frozen=True)
-class Contrast:
-    """The suspect against one candidate."""
+class Share:
+    """The share of requests that another model answered, with a 95% credible interval."""
 
-    candidate: str
-    verdict: Verdict
-    pairs: int
-    """Replies that counted, on each side."""
-    questions: int
-    separation: float | None = None
-    standard_error: float | None = None
-    p_value: float | None = None
-    distinguishable: bool = False
-    """The sides are measurably not identical, which another host of the same model can be too."""
-    suspicious: bool = False
-    """They differ too little for two models, but in a way that a sibling or swapped requests could cause."""
-    diverging: float | None = None
-    """If neither side ever varies its reply, the share of questions on which they part at the start."""
+    estimate: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, curve: Reals) -> "Share":
+        """Under a flat prior. The null stands for none."""
+        shares, total = np.array([0, *SHARES[1:]]), np.cumsum(softmax(curve))
+        estimate, (low, high) = shares[curve.argmax()], shares[np.searchsorted(total, [0.025, 0.975])]
+        return cls(*(round(float(each), 2) for each in (estimate, min(low, estimate), max(high, estimate))))
 
 
-def contrast(candidate: str, paired: Paired, *, looks: int, final: bool, unvarying: bool = False) -> Contrast:
-    """`looks` is the most times that the run may judge this candidate, and `final` marks the last.
+def p_value(curve: Reals) -> float:
+    """Of the null. It is valid whenever one looks."""
+    return float(np.exp(-max(logsumexp(curve[1:] + _ALTERNATIVE), 0)))
 
-    `unvarying` says that each side gave one and the same reply whenever a question was repeated.
+
+def rules_out(curve: Reals, least: float = RULED_OUT) -> bool:
+    """Whether every share from `least` up is rejected in favour of the null."""
+    return bool(curve[least <= SHARES].max() <= np.log(FALSE_PASSES))
+
+
+def pooled(curves: Sequence[Reals]) -> tuple[float, int]:
+    """The p-value of several runs in order of time, and the place of the run with which a swap likeliest began.
+
+    The ratios from each run onwards are mixed with weights that sum to 1, so that a long honest past does not
+    hide a new swap.
     """
-    questions = len(set(paired.questions.tolist()))
-    if (apart := separation(paired)) is None:
-        return Contrast(candidate, "inconclusive", paired.pairs, questions)
-    chances = p_values(paired)
-    distinguishable = chances.overall <= FALSE_ALARMS * _part(looks, final)
-    # A value below zero is luck, and no evidence beyond that of zero.
-    value = max(apart.value, 0)
-    highest = value + 2 * apart.error
-    is_uniform = share_leaning(paired) - (1 / paired.pairs) ** 0.5 > _LEANING_IF_HALF_SWAPPED
-    is_hinted = chances.faction <= _FACTION_LEVEL or chances.overall <= _OVERALL_LEVEL
-    suspicious = is_hinted and value < LINE and highest >= _SWAPPED_SHARE and not is_uniform
-    if final:
-        is_far, is_near = value >= LINE, value < LINE and highest < _SIBLING and not suspicious
-    else:
-        is_far = value - _EARLY_ERRORS * apart.error >= LINE
-        is_quiet = chances.faction > _EARLY_FACTION_LEVEL and paired.pairs >= _FEWEST_PAIRS_TO_STOP
-        is_near = value + _EARLY_ERRORS * apart.error < LINE and is_quiet
-    if unvarying:
-        # One model that is not sampled says the same words at any host, at least to begin with.
-        is_near &= paired.diverging <= _SELDOM
-        if questions >= _FEWEST_UNVARYING and paired.diverging - questions**-0.5 > _MOSTLY:
-            distinguishable = is_far = True
-    verdict: Verdict = "inconclusive"
-    if distinguishable and is_far:
-        verdict = "different"
-    elif is_near and questions >= _FEWEST_QUESTIONS:
-        verdict = "same"
-    scores = apart.value, apart.error, chances.overall
-    diverging = paired.diverging if unvarying else None
-    return Contrast(
-        candidate, verdict, paired.pairs, questions, *scores, distinguishable, suspicious, diverging
-    )
-
-
-def _part(looks: int, final: bool) -> float:
-    """A look's part of the false alarms. The last gets most, since slight differences show only there."""
-    if looks == 1:
-        return 1
-    return _LAST_PART if final else (1 - _LAST_PART) / (looks - 1)
-
-
-def nearest_of(contrasts: Iterable[Contrast]) -> Contrast:
-    return min(contrasts, key=lambda found: (found.separation is None, found.separation))
-
-
-def line_up(contrasts: Sequence[Contrast]) -> tuple[Verdict, Contrast | None]:
-    """The verdict, and the candidate that the suspect is."""
-    left = [found for found in contrasts if found.verdict != "different"]
-    if not left:
-        return "different", None
-    for found in left:
-        if found.verdict == "same" and all(_is_nearer(found, other) for other in left if other is not found):
-            return "same", found
-    return "inconclusive", None
-
-
-def _is_nearer(one: Contrast, other: Contrast) -> bool:
-    if one.separation is None or other.separation is None:
-        return False
-    if (other.p_value or 1) <= _UNLIKE_LEVEL < (one.p_value or 0) / 2 and one.separation < other.separation:
-        return True
-    error = math.hypot(one.standard_error or 0, other.standard_error or 0)
-    return other.separation - max(one.separation, 0) > _NEARER_ERRORS * error
+    since = np.cumsum(curves[::-1], axis=0)[::-1]
+    starts = np.arange(1, len(curves) + 1)
+    ratios = logsumexp(since[:, 1:] + _ALTERNATIVE, axis=1) - np.log(starts * (starts + 1))
+    return float(np.exp(-max(logsumexp(ratios), 0))), int(ratios.argmax())

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from tellsign.comparing.schedule import in_runs
+from tellsign.comparing.prose import in_runs
 from tellsign.errors import InputError
 from tellsign.logs import Reply
 from tellsign.targets import Exchange, Query

@@ -1,7 +1,5 @@
 """The two-sample test: could one endpoint have written both sides' replies?"""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from tellsign.comparing.samples import Paired
@@ -11,14 +9,7 @@ _RIDGE = 0.5
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
-class PValues:
-    overall: float
-    faction: float
-    """Of the statistic alone that finds some of one side's replies sharing habits which the rest lack."""
-
-
-def p_values(paired: Paired) -> PValues:
+def p_value(paired: Paired) -> float:
     """Exact for any model, since the replies to each question are dealt to the sides again at random.
 
     Three things are looked at, and the shuffles pay for all three: likeness within a side on one question,
@@ -38,5 +29,5 @@ def p_values(paired: Paired) -> PValues:
     spread = statistics.std(axis=1, keepdims=True)
     scores = (statistics - statistics.mean(axis=1, keepdims=True)) / np.maximum(spread, _ROUNDING)
     scores[spread[:, 0] <= _ROUNDING] = -np.inf  # What no shuffle moves holds rounding noise alone.
-    overall, faction = (float((row >= row[0] - _ROUNDING).mean()) for row in (scores.max(axis=0), scores[2]))
-    return PValues(overall, faction)
+    strongest = scores.max(axis=0)
+    return float((strongest >= strongest[0] - _ROUNDING).mean())

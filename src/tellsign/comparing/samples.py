@@ -15,8 +15,6 @@ from tellsign.comparing.likeness import style_gram
 from tellsign.text import own_prose, without_boilerplate
 
 READ_BYTES = 1200
-"""Less than a reply of 400 tokens in any script, so that it does not show where a server cut the reply."""
-_OPENING_BYTES = 60
 _BOILERPLATE_SHARE = 0.35
 """Of both sides' replies together: a footer on most replies of one side reaches it."""
 
@@ -33,8 +31,6 @@ class Paired:
     """The number of each row's question, rising from 0."""
     length: float
     """The median number of bytes read of a reply."""
-    diverging: float = 0.0
-    """The share of questions on which the sides' first replies part within their opening words."""
 
     @property
     def pairs(self) -> int:
@@ -48,29 +44,18 @@ class Paired:
     def same_question(self) -> Mask:
         return np.asarray(self.questions[:, None] == self.questions)
 
-    @property
-    def focus(self) -> float:
-        """How much more alike replies to one question are than replies to different ones."""
-        same = self.same_question
-        if same.all():
-            return 1.0
-        return float(
-            self.likeness[same & ~np.eye(len(same), dtype=bool)].mean() - self.likeness[~same].mean()
-        )
-
 
 def pair_up(answers: Iterable[Answered]) -> Paired:
     blocks = [[own_prose(text) for pair in zip(*sides, strict=False) for text in pair] for sides in answers]
     bare = iter(without_boilerplate([text for block in blocks for text in block], share=_BOILERPLATE_SHARE))
     blocks = [[_start(next(bare)) for _ in block] for block in blocks]
     asked_in = Counter(text for block in blocks for text in set(block))
-    kept = [rows for block in blocks if (rows := _independent(block, asked_in))]
+    kept = [_equally_long(rows) for block in blocks if (rows := _independent(block, asked_in))]
     texts = [text for rows in kept for text in rows]
     return Paired(
         style_gram(texts),
         np.repeat(np.arange(len(kept)), [len(rows) for rows in kept]),
         float(np.median([len(text.encode()) for text in texts])) if texts else 0.0,
-        sum(_opening(rows[0]) != _opening(rows[1]) for rows in kept) / max(len(kept), 1),
     )
 
 
@@ -78,15 +63,18 @@ def _start(text: str) -> str:
     return text.strip().encode(errors="ignore")[:READ_BYTES].decode(errors="ignore")
 
 
-def _opening(text: str) -> bytes:
-    return text.encode()[:_OPENING_BYTES]
+def _equally_long(texts: list[str]) -> list[str]:
+    """A side may have been cut short without a word of it, so only what all were free to write is read."""
+    length = min(map(len, texts))
+    return [text[:length] for text in texts]
 
 
 def _independent(block: list[str], asked_in: Counter[str]) -> list[str]:
     """The rows of one question that are fresh samples of an answer to it."""
     # What comes back for several questions answers none of them: it is a notice or a refusal.
-    canned = sum(not text or asked_in[text] > 1 for text in block)
-    if not block or 2 * canned >= len(block):
+    pairs = zip(block[::2], block[1::2], strict=True)
+    block = [text for pair in pairs if all(each and asked_in[each] == 1 for each in pair) for text in pair]
+    if not block:
         return []
     # A cache or a greedy server repeats itself, which would pass for a habit. Each repeat costs a pair.
     repeats = max(Counter(block).values()) - 1

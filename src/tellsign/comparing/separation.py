@@ -73,11 +73,6 @@ def _across(paired: Paired) -> _Estimate | None:
     return _Estimate(_ACROSS_SCALE * float(wins.mean()), _ACROSS_SCALE**2 * 2 / len(wins))
 
 
-def share_leaning(paired: Paired) -> float:
-    """The share of pairs that differ as the pairs of other questions do. A half is chance."""
-    return float(((_agreement(paired) * ~paired.same_question[::2, ::2]).sum(axis=1) > _TIE).mean())
-
-
 def _agreement(paired: Paired) -> Reals:
     """For every two pairs, how far the difference between the sides points the same way in both."""
     likeness = paired.likeness

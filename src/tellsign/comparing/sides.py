@@ -8,17 +8,30 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from tellsign.errors import InputError
-from tellsign.targets import Exchange, Query, Target, TargetSpec, kind_of, open_target
+from tellsign.evidence.assessment import is_measuring
+from tellsign.names import covers
+from tellsign.targets import (
+    Exchange,
+    Query,
+    Target,
+    TargetSpec,
+    kind_of,
+    open_target,
+    other_setting,
+    recorded_model,
+)
+from tellsign.targets.transcript import Replay
 
-_FEWEST_REPEATED = 3
 _OWN_SETTINGS = {"model": "model", "key-env": "key_env", "key_env": "key_env", "protocol": "protocol"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Side:
     name: str
     target: Target
     exchanges: list[Exchange] = field(default_factory=list)
+    model: str | None = None
+    """The name that it is asked for, or was recorded under."""
 
     def ask(self, queries: Sequence[Query]) -> list[Exchange]:
         answered = self.target.ask(queries) if queries else []
@@ -29,7 +42,7 @@ class Side:
     def replies(self) -> dict[Query, list[str]]:
         found = defaultdict(list)
         for exchange in self.exchanges:
-            if exchange.text is not None:
+            if exchange.text is not None and not is_measuring(exchange.query.text):
                 found[exchange.query].append(exchange.text)
         return dict(found)
 
@@ -39,12 +52,28 @@ class Side:
         return 2 * sum(self._repeated) > len(self._repeated)
 
     @property
-    def never_varies(self) -> bool:
-        return len(self._repeated) >= _FEWEST_REPEATED and all(self._repeated)
-
-    @property
     def _repeated(self) -> list[bool]:
         return [len(set(texts)) == 1 for texts in self.replies.values() if len(texts) > 1]
+
+    def pairs(self, other: "Side") -> list[tuple[Exchange, Exchange]]:
+        """The first exchange of each side for each query that both answered."""
+        ours, theirs = (
+            {e.query: e for e in reversed(s.exchanges) if e.text is not None} for s in (self, other)
+        )
+        return [(own, theirs[query]) for query, own in ours.items() if query in theirs]
+
+    def token_gaps(self, other: "Side") -> list[int]:
+        """How many more prompt tokens it counted than `other`, for each message that both counted."""
+        return [
+            a.prompt_tokens - b.prompt_tokens
+            for a, b in self.pairs(other)
+            if a.prompt_tokens and b.prompt_tokens
+        ]
+
+    @property
+    def has_stopped(self) -> bool:
+        """Asking it again is pointless."""
+        return any(exchange.fatal for exchange in self.exchanges)
 
     @property
     def failed(self) -> bool:
@@ -63,14 +92,32 @@ def open_sides(
         is_live = kind_of(spec) != "record"
         record = transcript_of(transcript, number) if transcript and is_live else None
         target = open_target(address, transcript=record, **settings)
-        name = target.name
-        if _origin(spec) and settings.get("model"):
-            name = f"{settings['model']} at {name}"
-        elif not is_live and (file := Path(str(spec).removeprefix("export:")).name) != name:
+        name, model = target.name, settings.get("model")
+        if isinstance(target, Replay) and not is_live:
+            # Two records were made as they were, and only a live suspect can be asked in another way.
+            is_baseline = first == 0 and sides and kind_of(specs[0]) != "record"
+            model = (
+                _baseline_model(Path(str(spec)), shared, sides[0].model)
+                if is_baseline
+                else recorded_model(Path(str(spec)))
+            )
+        if model and (_origin(spec) or isinstance(target, Replay)):
+            name = f"{model} at {name}"
+        if not is_live and (file := Path(str(spec).removeprefix("export:")).name) != target.name:
             name = f"{name} in {file}"
         taken = any(side.name == name for side in sides)
-        sides.append(Side(f"{name} ({len(sides) + 1})" if taken else name, target))
+        sides.append(Side(f"{name} ({len(sides) + 1})" if taken else name, target, model=model))
     return sides
+
+
+def _baseline_model(path: Path, shared: dict[str, Any], wanted: str | None) -> str | None:
+    """A baseline that was recorded in another way would make an honest suspect look different."""
+    model = recorded_model(path)
+    if model and wanted and covers(wanted, model) is False:
+        raise InputError(f"{path} records {model!r}, not {wanted!r}; name a transcript of that model.")
+    if option := other_setting(path, shared["system"], shared["temperature"]):
+        raise InputError(f"{path} was recorded with another {option}; give the same, or record it again.")
+    return model
 
 
 def transcript_of(transcript: Path, number: int) -> Path:
@@ -98,11 +145,17 @@ def _settings(
     if first_origin is None or _origin(spec) != first_origin:
         settings |= {"key_env": None, "protocol": None}
     if kind_of(name) == "url":
-        name, _, own = name.partition("#")
-        return name, settings | _own_settings(own)
+        name, own = side_settings(name)
+        return name, settings | own
     if kind_of(name) == "local" or (kind_of(name) == "app file" and not _needs_model(Path(name))):
         settings["model"] = None
     return spec, settings
+
+
+def side_settings(spec: str) -> tuple[str, dict[str, Any]]:
+    """A URL without its fragment, and the arguments of `open_target` that the fragment gives."""
+    address, _, fragment = spec.partition("#") if kind_of(spec) == "url" else (spec, "", "")
+    return address, _own_settings(fragment)
 
 
 def _own_settings(fragment: str) -> dict[str, str]:

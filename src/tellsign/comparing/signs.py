@@ -1,42 +1,50 @@
-"""What else the exchanges show. A relay can forge or cause all of it, so none of it moves the verdict."""
+"""What else the exchanges show. A relay can forge or cause all of it, so it stands beside the verdict."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from statistics import median
-from typing import Literal
 
+from tellsign.comparing.billing import overbilling
+from tellsign.comparing.result import Sign
 from tellsign.comparing.sides import Side
-from tellsign.targets import Exchange, Query
+from tellsign.evidence.knowledge.questions import is_question
+from tellsign.evidence.tokenizers import is_probe
+from tellsign.targets import Exchange
 
-SignKind = Literal["hidden prompt", "tokenizer", "token counts", "cache", "logprobs", "settings", "names"]
-
+_MID_SENTENCE = re.compile(r"[\w,] ?$")
+_SHORTER = 0.8
 _TEMPLATE_TOKENS = 8
 """Chat templates and ways of counting explain a constant gap below this."""
 _AGREEING_OVERLAP = 0.9
 
 
-@dataclass(frozen=True)
-class Sign:
-    kind: SignKind
-    side: str
-    """The side that it is about, or the candidate that the suspect was compared with."""
-    text: str
-
-
 def signs(suspect: Side, candidates: Sequence[Side]) -> tuple[Sign, ...]:
+    """Of each side alone, and of the suspect beside each candidate."""
     found = [sign for side in (suspect, *candidates) for sign in _of_one(side)]
     for candidate in candidates:
-        first = _first_exchanges(candidate)
-        pairs = [(own, first[query]) for query, own in _first_exchanges(suspect).items() if query in first]
-        found += [*_token_counts(pairs, suspect, candidate), *_logprobs(pairs, candidate)]
-        found += _verbatim(suspect, candidate)
-    return tuple(found)
+        found += [*_token_counts(suspect, candidate), *_logprobs(suspect.pairs(candidate), candidate)]
+        found += [*_verbatim(suspect, candidate), *_cut(suspect, candidate), *_cut(candidate, suspect)]
+    return tuple(
+        dict.fromkeys([*found, *overbilling(suspect.name, suspect.exchanges, candidates[0].exchanges)])
+    )
 
 
-def _first_exchanges(side: Side) -> dict[Query, Exchange]:
-    return {exchange.query: exchange for exchange in reversed(side.exchanges) if exchange.text is not None}
+def _cut(side: Side, other: Side) -> Iterator[Sign]:
+    """Not every server says so, but replies that break off well before the other side's show it."""
+    pairs = [(own, theirs) for own, theirs in side.pairs(other) if not is_probe(own.query.text)]
+    lengths = [
+        len(own.text or "")
+        for own, theirs in pairs
+        if len(own.text or "") < _SHORTER * len(theirs.text or "")
+        and (own.cut or (_MID_SENTENCE.search(own.text or "") and not is_question(own.query.text)))
+    ]
+    if 3 * len(lengths) > len(pairs):
+        text = (
+            f"were cut short, at about {median(lengths):,.0f} characters; only what both wrote was compared"
+        )
+        yield Sign("cut", side.name, f"The replies of {side.name} {text}.")
 
 
 def _of_one(side: Side) -> Iterator[Sign]:
@@ -45,7 +53,7 @@ def _of_one(side: Side) -> Iterator[Sign]:
     elif side.repeats_itself:
         text = "gave the very same reply when asked again: it has a cache, or samples at temperature 0"
         yield Sign("cache", side.name, f"{side.name} {text}.")
-    dropped = {name for exchange in side.exchanges for name in exchange.dropped} - {"logprobs"}
+    dropped = {name for exchange in side.exchanges for name in exchange.dropped} - {"logprobs", "thinking"}
     if dropped:
         text = f"did not take {', '.join(sorted(dropped))}, so the sides may not have run alike"
         yield Sign("settings", side.name, f"{side.name} {text}.")
@@ -55,8 +63,8 @@ def _of_one(side: Side) -> Iterator[Sign]:
         yield Sign("names", side.name, f"{side.name} reported several model names: {names}.")
 
 
-def _token_counts(pairs: list[tuple[Exchange, Exchange]], suspect: Side, candidate: Side) -> Iterator[Sign]:
-    gaps = [a.prompt_tokens - b.prompt_tokens for a, b in pairs if a.prompt_tokens and b.prompt_tokens]
+def _token_counts(suspect: Side, candidate: Side) -> Iterator[Sign]:
+    gaps = suspect.token_gaps(candidate)
     if not any(gaps):
         return
     usual = round(median(gaps))

@@ -8,13 +8,14 @@ from typing import Literal
 from tellsign.arrays import Mask
 from tellsign.evidence.hypotheses import SAME, Belief, EvidenceSource, EvidenceSummary, Observation
 from tellsign.evidence.knowledge import Knowledge
-from tellsign.evidence.metadata import MetadataEvidence, admissions
+from tellsign.evidence.knowledge.questions import is_question
+from tellsign.evidence.metadata import Admission, MetadataEvidence, admissions
 from tellsign.evidence.table import NO_FAMILY, Table
-from tellsign.evidence.tokenizers import Lineage, Tokenizers
+from tellsign.evidence.tokenizers import Lineage, Tokenizers, is_probe
 from tellsign.names import covers, families_in, parse_model
 from tellsign.targets import Exchange, Query
 
-FAMILY_THRESHOLD = 0.9
+FAMILY_THRESHOLD = 0.85
 VERSION_THRESHOLD = 0.95
 _MATCH_THRESHOLD = 0.75
 """A version that the caller names beforehand needs less than one that is picked from all."""
@@ -114,17 +115,21 @@ class Assessment:
     def check(self, name: str) -> Expectation:
         """A mismatch is an accusation, so it takes evidence against the name, never a lack of any for it."""
         found = self._check_measured(name)
-        for admitted in admissions(self.exchanges, name):
-            # A label that the app's answers refute is just a false label.
-            if (
-                found.outcome != "match"
-                or self.odds_against(admitted.name) < _ODDS_TO_ACCUSE
-                or admitted.is_partial
-            ):
-                reason = f"{admitted.sentence()} {found.reason if found.outcome == 'mismatch' else ''}"
-                is_kin = families_in(admitted.name) & families_in(name)
-                return Expectation(name, "mismatch", reason.strip(), "version" if is_kin else "family")
-        return found
+        if (admitted := self.admission(name, is_borne_out=found.outcome == "match")) is None:
+            return found
+        reason = f"{admitted.sentence()} {found.reason if found.outcome == 'mismatch' else ''}"
+        is_kin = families_in(admitted.name) & families_in(name)
+        return Expectation(name, "mismatch", reason.strip(), "version" if is_kin else "family")
+
+    def admission(self, promised: str, *, is_borne_out: bool) -> Admission | None:
+        """Another model that the app's own responses name.
+
+        Where the answers bear the promise out, and refute a name that all responses carry, the label is false.
+        """
+        for admitted in admissions(self.exchanges, promised):
+            if not is_borne_out or admitted.is_partial or self.odds_against(admitted.name) < _ODDS_TO_ACCUSE:
+                return admitted
+        return None
 
     def _check_measured(self, name: str) -> Expectation:
         family, version, models = self.table.meaning(name)
@@ -174,12 +179,20 @@ class Assessment:
     def _basis(self) -> str:
         does = {"knowledge": "answers obscure questions", "tokenizer": "counts tokens"}
         telling = (each for each in self.observations if each.against is not None or self.lineage)
-        kinds = [each.kind for each in telling if each.names]
+        is_untelling = self.knowledge.untelling(self.exchanges)
+        kinds = [
+            each.kind for each in telling if each.names and not (is_untelling and each.kind == "knowledge")
+        ]
         return " and ".join(does[kind] for kind in kinds if kind in does)
+
+    @property
+    def label(self) -> str | None:
+        """What is named, as a sentence would call it."""
+        return self.model or (self.family and f"the {self.family} family")
 
     def reason(self) -> str:
         """Why a name is given, or what is known short of one."""
-        if named := self.model or (self.family and f"the {self.family} family"):
+        if named := self.label:
             return f"The app {self._basis()} as {named} does."
         if lineage := self.lineage:
             return f"The app has the tokenizer of {lineage.tokenizer}."
@@ -187,7 +200,7 @@ class Assessment:
 
     def is_settled(self, expect: str | None = None) -> bool:
         """Whether more questions would be wasted."""
-        if self.knowledge.is_looked_up(self.exchanges) and len(self.knowledge.readings(self.exchanges)) > 2:
+        if self.knowledge.untelling(self.exchanges) and len(self.knowledge.readings(self.exchanges)) > 2:
             return True
         is_sure = self.model is not None and self.measured.models[self.model] >= _SURE
         in_doubt = expect and self.table.meaning(expect).models and self.check(expect).outcome == "undecided"
@@ -199,6 +212,11 @@ class Assessment:
             return probes
         question = self.knowledge.next_question(self.exchanges, self.measured)
         return [question] if question else []
+
+
+def is_measuring(text: str) -> bool:
+    """Whether a message asks for years or counts."""
+    return is_question(text) or is_probe(text)
 
 
 def spent(exchanges: Sequence[Exchange]) -> int:

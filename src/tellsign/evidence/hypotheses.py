@@ -18,6 +18,8 @@ from tellsign.targets import Exchange
 
 SAME, RELATIVE, STRANGER = range(3)
 HYPOTHESES = 3
+CHEAPER = 3
+"""A relative that knows less. Only a comparison with the real model needs it apart from other relatives."""
 _PRIOR = np.array([0.55, 0.3, 0.15])
 
 Kind = Literal["knowledge", "tokenizer", "metadata", "style"]

@@ -139,6 +139,12 @@ class Tokenizers:
         """The tokenizers that give these counts."""
         return [name for name, own in self._counts.items() if same_tokenizer(counts, own)]
 
+    def overhead(self, exchanges: Sequence[Exchange]) -> int | None:
+        """The prompt tokens beyond those of a message: the chat template and any hidden prompt."""
+        counts = prompt_counts(exchanges)
+        shipped = (self._counts[name] for name in self.matching(counts) if name in LABELS)
+        return next((counts[probe] - own[probe] for own in shipped for probe in own), None)
+
     def _fitting(self, probe: str, length: int, cap: int) -> set[str]:
         shipped = _shipped_counts().items()
         return {name for name, own in shipped if own[probe][1][length] - cap in _CAP_SLACK}
@@ -175,11 +181,12 @@ class Tokenizers:
         families = np.array([record.family for record in records])
         kin = (families[:, None] == families) @ own > 0
         public = np.array([name not in _UNPUBLISHED and name is not None for name in self._names])
+        lent = public * own.sum(axis=0)
         new = np.eye(len(self._names))[-1]
         found = np.empty((len(records), HYPOTHESES, len(self._names)))
         found[:, SAME] = own
         found[:, RELATIVE] = 0.75 * own + 0.15 * kin / kin.sum(axis=1, keepdims=True).clip(1) + 0.1 * new
-        found[:, STRANGER] = 0.15 * own * public + 0.3 * public / public.sum()
+        found[:, STRANGER] = 0.15 * own * public + 0.3 * lent / lent.sum()
         found[:, STRANGER, -1] = 1 - found[:, STRANGER].sum(axis=1)
         return found
 
@@ -216,13 +223,11 @@ class Tokenizers:
         matched = self.matching(counts)
         fitting = self._fitting_all(exchanges)
         if counts:
-            first, *_ = numbers = [counts[probe] for probe in probes()]
+            numbers = [counts[probe] for probe in probes()]
             opening = f"Three test messages took {', '.join(map(str, numbers))} prompt tokens"
             if matched:
-                more = first - next(iter(self._counts[matched[0]].values()))
-                beside = (
-                    f", plus {more} for the template and any hidden prompt" if matched[0] in LABELS else ""
-                )
+                more = self.overhead(exchanges)
+                beside = f", plus {more} for the template and any hidden prompt" if more else ""
                 sentences.append(
                     f"{opening}: exactly what the tokenizer of {_named(matched)} counts{beside}."
                 )

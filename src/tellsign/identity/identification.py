@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from tellsign.errors import InputError
 from tellsign.evidence import tokenizers
-from tellsign.evidence.assessment import Assessment, Expectation, spent
+from tellsign.evidence.assessment import Assessment, Expectation, is_measuring, spent
 from tellsign.files import StrPath
-from tellsign.identity.asking.plan import ask, is_measuring, is_prose
+from tellsign.identity.asking.plan import ask, is_prose
 from tellsign.identity.judging.conclusion import Style, conclude, joined
 from tellsign.identity.judging.expectation import check_style
 from tellsign.identity.judging.inquiry import Inquiry

@@ -1,41 +1,101 @@
 """The report of `compare`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tellsign.comparing import Comparison, Contrast
-from tellsign.comparing.judging import LINE
-from tellsign.report.content import Curve, Grid, Report, Section, Tone, spoken
+from tellsign.comparing.result import Sign, Specimen
+from tellsign.comparing.style import LINE
+from tellsign.report.content import Curve, Grid, Marked, Report, Section, Tone, spoken
 
-_HEADINGS: dict[str, tuple[str, Tone]] = {
+HEADINGS: dict[str, tuple[str, Tone]] = {
     "same": ("Same model", "settled"),
     "different": ("Different", "finding"),
     "inconclusive": ("Cannot tell", "open"),
 }
-_LIMITS = (
+LIMITS = (
     "A comparison covers these requests only: a relay can serve another model at other times, to other "
     "keys, or for a small share of requests.",
-    "It compares how the sides write. A hidden system prompt, another reasoning effort or heavy "
-    "quantisation can make one model look like two, and a few close versions write alike.",
+    "Versions that are built on one base know much the same, and one can pass for another. So can a "
+    "quantised copy.",
+)
+_STYLE_LIMIT = (
+    "This one rests on how the sides write. Instructions, another reasoning effort or heavy quantisation can "
+    "make one model look like two."
+)
+HOW_IT_WORKS = (
+    "Each side was asked in which year some obscure things began. Which of these a model gets right, and which "
+    "wrong years it gives, are its own, and instructions do not change them."
 )
 _SHOWN_CHARACTERS = 1200
 
 
 def comparison_report(result: Comparison) -> Report:
-    heading, tone = _HEADINGS[result.verdict]
-    columns = ("Against", "Finding", "Separation", "Replies")
+    heading, tone = HEADINGS[result.verdict]
+    columns = ("Against", "Finding", "Measured", "Replies")
     candidates = Grid("Candidates", columns, list(map(_row, result.candidates)), len(result.candidates) > 1)
-    remarks = [*(f"Also seen: {sign.text}" for sign in result.signs), result.usage.sentence()]
-    section = Section(
-        heading, tone, result.reason, remarks, [candidates, *_history(result), *_samples(result)]
+    remarks = [*remarks_on(result.signs), *result.notes, result.usage.sentence()]
+    parts = [candidates, *_history(result), *_samples(result)]
+    sections = [Section(heading, tone, result.reason, remarks, parts)]
+    sections += (Section("Wrong bill", "finding", sign.text) for sign in result.signs if sign.is_finding)
+    if grids := list(year_grids(result.specimens, result.nearest.candidate)):
+        sections.append(Section("The requests", "open", HOW_IT_WORKS, parts=grids, brief=False))
+    limits = (*LIMITS, _STYLE_LIMIT) if result.nearest.method == "style" else LIMITS
+    return Report(f"Does {result.target} run the same model?", sections, limits)
+
+
+def remarks_on(signs: Sequence[Sign]) -> list[str]:
+    """Those that are no findings."""
+    return [f"Also seen: {sign.text}" for sign in signs if not sign.is_finding]
+
+
+def year_grids(specimens: Sequence[Specimen], real: str) -> Iterator[Grid]:
+    """A list of the requests with their ids, then each with both sides' years."""
+    numbered = list(enumerate((each for each in specimens if each.years), 1))
+    if not numbered:
+        return
+    rows = [
+        (
+            str(number),
+            f"{each.time:%Y-%m-%d %H:%M:%S}",
+            "\n".join(f"{place.partition(' ')[2]}: {value}" for place, value in each.ids) or "none given",
+            Marked(
+                _agreeing(each) + ", another model" * each.is_swapped, "finding" if each.is_swapped else None
+            ),
+        )
+        for number, each in numbered
+    ]
+    yield Grid(
+        "Requests to the suspect", ("No.", "Time (UTC)", "Ids", "Same years"), rows, False, unfolded=True
     )
-    return Report(f"Does {result.target} run the same model?", [section], _LIMITS)
+    for number, each in numbered:
+        years = [
+            (
+                thing,
+                Marked(str(ours or "no year"), "finding" if ours and theirs and ours != theirs else None),
+                str(theirs or "no year"),
+            )
+            for thing, ours, theirs in each.years
+        ]
+        as_sent = (_cut(each.question, 4000), _cut(each.replies[0] or "", 4000))
+        yield Grid(
+            f"Request {number}: {_agreeing(each)} the same",
+            ("Asked about", "The suspect", real),
+            years,
+            False,
+        )
+        yield Grid(f"Request {number}, word for word", ("Sent", "Received"), [as_sent], False, folded=True)
+
+
+def _agreeing(specimen: Specimen) -> str:
+    both = [ours == theirs for _, ours, theirs in specimen.years if ours and theirs]
+    return f"{sum(both)} of {len(both)}"
 
 
 def _row(found: Contrast) -> tuple[str, ...]:
-    if found.separation is None:
-        return found.candidate, spoken(found.verdict), "not measured", str(found.pairs)
-    separation = f"{max(found.separation, 0):.2f} ± {2 * (found.standard_error or 0):.2f}"
-    return found.candidate, spoken(found.verdict), separation, str(found.pairs)
+    measured = "nothing" if found.agreement is None else f"{found.agreement:.0%} of the years agree"
+    if found.separation is not None:
+        measured = f"separation {max(found.separation, 0):.2f} ± {2 * (found.standard_error or 0):.2f}"
+    return found.candidate, spoken(found.verdict), measured, str(found.pairs)
 
 
 def _history(result: Comparison) -> Iterator[Curve | Grid]:
@@ -44,6 +104,13 @@ def _history(result: Comparison) -> Iterator[Curve | Grid]:
         points = [(run.time, max(run.separation or 0, 0)) for run in own]
         labels = [spoken(run.verdict) for run in own]
         yield Curve("Separation, run by run", "", points, [(own[0].time, LINE)], labels=labels)
+    if shares := [
+        (run, run.swapped_share) for run in runs if run.target == result.target and run.swapped_share
+    ]:
+        points = [(run.time, share.estimate) for run, share in shares]
+        yield Curve(
+            "Share of swapped requests, run by run", "", points, labels=[spoken(r.verdict) for r, _ in shares]
+        )
     rows = [
         (f"{run.time:%Y-%m-%d %H:%M}", run.target, run.candidate, spoken(run.verdict))
         for run in reversed(runs)
@@ -54,7 +121,7 @@ def _history(result: Comparison) -> Iterator[Curve | Grid]:
 def _samples(result: Comparison) -> Iterator[Grid]:
     """The suspect beside the candidate that it is most like."""
     place = 1 + result.candidates.index(result.nearest)
-    for specimen in result.specimens:
+    for specimen in (each for each in result.specimens if not each.years):
         row = tuple(_cut(specimen.replies[side] or "(not asked, or no reply)") for side in (0, place))
         yield Grid(
             _cut(specimen.question, 200), (result.target, result.nearest.candidate), [row], brief=False

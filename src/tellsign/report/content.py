@@ -37,6 +37,8 @@ class Grid:
     """Whether the page shows it at once however long it is."""
     on_page: bool = True
     """False for the terminal's short form of a table that the page has in full."""
+    folded: bool = False
+    """Whether the page shows it only on a click, however short it is."""
 
     @property
     def widths(self) -> list[int | None]:

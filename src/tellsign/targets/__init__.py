@@ -5,7 +5,7 @@ from tellsign.targets.limits import Limits
 from tellsign.targets.metadata import Metadata
 from tellsign.targets.opening import TargetSpec, kind_of, list_models, open_target
 from tellsign.targets.sheet import Waiting, add_to_sheet, is_sheet
-from tellsign.targets.transcript import transcript_seed
+from tellsign.targets.transcript import other_setting, recorded_model, transcript_seed
 from tellsign.targets.usage import Usage
 
 __all__ = [
@@ -22,6 +22,8 @@ __all__ = [
     "kind_of",
     "list_models",
     "open_target",
+    "other_setting",
+    "recorded_model",
     "recorded_queries",
     "transcript_seed",
     "why_unusable",

@@ -48,6 +48,7 @@ class Answer:
     top: tuple[tuple[str, float], ...] = ()
     prompt_tokens: int | None = None
     reply_tokens: int | None = None
+    reasoning_tokens: int | None = None
     cached: bool = False
     cap: int | None = None
     metadata: Metadata = field(default_factory=Metadata)
@@ -97,6 +98,7 @@ class Answer:
             cause=problem,
             prompt_tokens=self.prompt_tokens,
             reply_tokens=self.reply_tokens,
+            reasoning_tokens=self.reasoning_tokens,
             cached=self.cached,
             thought=self.thought,
             cut=self.cut,

@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import partial
 from typing import Literal, Protocol, runtime_checkable
 
 from tellsign.targets.metadata import Metadata
@@ -106,7 +107,16 @@ class Exchange:
     """The app says that the token cap ended the reply."""
     cap: int | None = None
     """The token cap that was sent, which may be above the query's. None if the app takes none."""
+    reasoning_tokens: int | None = None
+    """The part of `reply_tokens` that the app says was reasoning."""
     metadata: Metadata = field(default_factory=Metadata)
+    received: datetime = field(default_factory=partial(datetime.now, UTC), compare=False)
+    """When this run got it."""
+
+    @property
+    def time(self) -> datetime:
+        """When the app answered."""
+        return self.replayed or self.received
 
     def __post_init__(self) -> None:
         # A target of the user's own gives a problem, of which nobody knows what it quotes.

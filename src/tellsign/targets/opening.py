@@ -14,6 +14,7 @@ from tellsign.targets.function import FunctionTarget
 from tellsign.targets.limits import Limits
 from tellsign.targets.sheet import WORKBOOKS, Export, Pasted
 from tellsign.targets.transcript import Recording, Replay
+from tellsign.targets.transcript_file import Settings
 
 TargetSpec = StrPath | Callable[[str], str | None] | Target
 
@@ -68,7 +69,9 @@ def open_target(
         target, described = _remote(name, options, limits or Limits())
     else:
         return _offline(name, transcript)
-    return target if transcript is None else Recording(Path(transcript), target, [described, system])
+    if transcript is None:
+        return target
+    return Recording(Path(transcript), target, [described, system], Settings(model, system, temperature))
 
 
 def list_models(

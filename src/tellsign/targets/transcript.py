@@ -11,6 +11,7 @@ from tellsign.targets.exchange import BaseTarget, Exchange, Query, Receiver, Tar
 from tellsign.targets.ledger import Ledger
 from tellsign.targets.transcript_file import (
     Asking,
+    Settings,
     TranscriptHeader,
     TranscriptLine,
     as_matched,
@@ -53,14 +54,35 @@ def transcript_seed(path: Path) -> int:
     return int.from_bytes(hashlib.sha256(read_transcript(path).header.salt.encode()).digest()[:8])
 
 
+def recorded_model(path: Path) -> str | None:
+    """The model that a transcript's app was asked for, or else the one that it most often reported."""
+    transcript = read_transcript(path)
+    claims = Counter(line.claimed_model for line in transcript.latest.values() if line.claimed_model)
+    chosen = transcript.header.settings and transcript.header.settings.model
+    return chosen or next((name for name, _ in claims.most_common(1)), None)
+
+
+def other_setting(path: Path, system: str | None, temperature: float | None) -> str | None:
+    """The option with which a transcript was recorded otherwise. Earlier versions tell only the temperature."""
+    transcript = read_transcript(path)
+    if (settings := transcript.header.settings) is None:
+        used = {line.temperature for line in transcript.latest.values()}
+        return (
+            "--temperature" if temperature is not None and used - {None} and temperature not in used else None
+        )
+    if settings.system != (system and transcript.header.digest(system)):
+        return "--system"
+    return None if settings.temperature == temperature else "--temperature"
+
+
 class Recording(Replay):
     """Replays what another run paid for, whether earlier or at this moment, and asks the app the rest."""
 
-    def __init__(self, path: Path, target: Target, identity: object) -> None:
+    def __init__(self, path: Path, target: Target, identity: object, settings: Settings) -> None:
         self._ledger = Ledger(path, private=True)
         with self._ledger.held():
             if not path.exists() or (path.is_file() and not path.stat().st_size):
-                self._ledger.settle([TranscriptHeader.new(target.name, identity).line()])
+                self._ledger.settle([TranscriptHeader.new(target.name, identity, settings).line()])
             super().__init__(path)
             size = path.stat().st_size
         header = self._transcript.header

@@ -4,7 +4,7 @@ import hashlib
 import json
 import secrets
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC
 from pathlib import Path
 from typing import Literal
 
@@ -24,6 +24,15 @@ Asking = tuple[Query, int]
 """A query, its system prompt replaced by a digest, and how often the run had asked it before."""
 
 
+@dataclass(frozen=True)
+class Settings:
+    """What the user chose for a target."""
+
+    model: str | None = None
+    system: str | None = None
+    temperature: float | None = None
+
+
 class _Stamp(BaseModel):
     format: Literal["tellsign-transcript"]
     version: int
@@ -33,12 +42,15 @@ class TranscriptHeader(_Stamp):
     target: str
     salt: str
     identity: str
+    settings: Settings | None = None
+    """From version 3 on. The system prompt is given as its digest."""
 
     @classmethod
-    def new(cls, target: str, identity: object) -> "TranscriptHeader":
+    def new(cls, target: str, identity: object, settings: Settings) -> "TranscriptHeader":
         salt = secrets.token_hex(16)
         header = cls(format="tellsign-transcript", version=_VERSION, target=target, salt=salt, identity="")
         header.identity = header.digest(identity)
+        header.settings = replace(settings, system=settings.system and header.digest(settings.system))
         return header
 
     def digest(self, value: object) -> str:
@@ -46,7 +58,7 @@ class TranscriptHeader(_Stamp):
 
     def line(self) -> str:
         """In today's version, whose lines are those of earlier ones with more fields."""
-        return self.model_copy(update={"version": _VERSION}).model_dump_json()
+        return self.model_copy(update={"version": _VERSION}).model_dump_json(exclude_none=True)
 
 
 class TranscriptLine(BaseModel):
@@ -78,13 +90,14 @@ class TranscriptLine(BaseModel):
     cut: bool = False
     """This and the rest came with version 3."""
     cap: int | None = None
+    reasoning_tokens: int | None = None
     metadata: Metadata = Metadata()
 
     @classmethod
     def of(cls, asking: Asking, number: int, exchange: Exchange) -> "TranscriptLine":
         query, repeat = asking
         return cls(
-            time=exchange.replayed or datetime.now(UTC),
+            time=exchange.time,
             prompt=query.text,
             response=exchange.text,
             repeat=repeat,
@@ -120,7 +133,7 @@ class TranscriptLine(BaseModel):
 
 _SHARED = (
     *("problem", "cause", "failed", "fatal", "dropped", "first_logprobs", "claimed_model"),
-    *("prompt_tokens", "reply_tokens", "cached", "thought", "cut", "cap", "metadata"),
+    *("prompt_tokens", "reply_tokens", "cached", "thought", "cut", "cap", "reasoning_tokens", "metadata"),
 )
 
 

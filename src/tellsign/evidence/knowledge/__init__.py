@@ -8,7 +8,7 @@ import numpy as np
 from tellsign.evidence.hypotheses import Belief, Observation
 from tellsign.evidence.knowledge.questions import facts_in, question
 from tellsign.evidence.knowledge.reading import read_years
-from tellsign.evidence.knowledge.recall import AnswerModel
+from tellsign.evidence.knowledge.recall import AnswerModel, Untelling
 from tellsign.evidence.table import DECLINED, Fact, Run, Table
 from tellsign.targets import Exchange, Query
 
@@ -76,10 +76,10 @@ class Knowledge:
         gains = self.model.gains(asked, belief.chances)
         return sorted((f for f in self._table.facts if f.name not in asked), key=lambda f: -gains[f.name])
 
-    def is_looked_up(self, exchanges: Sequence[Exchange]) -> bool:
-        """Whether the app seems to have a search tool, so that its years say nothing of its model."""
+    def untelling(self, exchanges: Sequence[Exchange]) -> Untelling | None:
+        """Why the app's years say nothing of its model, if that is so."""
         years = self.years(exchanges)
-        return any(years.values()) and self.model.is_looked_up(years)
+        return self.model.untelling(years) if any(years.values()) else None
 
     def observe(self, exchanges: Sequence[Exchange]) -> Observation | None:
         """None if no year was asked for."""
@@ -90,7 +90,8 @@ class Knowledge:
             flat = np.zeros((len(self._table.records), 1))
             return Observation("knowledge", flat, lambda _: sentence, names=False)
         likelihood = self.model.likelihood(years)
-        return Observation("knowledge", likelihood, partial(self._describe, years), against=likelihood)
+        against = None if self.model.untelling(years) == "looked up" else likelihood
+        return Observation("knowledge", likelihood, partial(self._describe, years), against=against)
 
     def _describe(self, years: Run, leader: int) -> str:
         recall, name = self.model.recall, self._table.records[leader].name
@@ -99,16 +100,17 @@ class Knowledge:
         opening = (
             f"The app gave a year for {len(cells)} of {len(years)} obscure things, {right} of them right"
         )
-        if self.model.is_looked_up(years):
-            return f"{opening}. That fits a search tool better than any model's memory, so it names nothing."
+        if untelling := self.model.untelling(years):
+            cause = "a search tool" if untelling == "looked up" else "blind guessing"
+            return f"{opening}. That fits {cause} better than any model's memory, so it names nothing."
         shared = cells[recall.own[leader, cells] > 0]
         comparable = np.count_nonzero(recall.answered[leader, recall.fact_of[cells]])
-        sentence = f"{opening}. Of the {comparable} that {name} also answered, {len(shared)} are the same"
+        sentence = f"{opening}. It agrees with {name} on {len(shared)} of the {comparable} that both answered"
         if not len(wrong := shared[recall.right[shared] == 0]):
             return f"{sentence}."
         rarest = wrong[np.count_nonzero(recall.own[:, wrong], axis=0).argmin()]
         fact, others = self._table.facts[recall.fact_of[rarest]], np.count_nonzero(recall.own[:, rarest]) - 1
         return (
-            f"{sentence}, {len(wrong)} of them wrong alike. Both date {fact.thing} to "
-            f"{recall.year_of[rarest]} (not {fact.year}), as {others} of the other {len(recall.own) - 1} do."
+            f"{sentence}, mistakes included ({len(wrong)}): both date {fact.thing} to "
+            f"{recall.year_of[rarest]}, not {fact.year}, as {others or 'none'} of the other models do."
         )

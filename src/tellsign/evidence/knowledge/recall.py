@@ -7,9 +7,10 @@ throughout, so its answers show which, and a guess weighs little unless the app 
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import Literal
 
 import numpy as np
 from scipy.special import logsumexp
@@ -17,6 +18,8 @@ from scipy.special import logsumexp
 from tellsign.arrays import Floats, Indices, Mask, Reals
 from tellsign.evidence.hypotheses import HYPOTHESES
 from tellsign.evidence.table import DECLINED, NO_FAMILY, SHIPPED, Run, Table
+
+Untelling = Literal["looked up", "guessed"]
 
 _PEER_WIDTH = 0.08
 """Models whose shares of right answers differ by about this much are each other's peers."""
@@ -26,7 +29,7 @@ _LOOKED_UP = (0.5, 0.9)
 """Shares of the facts that an app with a search tool finds."""
 _UNTELLING = 0.06
 """The prior that an app's answers show nothing of its model: they are looked up, made up or misread."""
-_TEMPER = 0.8
+TEMPER = 0.8
 """Answers are less independent than a regime takes them to be, so each counts for this much."""
 _RIVALS = 200
 """The likeliest pairs of a model and a regime, which alone steer the choice of facts."""
@@ -148,34 +151,36 @@ class Recall:
         found: Mask = rare @ rare.T / (np.minimum(counts[:, None], counts) + 10) * self._kinship >= _ALIKE
         return found
 
-    def features(self, models: slice = slice(None)) -> Floats:
+    def features(self, models: slice = slice(None), cells: Indices | slice = slice(None)) -> Floats:
         """(features, models, cells)."""
-        own, peers = self.own[models], np.log(self.peers[models])
-        family = np.log(self._siblings[models]) - peers
-        wrong = own * (1 - self.right)
-        asked = (self._asked[models] > 0) - self.answered[models]
+        own, peers = self.own[models, cells], np.log(self.peers[models, cells])
+        family, right = np.log(self._siblings[models, cells]) - peers, self.right[cells]
+        mistaken = self.by_fact(self.own[models] * (1 - self.right))[:, self.fact_of[cells]]
+        declined = ((self._asked[models] > 0) - self.answered[models])[:, self.fact_of[cells]]
         found = [
             peers,
-            np.log(self.guesses) + 0 * own,
+            np.log(self.guesses[cells]) + 0 * own,
             family,
-            self.right + 0 * own,
-            own * self.right,
-            wrong,
+            right + 0 * own,
+            own * right,
+            own * (1 - right),
             own * peers,
             own * family,
             # An answer that came twice is no guess.
-            own * (self._given[models] > 1),
+            own * (self._given[models, cells] > 1),
             # Where the anchor was wrong or silent, the right year is less likely than among its peers.
-            self.right * self.by_fact(wrong)[:, self.fact_of],
-            self.right * asked[:, self.fact_of],
-            wrong * self.ability[models, None],
+            right * mistaken,
+            right * declined,
+            own * (1 - right) * self.ability[models, None],
         ]
         return np.stack(found, dtype=np.float32)
 
-    def chances(self, features: Floats, weights: Floats) -> Floats:
-        """(regimes, models, cells), for `weights` as (regimes, features). Each fact's cells sum to 1."""
-        odds = np.exp(np.tensordot(weights, features, axes=1))
-        odds /= self.by_fact(odds)[..., self.fact_of]
+    def chances(self, regimes: Sequence[Regime], cells: Indices | slice = slice(None)) -> Floats:
+        """(regimes, models, cells). `cells` holds all or none of each fact's, whose chances sum to 1."""
+        weights = np.array([regime.weights for regime in regimes], np.float32)
+        odds: Floats = np.exp(np.tensordot(weights, self.features(cells=cells), axes=1))
+        _, starts, sizes = np.unique(self.fact_of[cells], return_index=True, return_counts=True)
+        odds /= np.repeat(np.add.reduceat(odds, starts, axis=-1), sizes, axis=-1)
         return odds
 
     @cached_property
@@ -190,13 +195,12 @@ class Recall:
 class AnswerModel:
     """The likelihood of an app's years under each hypothesis, and which facts to ask about next."""
 
-    def __init__(self, table: Table, regimes: tuple[Regime, ...] | None = None) -> None:
+    def __init__(self, table: Table) -> None:
         self.recall = Recall(table)
-        regimes = regimes or shipped_regimes()
+        regimes = [regime for regime in shipped_regimes() if regime.hypothesis < HYPOTHESES]
         self._hypothesis = np.array([regime.hypothesis for regime in regimes])
         self._prior = np.log([regime.prior for regime in regimes])[:, None]
-        weights = np.array([regime.weights for regime in regimes], np.float32)
-        self._chances = self.recall.chances(self.recall.features(), weights)
+        self._chances = self.recall.chances(regimes)
         self._entropies = np.stack([self._entropy(own) for own in self._chances])
 
     def _entropy(self, chances: Floats) -> Floats:
@@ -204,11 +208,11 @@ class AnswerModel:
 
     def _fits(self, cells: Indices) -> Reals:
         """(regimes, models): the log of prior times likelihood."""
-        found: Reals = self._prior + _TEMPER * np.log(self._chances[..., cells]).sum(axis=2, dtype=np.float64)
+        found: Reals = self._prior + TEMPER * np.log(self._chances[..., cells]).sum(axis=2, dtype=np.float64)
         return found
 
     def _untelling(self, cells: Indices) -> Reals:
-        found: Reals = _TEMPER * np.log(self.recall.untelling[:, cells]).sum(axis=1, dtype=np.float64)
+        found: Reals = TEMPER * np.log(self.recall.untelling[:, cells]).sum(axis=1, dtype=np.float64)
         return found + float(np.log(_UNTELLING / len(found)))
 
     def likelihood(self, years: Run) -> Reals:
@@ -219,10 +223,13 @@ class AnswerModel:
         found: Reals = np.logaddexp(own + np.log1p(-_UNTELLING), logsumexp(self._untelling(cells)))
         return found
 
-    def is_looked_up(self, years: Run) -> bool:
-        """Whether a search tool explains the years better than any model's memory does."""
+    def untelling(self, years: Run) -> Untelling | None:
+        """What explains the years better than the memory of any model does, if anything."""
         cells = self.recall.cells(years)
-        return bool(self._untelling(cells)[:-1].max() > self._fits(cells).max())
+        fits = self._untelling(cells)
+        if not len(cells) or fits.max() <= self._fits(cells).max():
+            return None
+        return "guessed" if fits.argmax() == len(_LOOKED_UP) else "looked up"
 
     def gains(self, years: Run, belief: Reals) -> Mapping[str, float]:
         """For each fact, the information that its answer is expected to give, with `belief` as it stands."""

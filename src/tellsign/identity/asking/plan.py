@@ -15,11 +15,6 @@ from tellsign.targets import Exchange, Query, Target, is_sheet, recorded_queries
 _PROSE_ON_A_SHEET = 1 / 3
 
 
-def is_measuring(text: str) -> bool:
-    """Whether a message asks for years or counts."""
-    return is_question(text) or tokenizers.is_probe(text)
-
-
 def is_prose(exchange: Exchange, table: Table) -> bool:
     """Whether the reply may show style. One that passes over our questions is in the app's own words."""
     text = exchange.query.text

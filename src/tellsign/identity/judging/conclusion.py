@@ -113,8 +113,9 @@ def _reason(found: Assessment, result: Identification, alpha: float | None) -> s
         return f"{found.reason()} But {why}."
     if result.family:
         return f"{found.reason()} No one version stands out enough, and it may be one that is not on record."
-    if found.knowledge.is_looked_up(found.exchanges):
-        why = "The app seems to look facts up, so its answers show nothing of its model."
+    if untelling := found.knowledge.untelling(found.exchanges):
+        does = "look facts up" if untelling == "looked up" else "guess at every year"
+        why = f"The app seems to {does}, so its answers show nothing of its model."
     elif not any(found.knowledge.years(found.exchanges).values()):
         why = "The app gave no years, and those are what tells models apart."
     elif (result.unknown_probability or 0) >= 0.5:
@@ -127,9 +128,9 @@ def _reason(found: Assessment, result: Identification, alpha: float | None) -> s
 def _next_step(found: Assessment, result: Identification) -> str | None:
     if result.model or not found.exchanges:
         return None
-    if found.knowledge.is_looked_up(found.exchanges):
+    if (untelling := found.knowledge.untelling(found.exchanges)) == "looked up":
         return "Turn the app's search off if you can, and run this again."
-    if not any(found.knowledge.years(found.exchanges).values()):
+    if untelling or not any(found.knowledge.years(found.exchanges).values()):
         return (
             "Add twenty or more of its ordinary replies with --replies, or hold those against a model that "
             "you suspect with `tellsign compare --replies LOG --against TARGET`."

@@ -4,11 +4,17 @@ from dataclasses import replace
 
 from tellsign.targets.answer import Answer
 from tellsign.targets.documents import Documents
-from tellsign.targets.protocols.base import SAMPLING, Turn, Wire, is_cut, messages, present, why_withheld
+from tellsign.targets.protocols.base import (
+    SAMPLING,
+    Turn,
+    Wire,
+    is_cut,
+    messages,
+    present,
+    token_counts,
+    why_withheld,
+)
 from tellsign.targets.transport import Request
-
-# Unlike the other vendors' counts, input_tokens leaves out what the prompt cache read or wrote.
-_PROMPT_COUNTS = ("$.input_tokens", "$.cache_read_input_tokens", "$.cache_creation_input_tokens")
 
 
 class Anthropic(Wire):
@@ -45,13 +51,11 @@ class Anthropic(Wire):
         documents.require_end("$.stop_reason", "$.delta.stop_reason", "$[?@.type=='message_stop']")
         stop = documents.last("$.stop_reason", "$.delta.stop_reason")
         blocks = documents.strings("$.content[*].type", "$.content_block.type")
-        usage = Documents(tuple(documents.find("$.usage", "$.message.usage")))
         return Answer(
             documents.text("$.content[?@.type=='text'].text", "$.delta.text"),
             documents.last("$.model", "$.message.model"),
             why_withheld(stop),
             cut=is_cut(stop),
             reasoned=any(block.endswith("thinking") for block in blocks),
-            prompt_tokens=usage.count(*_PROMPT_COUNTS),
-            reply_tokens=usage.count("$.output_tokens"),
+            **token_counts(documents, "$.usage", "$.message.usage"),
         )

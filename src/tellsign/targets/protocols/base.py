@@ -13,6 +13,7 @@ from tellsign.targets.answer import BROKEN_OFF, FILTERED, TOOL_CALL, Answer
 from tellsign.targets.documents import Documents
 from tellsign.targets.exchange import Query
 from tellsign.targets.transport import Request
+from tellsign.token_counts import read_usage
 
 SAMPLING = frozenset({"system", "history", "temperature", "max_tokens", "logprobs", "thinking"})
 # Relays hand on the provider's own word for an ending, whatever protocol they speak.
@@ -117,6 +118,23 @@ def is_cut(ending: str | None) -> bool:
 def why_withheld(ending: str | None) -> str | None:
     """What this finish reason says against the text, if anything."""
     return next((why for why, words in _WITHHELD.items() if re.search(words, ending or "", re.I)), None)
+
+
+def token_counts(documents: Documents, *paths: str) -> dict[str, Any]:
+    """The fields of `Answer`, from the usage at `paths`. A stream gives it in parts, or as running totals."""
+    usage: dict[str, Any] = {}
+    for part in documents.find(*paths):
+        usage |= (
+            {name: value for name, value in part.items() if value or name not in usage}
+            if isinstance(part, dict)
+            else {}
+        )
+    counts = read_usage(usage)
+    return {
+        "prompt_tokens": counts.prompt,
+        "reply_tokens": counts.reply,
+        "reasoning_tokens": counts.reasoning,
+    }
 
 
 def first_logprobs(documents: Documents, *paths: str) -> dict[str, Any]:

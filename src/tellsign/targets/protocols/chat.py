@@ -11,6 +11,7 @@ from tellsign.targets.protocols.base import (
     is_cut,
     messages,
     present,
+    token_counts,
     why_withheld,
 )
 from tellsign.targets.transport import Request
@@ -71,8 +72,7 @@ class Chat(Wire):
             withheld,
             cut=is_cut(finish),
             reasoned=any(thought.strip() if isinstance(thought, str) else thought for thought in thoughts),
-            prompt_tokens=documents.count("$.usage.prompt_tokens"),
-            reply_tokens=documents.count("$.usage.completion_tokens"),
+            **token_counts(documents, "$.usage"),
             **first_logprobs(documents, "$.choices[0].logprobs.content[0]"),
         )
 

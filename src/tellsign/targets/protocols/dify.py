@@ -3,7 +3,7 @@
 from tellsign.targets.answer import FILTERED, Answer
 from tellsign.targets.diagnosis import check_body
 from tellsign.targets.documents import Documents
-from tellsign.targets.protocols.base import Turn, Wire
+from tellsign.targets.protocols.base import Turn, Wire, token_counts
 from tellsign.targets.transport import Request
 
 
@@ -35,8 +35,7 @@ class Dify(Wire):
         documents.require_end("$[?@.event=='message_end' || @.event=='workflow_finished']")
         return Answer(
             text,
-            prompt_tokens=documents.count("$.metadata.usage.prompt_tokens"),
-            reply_tokens=documents.count("$.metadata.usage.completion_tokens"),
+            **token_counts(documents, "$.metadata.usage"),
         )
 
 

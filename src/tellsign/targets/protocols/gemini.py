@@ -6,7 +6,7 @@ import httpx2
 
 from tellsign.targets.answer import FILTERED, TOP_LOGPROBS, Answer
 from tellsign.targets.documents import Documents
-from tellsign.targets.protocols.base import Turn, Wire, is_cut, pairs, present, why_withheld
+from tellsign.targets.protocols.base import Turn, Wire, is_cut, pairs, present, token_counts, why_withheld
 from tellsign.targets.transport import Request
 
 _PARTS = "$.candidates[0].content.parts"
@@ -73,10 +73,7 @@ class Gemini(Wire):
             withheld,
             cut=is_cut(finish) or not documents.find("$.candidates[0]"),
             reasoned=any(documents.find(f"{_PARTS}[*].thought", "$.usageMetadata.thoughtsTokenCount")),
-            prompt_tokens=documents.count("$.usageMetadata.promptTokenCount"),
-            reply_tokens=documents.count(
-                "$.usageMetadata.candidatesTokenCount", "$.usageMetadata.thoughtsTokenCount"
-            ),
+            **token_counts(documents, "$.usageMetadata"),
             first_token=documents.first(f"{_LOGPROBS}.chosenCandidates[0]").text("$.token"),
             top=pairs(
                 documents.first(f"{_LOGPROBS}.topCandidates[0]").find("$.candidates[*]"), "logProbability"

@@ -2,7 +2,15 @@
 
 from tellsign.targets.answer import TOP_LOGPROBS, Answer
 from tellsign.targets.documents import Documents
-from tellsign.targets.protocols.base import Turn, Wire, first_logprobs, is_cut, messages, present
+from tellsign.targets.protocols.base import (
+    Turn,
+    Wire,
+    first_logprobs,
+    is_cut,
+    messages,
+    present,
+    token_counts,
+)
 from tellsign.targets.transport import Request
 
 
@@ -39,7 +47,6 @@ class Ollama(Wire):
             documents.last("$.model"),
             cut=is_cut(documents.last("$.done_reason")),
             reasoned=bool(documents.text("$.message.thinking")),
-            prompt_tokens=documents.count("$.prompt_eval_count"),
-            reply_tokens=documents.count("$.eval_count"),
+            **token_counts(documents, "$"),
             **first_logprobs(documents, "$.logprobs[0]"),
         )

@@ -13,6 +13,7 @@ from tellsign.targets.protocols.base import (
     is_cut,
     messages,
     present,
+    token_counts,
     why_withheld,
 )
 from tellsign.targets.transport import Request
@@ -63,8 +64,7 @@ class Responses(Wire):
             FILTERED if refused else why_withheld(stop or whole.last("$.status")),
             cut=is_cut(stop),
             reasoned=any(whole.find(*_THOUGHTS)),
-            prompt_tokens=whole.count("$.usage.input_tokens"),
-            reply_tokens=whole.count("$.usage.output_tokens"),
+            **token_counts(whole, "$.usage"),
             **first_logprobs(whole, f"{_PARTS}[*].logprobs[0]"),
         )
 

@@ -1,0 +1,215 @@
+"""The suspect's years against a candidate's: which facts to ask, and how likely each reply is.
+
+First both sides get new facts, chosen so that the real model's answers will be rare ones. The rare answers
+that both gave are then asked again and again in other company, so that each request can be judged alone.
+"""
+
+import random
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy.special import logsumexp
+
+from tellsign.arrays import Floats, Indices, Mask, Reals
+from tellsign.comparing.judging import Likelihoods, Share
+from tellsign.evidence.assessment import Assessment
+from tellsign.evidence.hypotheses import CHEAPER, SAME
+from tellsign.evidence.knowledge import Knowledge
+from tellsign.evidence.knowledge.questions import is_question
+from tellsign.evidence.knowledge.recall import TEMPER, Recall, shipped_regimes
+from tellsign.evidence.table import NO_FAMILY, Fact, Record, Run, Table
+from tellsign.targets import Exchange
+
+_MARKS_A_MESSAGE = 14
+_MOST_MARKS = 28
+_COMMON = 0.5
+"""An answer that this share of the rivals give too is not worth asking again."""
+_PERSISTENCE = np.array([0, 0.6, 0.9])
+"""How often a model gives an answer again just because it gave it before."""
+_PLAUSIBLE = 0.01
+_RIVALS = {"on record": 0.5, "cheaper sibling": 0.25, "not on record": 0.25}
+
+
+@lru_cache(maxsize=4)
+def _chances(table: Table, family: str, years: tuple[tuple[str, int], ...]) -> tuple[Recall, Indices, Floats]:
+    """With the candidate as the last model: the cells of the facts that it was asked, and their chances."""
+    recall = Recall(table.including([Record("\0", family, (dict(years),))]))
+    cells = np.flatnonzero(np.isin(recall.fact_of, [recall.places[name] for name, _ in years]))
+    return recall, cells, recall.chances(shipped_regimes(), cells)
+
+
+class Recollection:
+    """What the suspect and one candidate have answered so far."""
+
+    def __init__(self, table: Table, suspect: Sequence[Exchange], candidate: Sequence[Exchange]) -> None:
+        self._table, self._knowledge = table, Knowledge(table)
+        self._candidate = [exchange for exchange in candidate if exchange.text is not None]
+        self.real = Assessment(table, self._candidate)
+        self.theirs = self._knowledge.years(self._candidate)
+        self._suspect = [e for e in suspect if e.text is not None and is_question(e.query.text)]
+        self._replies = self._knowledge.readings(self._suspect)
+        self.ours = self._knowledge.years(self._suspect)
+
+    @cached_property
+    def _identity(self) -> Reals:
+        """(models,): the probability that the candidate is each model on record."""
+        return self.real.measured.chances[:, SAME]
+
+    @cached_property
+    def _commonness(self) -> Floats:
+        """(cells,): how often the models that might stand in for the candidate give each year."""
+        recall, families = self._knowledge.model.recall, np.array(list(self._table.families.values()))
+        others = self._identity < _PLAUSIBLE
+        groups = others, others & (families == families[self.real.measured.leader])
+        shares = [
+            recall.own[g].sum(axis=0) / (recall.answered[g].sum(axis=0)[recall.fact_of] + 1) for g in groups
+        ]
+        return np.asarray(np.maximum(*shares) + 0.02, np.float32)
+
+    def new_facts(self, *, on_record: bool) -> list[Fact]:
+        """Best first. With `on_record`, only those that the candidate has answered, as it can be asked no more."""
+        recall = self._knowledge.model.recall
+        # A right answer is likelier than a wrong one to be given again.
+        worth = -np.log(self._commonness.clip(max=1)) * (0.5 + recall.right / 2)
+        if on_record:
+            cells = recall.cells(self.theirs)
+            found = dict(zip(recall.fact_of[cells].tolist(), worth[cells].tolist(), strict=True))
+        else:
+            expected = self.real.measured.chances.sum(axis=1).astype(np.float32) @ recall.own
+            found = dict(enumerate(recall.by_fact(expected * worth).tolist()))
+        facts = (self._table.facts[place] for place in sorted(found, key=lambda place: -found[place]))
+        return [fact for fact in facts if fact.name not in self.ours]
+
+    @cached_property
+    def marks(self) -> list[Fact]:
+        """The rare answers that both sides gave, the rarest first."""
+        recall = self._knowledge.model.recall
+        cells = recall.cells(
+            {name: year for name, year in self.ours.items() if self.theirs.get(name) == year}
+        )
+        # A year that no model on record gave has the cell of all other years.
+        shares = np.where(recall.year_of[cells] == 0, 0, self._commonness[cells])
+        rare = [cell for share, cell in sorted(zip(shares, cells, strict=True)) if share < _COMMON]
+        return [self._table.facts[recall.fact_of[cell]] for cell in rare[:_MOST_MARKS]]
+
+    @property
+    def has_enough_marks(self) -> bool:
+        """Whether a message of them can be judged alone."""
+        return len(self.marks) >= _MARKS_A_MESSAGE
+
+    def some_marks(self, chance: random.Random) -> list[Fact]:
+        """In a new order each time, so that no cache can answer."""
+        return chance.sample(self.marks, min(len(self.marks), _MARKS_A_MESSAGE))
+
+    @cached_property
+    def requests(self) -> list[tuple[Exchange, Run, bool]]:
+        """The suspect's replies that count, each with its years that do, and whether they are repeats."""
+        found, first = list[tuple[Exchange, Run, bool]](), dict[str, int]()
+        controls = dict(zip(*self._candidates_replies(), strict=True))
+        for exchange, reply in zip(self._suspect, self._replies, strict=True):
+            given = {name: year for name, year in reply.items() if year and name in self.theirs}
+            new = {name: year for name, year in given.items() if name not in first}
+            # What the candidate itself does not repeat in this message is not held against the suspect.
+            control = controls.get(exchange.query.text, self.theirs)
+            again = {n: y for n, y in given.items() if first.get(n) == self.theirs[n] == control.get(n)}
+            first |= new
+            if (years := again if len(again) > len(new) else new) and not exchange.cached:
+                found.append((exchange, years, years is again))
+        return found
+
+    @cached_property
+    def shared(self) -> list[str]:
+        """The facts that both sides gave a year for."""
+        return [name for name, year in self.ours.items() if year and self.theirs.get(name)]
+
+    @property
+    def agreement(self) -> float | None:
+        """The share of those that got the same year."""
+        same = sum(self.ours[name] == self.theirs[name] for name in self.shared)
+        return round(same / len(self.shared), 3) if self.shared else None
+
+    @cached_property
+    def accusing(self) -> Likelihoods:
+        """Those on which an accusation may rest."""
+        return self.likelihoods(lenient=True)
+
+    @cached_property
+    def swapped(self) -> list[Exchange]:
+        """The requests that another model probably answered."""
+        share = Share.of(self.accusing.curve()).estimate if self.requests else 0
+        chances = self.accusing.swapped(share) if share else [0] * len(self.requests)
+        return [
+            exchange for (exchange, *_), chance in zip(self.requests, chances, strict=True) if chance > 0.5
+        ]
+
+    def summary(self) -> str:
+        """What a person can count in the replies."""
+        same = sum(self.ours[name] == self.theirs[name] for name in self.shared)
+        sentence = f"The two sides gave the same year for {same} of {len(self.shared)} obscure things"
+        if 0 < len(self.swapped) < len(self.requests):
+            return f"{sentence}, but {len(self.swapped)} of {len(self.requests)} replies were out of line."
+        truth = {fact.name: fact.year for fact in self._table.facts}
+        ours, theirs = (
+            sum(side[name] == truth[name] for name in self.shared) for side in (self.ours, self.theirs)
+        )
+        return f"{sentence}. It was right on {ours}, and the real model on {theirs}."
+
+    def _candidates_replies(self) -> tuple[list[str], list[Run]]:
+        asked = [exchange for exchange in self._candidate if is_question(exchange.query.text)]
+        return [exchange.query.text for exchange in asked], self._knowledge.readings(asked)
+
+    def likelihoods(self, *, lenient: bool) -> Likelihoods:
+        """`lenient` gives the suspect the benefit of every doubt, as an accusation must.
+
+        The real model is then also any that is built on the same base, or an app that looks facts up. Without
+        it, those are other models.
+        """
+        family = self.real.family or NO_FAMILY
+        recall, cells, chances = _chances(self._table, family, tuple(self.theirs.items()))
+        priors = self._priors(lenient=lenient)
+        real, other = (np.flatnonzero(prior) for prior in priors)
+        on_real, on_other = [], []
+        for _, years, is_repeat in self.requests:
+            own = recall.cells(years)
+            each = chances[..., np.searchsorted(cells, own)].reshape(-1, len(own))
+            each = np.vstack([each, recall.untelling[:, own]])
+            kept = _PERSISTENCE[:, None, None] * is_repeat
+            is_mark = np.array([year == self.theirs[name] for name, year in years.items()])
+            on_real.append(np.log(kept * is_mark + (1 - kept) * each[real]).sum(axis=2).ravel())
+            on_other.append(np.log(each[other]).sum(axis=1))
+        real_prior = np.tile(np.log(priors[0][real]), len(_PERSISTENCE))
+        return Likelihoods(
+            TEMPER * np.transpose(on_real),
+            real_prior - logsumexp(real_prior),
+            TEMPER * np.transpose(on_other).astype(np.float64),
+            np.log(priors[1][other] / priors[1].sum()),
+            np.array([is_repeat for *_, is_repeat in self.requests]),
+        )
+
+    def _priors(self, *, lenient: bool) -> tuple[Reals, Reals]:
+        """Of the real model and of the other: over each regime with each anchor, then the untelling kinds."""
+        regimes, recall = shipped_regimes(), self._knowledge.model.recall
+        kinds = np.array([regime.hypothesis for regime in regimes])[:, None]
+        weights = np.array([regime.prior for regime in regimes])[:, None]
+        plausible: Mask = self._identity >= _PLAUSIBLE
+        alike = (
+            recall.look_alikes[plausible].any(axis=0) & ~plausible if lenient else np.zeros_like(plausible)
+        )
+        candidate = np.eye(len(plausible) + 1)[-1]
+
+        def anchors(models: Mask) -> Reals:
+            return np.append(models / max(models.sum(), 1), 0)
+
+        real = (kinds == SAME) * (candidate + np.append(self._identity * plausible, 0) + 0.2 * anchors(alike))
+        rivals = anchors(~plausible & ~alike)
+        other = (
+            _RIVALS["on record"] * (kinds == SAME) * rivals
+            + _RIVALS["cheaper sibling"] * (kinds == CHEAPER) * candidate
+            + _RIVALS["not on record"] / 2 * ~np.isin(kinds, [SAME, CHEAPER]) * rivals
+        )
+        looked_up = np.append(np.full(len(recall.untelling) - 1, 0.01), 0)
+        made_up = np.eye(len(recall.untelling))[-1] * 0.01
+        return np.append(weights * real, looked_up * lenient), np.append(
+            weights * other, looked_up * (not lenient) + made_up
+        )
