@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tellsign.clones.sweeping import sweep
     from tellsign.clones.verification import verify
     from tellsign.comparing import Comparison, compare
+    from tellsign.connecting import Connection, connect
     from tellsign.identity import Identification, Reference, enroll, identify, models, train
     from tellsign.logs import Reply
     from tellsign.scanning import Scan, scan
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Comparison",
+    "Connection",
     "Fingerprint",
     "Identification",
     "InputError",
@@ -44,6 +46,7 @@ __all__ = [
     "TellsignError",
     "Verification",
     "compare",
+    "connect",
     "enroll",
     "fingerprint",
     "fingerprint_many",
@@ -76,6 +79,7 @@ __getattr__ = lazy_exports(
         "clones.planting": "PlantedKey PlantedVerification Planting plant verify_planted",
         "clones.prompts": "read_prompt read_prompt_table",
         "comparing": "Comparison compare",
+        "connecting": "Connection connect",
         "identity": "Identification Reference enroll identify models train",
         "logs": "Reply",
         "scanning": "Scan scan",

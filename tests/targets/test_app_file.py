@@ -174,7 +174,7 @@ def test_files_from_windows_editors(serve, tmp_path, encoding):
     ("settings", "words"),
     [
         ("reply = $.answer", "not valid TOML.*line 2"),
-        ("version = 2", "newer Tellsign"),
+        ("version = 3", "newer Tellsign"),
         (f'api_key = "{KEY}"', "api_key: no such setting"),
         ('protocol = "grpc"', "protocol: .*'openai'"),
         ('protocol = "anthropic"', "--model"),

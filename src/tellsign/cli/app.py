@@ -10,6 +10,7 @@ import typer
 
 from tellsign.cli import (
     compare,
+    connect,
     demo,
     enroll,
     fingerprint,
@@ -27,7 +28,20 @@ from tellsign.report.content import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-for _module in (compare, identify, scan, enroll, train, models, fingerprint, verify, sweep, plant, demo):
+for _module in (
+    compare,
+    connect,
+    identify,
+    scan,
+    enroll,
+    train,
+    models,
+    fingerprint,
+    verify,
+    sweep,
+    plant,
+    demo,
+):
     app.command(_module.__name__.rpartition(".")[2], cls=getattr(_module, "Command", None))(_module.command)
 
 

@@ -22,7 +22,7 @@ from tellsign.targets.transport import Request
 Temperature = Annotated[float, Field(ge=0, le=2)]
 
 _usual_tls = cache(httpx2.create_ssl_context)  # Loading the trusted certificates takes a tenth of a second.
-_BUILT_IN = {"query", "system", "temperature", "max_tokens", "model", "uuid"}
+_BUILT_IN = {"query", "system", "temperature", "max_tokens", "model", "uuid", "brace"}
 
 
 def _address(text: str) -> str:
@@ -32,8 +32,8 @@ def _address(text: str) -> str:
         raise ValueError("it is not a valid URL") from None
     host = url.raw_host.decode()
     named = re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-f:.]+:[0-9a-f:.]*", host)
-    if url.scheme not in ("http", "https") or not named or not 0 < (url.port or 1) < 65536:
-        raise ValueError("it must be http:// or https://, then a valid host and port")
+    if url.scheme not in ("http", "https", "ws", "wss") or not named or not 0 < (url.port or 1) < 65536:
+        raise ValueError("it must be http:// or https:// (or ws:// or wss://), then a valid host and port")
     return text.strip()
 
 
@@ -55,25 +55,74 @@ def _json(value: object) -> object:
     return parsed
 
 
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, dict) else value
+
+
 JsonPath = Annotated[str, AfterValidator(_path)]
 HeaderText = Annotated[str, Field(pattern=r"^[ -~]*$"), BeforeValidator(lambda value: str(value).strip())]
 
 
-class Call(BaseModel):
-    """A request template."""
+Seconds = Annotated[float, Field(ge=0, le=600)]
 
+
+class _Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+
+class Step(_Settings):
+    """One step on a WebSocket. Its parts happen in this order."""
+
+    send: Annotated[str | None, Field(repr=False)] = None
+    wait: JsonPath | None = None
+    values: dict[str, JsonPath] = {}
+    """Placeholders, taken from the message that was waited for."""
+    pause: Seconds = 0
+
+    @property
+    def asks(self) -> bool:
+        return "query" in PLACEHOLDER.findall(self.send or "")
+
+
+class Page(_Settings):
+    """A chat page, by Playwright's selectors."""
+
+    input: str
+    reply: str
+    launcher: str | None = None
+    new_chat: str | None = None
+    send: str | None = None
+    """A button, where Enter does not send."""
+    busy: str | None = None
+    """What is shown only while the app writes, if the usual signs fail."""
+    greetings: Annotated[int, Field(ge=0)] = 0
+    """How many elements match `reply` before anything is asked."""
+    read: Literal["traffic", "rendered"] = "traffic"
+
+
+class Call(_Settings):
+    """A request template."""
 
     url: Annotated[str, AfterValidator(_address), Field(repr=False)]
     method: Annotated[Literal["POST", "GET", "PUT"], BeforeValidator(lambda name: str(name).upper())] = "POST"
     headers: Annotated[dict[HeaderText, HeaderText], Field(repr=False)] = {}
     body: Annotated[JsonValue, BeforeValidator(_json), Field(repr=False)] = None
     form: Annotated[dict[str, str] | None, Field(repr=False)] = None
+    text: Annotated[str | None, Field(repr=False)] = None
     format: Format = "auto"
 
     @property
+    def is_socket(self) -> bool:
+        return self.url.lower().startswith("ws")
+
+    @property
+    def parts(self) -> list[Any]:
+        """All that is sent, apart from the URL."""
+        return [self.headers, self.body, self.form, *filter(None, [self.text])]
+
+    @property
     def placeholders(self) -> set[str]:
-        texts = strings([self.url, self.headers, self.body, self.form])
+        texts = strings([self.url, *self.parts])
         return {name for _, text in texts for name in PLACEHOLDER.findall(text)}
 
     def own_headers(self, values: Mapping[str, Any], usual: Mapping[str, str]) -> dict[str, str]:
@@ -84,12 +133,15 @@ class Call(BaseModel):
     def request(self, values: Mapping[str, Any], headers: Mapping[str, str]) -> Request:
         url = fill_text(self.url, values, in_url=True)
         body, form = fill(self.body, values), fill(self.form, values)
-        return Request(url, body, self.own_headers(values, headers), self.method, form, self.format)
+        text = self.text and fill_text(self.text, values)
+        return Request(
+            url, body, self.own_headers(values, headers), self.method, form, self.format, text=text
+        )
 
     @model_validator(mode="after")
     def _one_body(self) -> Self:
-        if self.body is not None and self.form is not None:
-            raise ValueError("a request has a body or a form, not both")
+        if sum(part is not None for part in (self.body, self.form, self.text)) > 1:
+            raise ValueError("a request has a body or a form or a text, not both")
         return self
 
 
@@ -100,38 +152,80 @@ class Setup(Call):
 
 
 class HttpApp(Call):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
     name: str | None = None
     protocol: ProtocolName | None = None
     model: str | None = None
     key_env: str | None = None
     temperature: Temperature | None = None
     reply: JsonPath | None = None
+    take: Literal["all", "last"] = "all"
     end: JsonPath | None = None
+    quiet: Seconds = 2
+    """The silence that ends a reply on a socket or a page, where nothing else does."""
+    served_model: JsonPath | None = None
     error: JsonPath | None = None
     prompt_tokens: JsonPath = "$.usage['prompt_tokens','input_tokens']"
     reply_tokens: JsonPath = "$.usage['completion_tokens','output_tokens']"
     not_replies: list[Annotated[str, Field(min_length=1)]] = []
-    setup: Setup | None = None
+    setup: Annotated[list[Setup], BeforeValidator(_listed)] = []
+    fresh: dict[str, str] = {}
+    """Placeholders for ids that are new in each conversation, each with an example."""
+    socket: list[Step] = []
+    page: Page | None = None
+    secrets: Path | None = None
     ca_bundle: Path | None = None
     client_cert: Path | None = None
     client_key: Path | None = None
     limits: Limits = Limits()
 
     @property
+    def parts(self) -> list[Any]:
+        return [*super().parts, *(step.send for step in self.socket)]
+
+    @property
+    def calls(self) -> list[Call]:
+        return [self, *self.setup]
+
+    @property
+    def used(self) -> set[str]:
+        """The placeholders of all its requests."""
+        return {name for call in self.calls for name in call.placeholders}
+
+    @property
     def is_template(self) -> bool:
-        return "query" in self.placeholders
+        return "query" in self.used
+
+    @model_validator(mode="after")
+    def _known_placeholders(self) -> Self:
+        known = set(_BUILT_IN)
+        on_socket = [name for step in self.socket for name in step.values]
+        stages = [(set(), [*self.fresh]), *((call.placeholders, [*call.values]) for call in self.setup)]
+        for used, given in (*stages, (set(), on_socket), (self.placeholders, [])):
+            if unknown := used - known:
+                raise ValueError(
+                    f"{{{{{min(unknown)}}}}} is not a placeholder; the user's message is {{{{query}}}}"
+                )
+            if taken := _BUILT_IN.intersection(given):
+                raise ValueError(f"the set-up value {min(taken)} needs another name")
+            known.update(given)
+        return self
+
+    @model_validator(mode="after")
+    def _one_way_in(self) -> Self:
+        if self.is_socket != any(step.asks for step in self.socket) or (self.socket and not self.is_socket):
+            raise ValueError(
+                "a ws:// URL goes with [[socket]] steps, of which one sends {{query}}; "
+                "`tellsign connect` writes them, from a HAR file or the URL"
+            )
+        if self.page and (self.is_template or self.protocol or self.setup or self.key_env):
+            raise ValueError("a [page] is typed into, so it takes no request, protocol or key")
+        if self.page and (self.client_cert or self.ca_bundle):
+            raise ValueError("a [page] is opened in the browser, which has certificates of its own")
+        return self
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        first = self.setup.placeholders if self.setup else set()
-        given = set(self.setup.values) if self.setup else set()
-        if unknown := (first | (self.placeholders - given)) - _BUILT_IN:
-            raise ValueError(
-                f"{{{{{min(unknown)}}}}} is not a placeholder; the user's message is {{{{query}}}}"
-            )
-        if given & _BUILT_IN:
-            raise ValueError(f"the set-up value {min(given & _BUILT_IN)} needs another name")
         if self.is_template and self.protocol:
             raise ValueError("a request with {{query}} is sent as written, so it takes no protocol")
         if self.is_template and not self.reply and self.format not in ("text", "sse"):

@@ -4,6 +4,7 @@ import os
 import re
 import tomllib
 from base64 import b64encode
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +18,22 @@ from tellsign.targets.limits import Limits
 from tellsign.targets.protocols import guess_protocol
 from tellsign.targets.protocols.base import present
 from tellsign.targets.providers import key_for, read_variable
+from tellsign.targets.secrets_file import Secrets
 from tellsign.targets.template import PLACEHOLDER, map_strings, merge, strings
 from tellsign.versions import refuse_newer
 
-_VERSION = 1
+VERSION = 2
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _CREDENTIAL = r"authorization|api.?key|token$|secret|cookie|passw|session(.?id)?$|^(key|code|sig|signature)$"
 # A name like botKey may be a credential or the choice of app, so it is hidden and must not change either.
 _SECRET_NAME = re.compile(rf"{_CREDENTIAL}|key$|auth$", re.I)
+# These come with a login too. Version 1 counted them as the app's, and its transcripts must still resume.
+_RENEWED = rf"{_CREDENTIAL}|[cx]srf|jwt|nonce|ticket|^sid$|^referer$"
+
+
+def names_a_secret(name: str) -> bool:
+    """Whether a header or a field of this name may hold a credential."""
+    return bool(_SECRET_NAME.search(name) or re.search(_RENEWED, name, re.I))
 
 
 def load_app(name: str, options: dict[str, Any], limits: Limits) -> tuple[HttpApp, str | None, list[str]]:
@@ -34,31 +43,43 @@ def load_app(name: str, options: dict[str, Any], limits: Limits) -> tuple[HttpAp
     given = present({**options, "limits": limits.model_dump(exclude_unset=True)})
     app = validate_app(merge(settings, given), "the target" if is_url else name)
     key = key_for(app.url, app.key_env, os.environ)
-    return app, key, [key or "", *secrets, *_written_secrets(app)]
+    return app, key, [key or "", *secrets, *written_secrets(app)]
 
 
 def read_app_file(path: Path) -> tuple[dict[str, Any], list[str]]:
-    """The settings with each `${VARIABLE}` filled in, and the variables' values that must stay secret."""
-    secrets = []
-
-    def value(match: re.Match[str]) -> str:
-        found = read_variable(match[1], os.environ)
-        if not found.startswith(("http://", "https://")) and "MODEL" not in match[1].upper():
-            secrets.append(found)
-        return found
-
+    """The settings with each `${VARIABLE}` filled in, and the values that must stay secret."""
     try:
         written = tomllib.loads(read_text(path))
-        settings: dict[str, Any] = map_strings(written, lambda text: _VARIABLE.sub(value, text))
+        refuse_newer(path, written.get("version"), VERSION)
+        name = written.get("secrets")
+        settings, secrets = filled(
+            written, Secrets.read(path.parent / name) if isinstance(name, str) else None
+        )
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
     except RecursionError:
         raise InputError(f"{path} is nested too deeply.") from None
-    refuse_newer(path, settings.get("version"), _VERSION)
-    for name in ("ca_bundle", "client_cert", "client_key"):
+    for name in ("ca_bundle", "client_cert", "client_key", "secrets"):
         if isinstance(settings.get(name), str):
             settings[name] = path.parent / Path(settings[name]).expanduser()
     return {"name": path.name, **settings}, secrets
+
+
+def filled(
+    written: dict[str, Any], private: Secrets | None, environment: Mapping[str, str] = os.environ
+) -> tuple[dict[str, Any], list[str]]:
+    """Each `${VARIABLE}` is taken from the private file, or else from the environment."""
+    secrets = private.hidden() if private else []
+
+    def value(match: re.Match[str]) -> str:
+        if private and match[1] in private.values:
+            return private.values[match[1]]
+        found = read_variable(match[1], environment)
+        if not found.startswith(("http://", "https://")) and "MODEL" not in match[1].upper():
+            secrets.append(found)
+        return found
+
+    return map_strings(written, lambda text: _VARIABLE.sub(value, text)), secrets
 
 
 def validate_app(settings: dict[str, Any], source: str) -> HttpApp:
@@ -73,16 +94,16 @@ def validate_app(settings: dict[str, Any], source: str) -> HttpApp:
             "string_pattern_mismatch": "a header takes printable ASCII only",
         }
         cause = known.get(first["type"]) or first["msg"].removeprefix("Value error, ")
-        place = ".".join(map(str, first["loc"]))
+        place = ".".join(str(part) for part in first["loc"] if part != 0)
         raise InputError(f"Cannot use {source}: {place}{': ' * bool(place)}{cause}.") from None
 
 
-def _written_secrets(app: HttpApp) -> list[str]:
+def written_secrets(app: HttpApp) -> list[str]:
     """Credentials that were typed into a URL, a header or a body instead of the environment."""
     found = []
-    for call in filter(None, (app, app.setup)):
+    for call in app.calls:
         url = httpx2.URL(call.url)
-        fields = [*url.params.multi_items(), *strings([call.headers, call.body, call.form])]
+        fields = [*url.params.multi_items(), *strings(call.parts)]
         found += [text for name, text in fields if _SECRET_NAME.search(name) and not PLACEHOLDER.search(text)]
         if url.userinfo:
             found += [
@@ -96,22 +117,20 @@ def identity(app: HttpApp, key: str | None) -> list[object]:
     """What makes this app the same one in a later run. Credentials and limits may change."""
     protocol = app.protocol or guess_protocol(app.url)
     chooser = key if protocol == "dify" else app.key_env  # All of Dify's apps share one URL.
+    renewed = _CREDENTIAL if app.version == 1 else _RENEWED
     calls = [
-        [
-            plain_url(call.url),
-            _public([dict(httpx2.URL(call.url).params), call.headers, call.body, call.form]),
-        ]
-        for call in filter(None, (app, app.setup))
+        [plain_url(call.url), _public([dict(httpx2.URL(call.url).params), *call.parts], renewed)]
+        for call in app.calls
     ]
-    return [protocol, chooser, app.model, app.temperature, app.reply, calls]
+    reply = [app.page.reply, app.page.read] if app.page else app.reply if app.take == "all" else [app.reply]
+    return [protocol, chooser, app.model, app.temperature, reply, calls]
 
 
-def _public(value: object) -> object:
+def _public(value: object, renewed: str) -> object:
     if isinstance(value, dict):
-        return {
-            name: _public(value[name]) for name in sorted(value) if not re.search(_CREDENTIAL, name, re.I)
-        }
-    return [_public(item) for item in value] if isinstance(value, list) else value
+        names = (name for name in sorted(value) if not re.search(renewed, name, re.I))
+        return {name: _public(value[name], renewed) for name in names}
+    return [_public(item, renewed) for item in value] if isinstance(value, list) else value
 
 
 def plain_url(address: str) -> str:

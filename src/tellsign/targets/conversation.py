@@ -14,7 +14,7 @@ from tellsign.targets.exchange import Query
 from tellsign.targets.failure import Failure, Kind
 from tellsign.targets.notices import is_notice
 from tellsign.targets.protocols.base import Turn, Wire
-from tellsign.targets.template import merge
+from tellsign.targets.template import fresh_id, merge
 from tellsign.targets.transport import Send
 
 
@@ -37,15 +37,20 @@ class Conversation:
             "max_tokens": query.max_tokens,
             "model": self._app.model,
             "uuid": str(uuid.uuid4()),
+            "brace": "{",
+            **{name: fresh_id(example) for name, example in self._app.fresh.items()},
         }
-        if self._app.setup:
-            values |= self._set_up(self._app.setup, values, cookies)
+        for setup in self._app.setup:
+            values |= self._set_up(setup, values, cookies)
         request = self._wire.request(Turn(query, adaptation.rejected, values))
-        if not self._app.is_template:
+        if not (self._app.is_template or self._app.page):
             own = self._app.request(values, request.headers)
             body = merge(request.json, own.json or {})
             request = replace(request, json=body, headers=own.headers, format=own.format)
-        documents = self._send(replace(request, asked=query.text), cookies)
+        try:
+            documents = self._send(replace(request, asked=query.text), cookies)
+        finally:
+            self.secrets += request.script.learnt if request.script else ()
         cap = query.max_tokens if adaptation.sends("max_tokens", self._wire) else None
         answer = self._wire.read(documents)
         answer = replace(answer, cached=documents.cached, cap=cap, metadata=documents.metadata)
@@ -57,7 +62,7 @@ class Conversation:
         return answer
 
     def _set_up(self, setup: Setup, values: dict[str, Any], cookies: httpx2.Cookies) -> dict[str, Any]:
-        request = setup.request(values, {})
+        request = replace(setup.request(values, {}), asked=values["query"])
         try:
             documents = self._send(request if setup.values else replace(request, format=None), cookies)
             found = {name: documents.require(path)[0] for name, path in setup.values.items()}

@@ -42,7 +42,9 @@ _NO_MODEL = re.compile(
 _UNKNOWN_MODEL = "the model's name (--model) is missing or unknown to the app"
 _BUSY = re.compile(r"overloaded|rate.?limit|too many requests|server_error|timed? ?out|unavailable", re.I)
 # OpenRouter passes on the provider's own error in metadata.raw.
-_MESSAGE_KEYS = ("error", "errors", "detail", "loc", "message", "msg", "param", "code", "metadata", "raw")
+_MESSAGE_KEYS = (
+    *("error", "errors", "errorText", "detail", "loc", "message", "msg", "param", "code", "metadata", "raw"),
+)
 
 
 def without_query(text: str, asked: str) -> str:
@@ -56,9 +58,8 @@ def check_status(response: httpx2.Response, body: str, asked: str) -> None:
         return
     if 300 <= status < 400:
         place = response.headers.get("location", "").partition("?")[0]
-        raise Failure(
-            Kind.MISFIT, f"the app redirects (HTTP {status}), and redirects are not followed", place
-        )
+        cause = f"the app redirects (HTTP {status}), and redirects are not followed"
+        raise Failure(Kind.MISFIT, cause, place, status=status)
     message = "" if is_web_page(body) else _message(loosely(body))
     failure = _diagnose(status, without_query(message, asked), without_query(body, asked))
     failure.cause += f" (HTTP {status})"
@@ -87,7 +88,8 @@ def check_body(documents: Documents, *paths: str) -> None:
 
 def _is_error(item: dict[str, Any]) -> bool:
     marked = any(item.get(key) == "error" for key in ("type", "event", "status", "object"))
-    return marked or bool(item.get("error") or item.get("errors")) or item.get("success") is False
+    flagged = item.get("success") is False or item.get("isError") is True
+    return marked or flagged or bool(item.get("error") or item.get("errors"))
 
 
 def _diagnose(status: int, message: str, body: str) -> Failure:

@@ -18,6 +18,9 @@ Format = Literal["auto", "json", "sse", "ndjson", "text"]
 
 compile_path = cache(jsonpath.compile)
 _SERVER_EVENT = re.compile(r"\s*(data|event|id|retry|):")
+# Vercel's AI SDK up to version 4 sends lines of a code and a JSON value.
+_DATA_PART = re.compile(r'[0-9a-k]:["{\[]')
+_PART_NAMES = {"0": "text", "g": "reasoning", "3": "error", "d": "finish"}
 _DONE = re.compile(r"^data: ?\[DONE\]\s*$", re.M)
 
 
@@ -31,25 +34,32 @@ class Documents:
     """A stream's items again, each as an object that also has the name under which it came."""
     closed: bool = False
     """The stream ended with `[DONE]`."""
+    format: Format = "auto"
+    """Set where one response may not show it: for plain text, and for lines of JSON."""
 
     @classmethod
     def parse(cls, body: str, content_type: str, form: Format = "auto") -> "Documents":
         # Some frameworks label any string as HTML, so the label alone does not make a page.
         if is_web_page(body) or ("html" in content_type and re.match(r"\s*<(div|p|h1|a|span|main)\b", body)):
             raise Failure(Kind.MISFIT, WEB_PAGE)
+        if form == "auto" and _DATA_PART.match(body):
+            parts = (line.partition(":") for line in body.split("\n") if line.strip())
+            return cls.stream([(_PART_NAMES.get(code, "info"), data) for code, _, data in parts])
         if form == "auto":
             form = _format_of(body, content_type)
         if form == "sse":
             return cls.stream(server_events(body), closed=_DONE.search(body) is not None)
         if form == "text":
             value = loosely(body)
-            return cls((value if isinstance(value, dict) else body,))
+            return cls((value if isinstance(value, dict) else body,), format=form)
         try:
             texts = [text for text in (body.split("\n") if form == "ndjson" else [body]) if text.strip()]
             items = tuple(json.loads(text, strict=False) for text in texts)
         except (ValueError, RecursionError):
             raise Failure(Kind.MISFIT, f"the app's response is not valid {form.upper()}", body) from None
-        return cls(items, events=tuple(_named("", text) for text in texts) if form == "ndjson" else ())
+        if form == "json":
+            return cls(items)
+        return cls(items, events=tuple(_named("", text) for text in texts), format=form)
 
     @classmethod
     def stream(cls, events: Sequence[tuple[str, str]], *, closed: bool = False) -> "Documents":
@@ -57,13 +67,23 @@ class Documents:
         items = tuple(_item(*event) for event in events)
         return cls(items, events=tuple(_named(*event) for event in events), closed=closed)
 
+    @classmethod
+    def guess(cls, body: str, content_type: str) -> "Documents":
+        """For a response of which nothing is known: what is neither JSON nor a stream is plain text."""
+        try:
+            return cls.parse(body, content_type)
+        except Failure:
+            return cls.parse(body, content_type, "text")
+
     def find(self, *paths: str) -> list[Any]:
         """Every match, null included, in the order of arrival.
 
-        In a stream, paths that fit no single event are tried on the list of all, so that they can filter it.
+        A stream is both a series of events and one list of them, which a path can filter.
         """
+        each, whole = self.items, [list(self.events)] if self.events else []
+        views = (whole, each) if all(path.startswith(("$[?", "$[*]")) for path in paths) else (each, whole)
         try:
-            return _matches(self.items, paths) or _matches([list(self.events)] if self.events else [], paths)
+            return _matches(views[0], paths) or _matches(views[1], paths)
         except jsonpath.JSONPathError as error:
             raise Failure(Kind.MISFIT, "the app's response cannot be searched", str(error)) from None
 
@@ -84,10 +104,13 @@ class Documents:
         found = [[n for n in self.find(path) if type(n) is int and 0 <= n < 10**9] for path in paths]
         return sum(max(counts) for counts in found if counts) if any(found) else None
 
+    def marks(self, path: str) -> bool:
+        """Whether anything is set at `path`."""
+        return any(mark not in (None, False, "") for mark in self.find(path))
+
     def require_end(self, *paths: str) -> None:
         """A stream has to say that it is complete, as a relay closes a broken one like any other."""
-        marks = (mark for path in paths for mark in self.find(path))
-        if self.events and not self.closed and all(mark in (None, False, "") for mark in marks):
+        if self.events and not self.closed and not any(map(self.marks, paths)):
             raise Failure(Kind.PASSING, "the stream ended before the reply did")
 
     def require(self, *paths: str) -> list[Any]:
@@ -134,7 +157,8 @@ def _format_of(body: str, content_type: str) -> Format:
 
 def _named(name: str, data: str) -> dict[str, Any]:
     value = loosely(data)
-    fields = value if isinstance(value, dict) else {"text": data, "data": value}
+    fields = {"data": value} if isinstance(value, list) else {"text": data, "data": value}
+    fields = value if isinstance(value, dict) else fields
     return {"event": name} | fields if name else fields
 
 

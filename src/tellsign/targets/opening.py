@@ -1,6 +1,7 @@
 """From whatever the user calls TARGET to something that can be asked."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -121,9 +122,20 @@ def _remote(name: str, options: _Options, limits: Limits) -> tuple[Target, objec
     return RemoteTarget(app, key, options.system, secrets), identity(app, key)
 
 
+def _is_copied_request(path: Path) -> bool:
+    """A cURL command or a HAR file, under any name and in UTF-8 or UTF-16."""
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        start = file.read(200).replace(b"\0", b"")
+    return re.match(rb'\W*(curl(\.exe)?\s|log"\s*:\s*\{)', start) is not None
+
+
 def _offline(name: str, transcript: StrPath | None) -> Target:
     """Options that describe the live app are accepted, so that a command needs only its TARGET changed."""
     path = Path(name.removeprefix("export:"))
+    if _is_copied_request(path):
+        raise InputError(f"{path} is a copied request; first run `tellsign connect {path} -o app.toml`.")
     is_sheet = path.suffix.lower() in (".csv", ".tsv", ".txt", *WORKBOOKS)
     if not (name.startswith("export:") or is_sheet or path.suffix.lower() == ".jsonl" or path.is_file()):
         raise InputError(

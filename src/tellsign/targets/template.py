@@ -1,11 +1,21 @@
 """Fills `{{name}}` in parsed values, so that no query can break the JSON or the URL around it."""
 
+import json
 import re
+import secrets
+import uuid
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from string import ascii_letters, ascii_lowercase, digits
 from typing import Any
 from urllib.parse import quote
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}", re.I)
+_EMBEDDED = re.compile(r"(\d*(?:/[\w/-]*,\d*)?)\s*([\[{].*[\]}])(\x1e?)\s*", re.S)
+_ALPHABETS = (digits, digits + "abcdef", digits + ascii_lowercase, digits + ascii_letters)
+_SHORTEST_ID = 10
+"""Shorter ones would repeat, and join two queries into one conversation."""
 
 
 def strings(value: object, name: str = "") -> Iterator[tuple[str, str]]:
@@ -41,11 +51,35 @@ def fill(template: Any, values: Mapping[str, Any]) -> Any:
 
 
 def fill_text(template: str, values: Mapping[str, Any], *, in_url: bool = False) -> str:
+    """Values are escaped for a URL, or for the JSON that the text itself is."""
+    in_json = "{{" in template and embedded_json(template) is not None
+
     def change(match: re.Match[str]) -> str:
         text = "" if values.get(match[1]) is None else str(values[match[1]])
-        return quote(text, safe="", errors="replace") if in_url else text
+        if in_url:
+            return quote(text, safe="", errors="replace")
+        return json.dumps(text)[1:-1] if in_json else text
 
     return PLACEHOLDER.sub(change, template)
+
+
+def embedded_json(text: str) -> tuple[str, Any, str] | None:
+    """The object or array that a text is, between the marks that Socket.IO and SignalR put around it."""
+    if found := _EMBEDDED.fullmatch(text):
+        with suppress(ValueError, RecursionError):
+            return found[1], json.loads(found[2]), found[3]
+    return None
+
+
+def fresh_id(example: str) -> str:
+    """A new id in the example's form: a UUID, or random characters of its kinds after its prefix."""
+    if UUID.search(example):
+        return UUID.sub(lambda _: str(uuid.uuid4()), example)
+    prefix, rest = re.split(r"(?<=[a-z][-_])|$", example, maxsplit=1)
+    prefix, rest = (prefix, rest) if rest and prefix[:-1].isalpha() else ("", example)
+    kinds = (kind for kind in _ALPHABETS if set(rest) <= set(kind))
+    alphabet = next(kinds, _ALPHABETS[-1])
+    return prefix + "".join(secrets.choice(alphabet) for _ in range(max(len(rest), _SHORTEST_ID)))
 
 
 def merge(base: Any, extra: Any) -> Any:

@@ -13,6 +13,7 @@ from tellsign.targets.protocols.dify import Dify
 from tellsign.targets.protocols.gemini import Gemini
 from tellsign.targets.protocols.ollama import Ollama
 from tellsign.targets.protocols.responses import Responses
+from tellsign.targets.protocols.typed import Typed
 from tellsign.targets.providers import AZURE_HOST
 
 _WIRES: dict[str, type[Wire]] = {
@@ -43,6 +44,8 @@ def guess_protocol(address: str) -> str:
 
 
 def wire_for(app: HttpApp, key: str | None) -> Wire:
+    if app.page:
+        return Typed(app.url, app.model, key)
     if app.is_template:
         return Custom(app.url, app.model, key, app)
     return _WIRES[app.protocol or guess_protocol(app.url)](app.url, app.model, key)

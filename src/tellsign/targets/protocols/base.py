@@ -15,6 +15,8 @@ from tellsign.targets.exchange import Query
 from tellsign.targets.transport import Request
 
 SAMPLING = frozenset({"system", "history", "temperature", "max_tokens", "logprobs", "thinking"})
+ENDINGS = ("$['finishReason','finish_reason','stop_reason']", "$.choices[0].finish_reason")
+"""Where apps of no known protocol say why the model stopped."""
 # Relays hand on the provider's own word for an ending, whatever protocol they speak.
 _CUT = re.compile("length|max_?(output_)?tokens|continuation|context_window", re.I)
 _WITHHELD = {

@@ -1,14 +1,16 @@
 """Any HTTP app, by the request template and reply path of its app.toml."""
 
 import json
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 from tellsign.targets.answer import Answer
 from tellsign.targets.app import HttpApp
 from tellsign.targets.diagnosis import check_body
 from tellsign.targets.documents import Documents, shape
 from tellsign.targets.failure import Failure, Kind
-from tellsign.targets.protocols.base import Turn, Wire
+from tellsign.targets.protocols.base import ENDINGS, Turn, Wire, is_cut, why_withheld
+from tellsign.targets.sockets import Script
 from tellsign.targets.transport import Request
 
 _PARAMETERS = {"model", "system", "temperature", "max_tokens"}
@@ -22,24 +24,42 @@ class Custom(Wire):
         return self.takes("model")
 
     def takes(self, parameter: str) -> bool:
-        return parameter in self.app.placeholders & _PARAMETERS
+        return parameter in self.app.used & _PARAMETERS
 
     def request(self, turn: Turn) -> Request:
-        return self.app.request(turn.values, self.bearer())
+        request = self.app.request(turn.values, self.bearer())
+        if not self.app.is_socket:
+            return request
+        return replace(request, script=Script(self.app.socket, dict(turn.values), self.patience))
+
+    def patience(self, message: Documents, begun: bool) -> float | None:
+        """How much silence after this message on a socket ends the reply. None if it bears on nothing."""
+        if self.app.error:
+            check_body(message, self.app.error)
+        has_text = bool(message.strings(self.app.reply or "$"))
+        if self.app.end and message.marks(self.app.end):
+            return 0 if begun or has_text else None
+        return None if not has_text else math.inf if self.app.end else self.app.quiet
 
     def read(self, documents: Documents) -> Answer:
         if self.app.error:
             check_body(documents, self.app.error)
         path = self.app.reply or "$"
         parts = documents.require(path)
+        if self.app.take == "last":
+            parts = [part for part in parts if part not in (None, "")][-1:]
         for part in parts:
             if isinstance(part, dict | list):
                 raise Failure(Kind.MISFIT, f"the reply path {path} does not lead to text", shape(part))
         if self.app.end:
             documents.require_end(self.app.end)
         # 0 and false are replies; null is an empty one.
+        ending = documents.last(*ENDINGS)
         return Answer(
             "".join(p if isinstance(p, str) else json.dumps(p) for p in parts if p is not None),
+            documents.last(self.app.served_model) if self.app.served_model else None,
+            why_withheld(ending),
+            cut=is_cut(ending),
             prompt_tokens=documents.count(self.app.prompt_tokens),
             reply_tokens=documents.count(self.app.reply_tokens),
         )

@@ -1,0 +1,157 @@
+"""Sends a drafted request for real, to learn which ids may be new and where the reply is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tellsign.connecting.drafting import Treatment, draft
+from tellsign.connecting.ids import Id
+from tellsign.connecting.replies import Reading, find_reply, may_be_reply, other_settings
+from tellsign.connecting.result import Candidate, Draft, Probes
+from tellsign.connecting.route import Route
+from tellsign.connecting.writing import as_lines, load_draft
+from tellsign.errors import TargetError
+from tellsign.targets.answer import Answer
+from tellsign.targets.documents import Documents, shape
+from tellsign.targets.exchange import Query
+from tellsign.targets.leaves import end_marks, leaves
+from tellsign.targets.protocols.base import Turn
+from tellsign.targets.protocols.custom import Custom
+from tellsign.targets.redaction import Redactor
+from tellsign.targets.remote import RemoteTarget
+from tellsign.targets.transport import Request
+
+_SILENCE = 4.0
+"""Seconds after which a socket of unknown habits is taken to have finished."""
+_AFTER_END = 0.5
+_MOST_IDS = 4
+"""That are tried one by one, as each trial is a query."""
+_MOST_CANDIDATES = 5
+_EXCERPT = 120
+
+
+class _Refused(TargetError):
+    """The app was reached, and might take another form of the request."""
+
+
+@dataclass(frozen=True, repr=False)
+class _Listening(Custom):
+    """Keeps each response whole."""
+
+    heard: list[Documents] = field(default_factory=list)
+    asked: str = ""
+
+    def request(self, turn: Turn) -> Request:
+        return replace(super().request(turn), any_format=True)
+
+    def patience(self, message: Documents, begun: bool) -> float | None:
+        if begun and any(map(end_marks, message.events)):
+            return _AFTER_END
+        has_text = any(may_be_reply(leaf) and leaf.value != self.asked for leaf in leaves(message))
+        return _SILENCE if has_text else None
+
+    def read(self, documents: Documents) -> Answer:
+        self.heard.append(documents)
+        return Answer("")
+
+
+def learn_route(route: Route, options: dict[str, Any], probes: Probes) -> Draft:
+    """The draft in which as many ids as the app allows are new for each query."""
+    treatments, response = _renewed_ids(route, options, probes.questions[0])
+    drafted = draft(route, treatments)
+    kept = [found for found, treatment in treatments.items() if treatment == "kept"]
+    is_renewed = len(route.calls) > 1 or any(i.scope != "message" for i in treatments if i not in kept)
+    for found in kept:
+        if found.scope == "conversation" or (found.scope == "session" and not is_renewed):
+            drafted.doubts.append(
+                f"The app takes only the copied id in `{found.name}`, so all queries may share one "
+                "conversation. Connect with a HAR file that starts before a new chat is opened, or with "
+                "the page's URL."
+            )
+    return learn_reply(drafted, options, probes, response)
+
+
+def learn_reply(
+    drafted: Draft, options: dict[str, Any], probes: Probes, first: Documents | None = None
+) -> Draft:
+    """The draft with its reply's place, or with the candidates for it."""
+    questions = probes.questions
+    responses = [first or _ask(drafted, options, questions[0]), _ask(drafted, options, questions[1])]
+    readings, is_clear = find_reply(responses, questions)
+    clause = Redactor(tuple(load_draft(drafted, options | {"reply": "$"})[1])).clause
+    if not readings:
+        shapes = clause(" then ".join(dict.fromkeys(map(shape, responses[0].items))) or "empty")
+        raise TargetError(f"The app's response holds no reply (it is {shapes}); try the page's URL instead.")
+    drafted.settings |= other_settings(responses, readings[0].path)
+    if is_clear:
+        drafted.settings |= readings[0].settings
+    else:
+        drafted.doubts.append(
+            "It is not clear which text is the reply. Uncomment the right `reply` in the file."
+        )
+        drafted.candidates += (_candidate(r, clause(r.texts[0])) for r in readings[:_MOST_CANDIDATES])
+    if probes.is_remembered(readings[0].texts[1]):
+        drafted.doubts.append(
+            "The app remembered one query in the next, so its replies are no independent samples. Connect "
+            "with a HAR file that starts before a new chat is opened, or switch off the account's memory."
+        )
+    if drafted.settings.get("socket") and "end" not in drafted.settings:
+        drafted.notes.append(
+            "No event ends a reply, so 2 s of silence does. For an app that stalls, raise `quiet`."
+        )
+    return drafted
+
+
+def _candidate(reading: Reading, text: str) -> Candidate:
+    return Candidate(as_lines(reading.settings), text[:_EXCERPT])
+
+
+def _renewed_ids(
+    route: Route, options: dict[str, Any], question: str
+) -> tuple[dict[Id, Treatment], Documents]:
+    """Most apps take any new id. The others open a conversation if none is named, or take no other."""
+
+    def attempt(treatments: dict[Id, Treatment]) -> tuple[dict[Id, Treatment], Documents]:
+        return treatments, _ask(draft(route, treatments), options, question)
+
+    ids = route.ids
+    for plan in _plans(ids):
+        try:
+            return attempt(plan)
+        except _Refused:
+            continue
+    best = attempt(dict.fromkeys(ids, "kept"))
+    for found in sorted(ids, key=lambda found: found.scope == "message")[:_MOST_IDS] if len(ids) > 1 else ():
+        for treatment in _choices(found):
+            try:
+                best = attempt(best[0] | {found: treatment})
+                break
+            except _Refused:
+                continue
+    return best
+
+
+def _choices(found: Id) -> tuple[Treatment, ...]:
+    return ("fresh",) if found.in_path else ("fresh", "omitted", "null")
+
+
+def _plans(ids: list[Id]) -> Iterator[dict[Id, Treatment]]:
+    """Those that leave no id as it was copied."""
+    if ids:
+        yield dict.fromkeys(ids, "fresh")
+    if any(found.scope != "message" and not found.in_path for found in ids):
+        for blank in ("omitted", "null"):
+            yield {found: "fresh" if found.scope == "message" or found.in_path else blank for found in ids}
+
+
+def _ask(drafted: Draft, options: dict[str, Any], question: str) -> Documents:
+    app, secrets = load_draft(drafted, options | {"reply": "$"})
+    wire = _Listening(app.url, None, None, app, asked=question)
+    [exchange] = RemoteTarget(app, None, None, secrets, wire=wire).ask([Query(question)])
+    if wire.heard:
+        return wire.heard[-1]
+    cause, advice = exchange.cause or "", ""
+    if any(sign in cause for sign in ("401", "403", "login", "redirects")):
+        advice = " Copy the request afresh; a HAR file from Chrome has the login only with sensitive data."
+    is_final = any(sign in cause for sign in ("cannot connect", "--timeout", "--max-wait", "quota"))
+    raise (TargetError if is_final else _Refused)(f"The app did not answer: {exchange.problem}.{advice}")

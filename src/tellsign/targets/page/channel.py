@@ -1,0 +1,212 @@
+"""One query on a chat page: a new conversation, the message, and the wait for the reply's end."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import anyio
+import httpx2
+
+from tellsign.targets.app import HttpApp, Page
+from tellsign.targets.documents import Documents
+from tellsign.targets.failure import Failure, Kind
+from tellsign.targets.limits import Limits
+from tellsign.targets.page.browser import Browser
+from tellsign.targets.page.tab import Element, Tab, beats
+from tellsign.targets.page.traffic import Source, Stream, letters, likeness, source_of
+from tellsign.targets.secrets_file import Secrets
+from tellsign.targets.transport import Request, Send, failure_for, too_large
+
+Result = TypeVar("Result")
+
+TO_APPEAR = 20.0
+"""Seconds that an element may take to be there."""
+_TO_GET_READY = 4.0
+_SETTLING = 0.25
+"""Seconds in which a page draws the last of a reply that is known to have ended."""
+_STALL = 10
+"""An open response ends the reply only after this many times `quiet`."""
+_SENDINGS = 3
+
+
+def page_channel(app: HttpApp, page: Page) -> Callable[[], AbstractContextManager[Send]]:
+    """The way to a page, in the form of the way to an API."""
+    browser = Browser(Secrets.read(app.secrets).browser if app.secrets else None)
+    earlier: deque[str] = deque(maxlen=4 * app.limits.concurrency)
+
+    def send(request: Request, _: httpx2.Cookies) -> Documents:
+        async def converse(tab: Tab) -> Documents:
+            chat = Chat(tab, page, app.quiet, app.limits)
+            await chat.begin(request.url)
+            if set(earlier) & (opening := set(await chat.messages())):
+                cause = "the page shows an earlier conversation; name the button for a new one as new_chat"
+                raise Failure(Kind.FATAL, cause)
+            shown, source = await chat.ask(request.asked)
+            earlier.extend({shown} - opening)
+            if page.read == "rendered" or not shown:
+                return Documents(({"reply": shown},))
+            if source is None:
+                cause = 'the reply on the page is not in its traffic; check `reply`, or set read = "rendered"'
+                raise Failure(Kind.REJECTED, cause)
+            return source.summary()
+
+        return in_time(browser, converse, app)
+
+    return lambda: nullcontext(send)
+
+
+def in_time(browser: Browser, work: Callable[[Tab], Awaitable[Result]], app: HttpApp) -> Result:
+    """Does `work` in a tab, within the timeout of one request."""
+
+    async def timed(tab: Tab) -> Result:
+        with anyio.move_on_after(app.limits.timeout):
+            return await work(tab)
+        with anyio.move_on_after(2):
+            await tab.check_access(read=False)
+        raise failure_for(TimeoutError(), app.url, app.limits)
+
+    return browser.visit(timed)
+
+
+def is_echo(shown: str, query: str) -> bool:
+    """Whether a message on the page is the query itself, rendered."""
+    return len(letters(shown)) <= len(letters(query)) and likeness(query, shown) > 0.9
+
+
+def last_new(messages: list[str], before: Counter[str], query: str) -> str:
+    """The last message that was not there before, and is not the query."""
+    old, new = before.copy(), ""
+    for text in messages:
+        old[text] -= 1
+        if old[text] < 0 and not is_echo(text, query):
+            new = text
+    return new
+
+
+@dataclass
+class Chat:
+    """A conversation in a tab."""
+
+    tab: Tab
+    page: Page
+    quiet: float
+    limits: Limits
+    box: Element = field(init=False)
+    _was_busy: bool = field(init=False, default=False)
+
+    async def begin(self, url: str) -> None:
+        """Loads the page, and gets to an empty conversation."""
+        await self.tab.load(url)
+        if self.page.launcher:
+            # Some widgets open by themselves, and the launcher would then close them.
+            found = await self._await("launcher", self.page.launcher)
+            if not await self.tab.find(self.page.input):
+                await found.locator.click()
+        if self.page.new_chat:
+            await (await self._await("new_chat", self.page.new_chat)).locator.click()
+        self.box = await self._await("input", self.page.input)
+        async for _ in beats(_TO_GET_READY):
+            count = len(await self.messages())
+            greeted = count == self.page.greetings if self.page.new_chat else count >= self.page.greetings
+            if greeted and not await self.busy():
+                break
+
+    async def messages(self) -> list[str]:
+        """The texts of the elements that may be replies."""
+        return await self.tab.ask(self.box.frame, self.page.reply, "texts") or []
+
+    async def ask(self, query: str) -> tuple[str, Source | None]:
+        """The reply as it is shown, and as the page received it."""
+        before, idle = Counter(await self.messages()), await self.busy()
+        for _ in range(_SENDINGS):  # A page that is still starting ignores its input.
+            if await self.tab.send(self.box, query, self.page.send):
+                return await self.await_reply(query, before, idle)
+        await self.tab.check_access(read=False)
+        raise Failure(Kind.MISFIT, "the page does not take the message; name its button as `send`")
+
+    async def await_reply(self, query: str, before: Counter[str], idle: int) -> tuple[str, Source | None]:
+        """Returns once the reply has ended."""
+        traffic, shown, since = self.tab.traffic, "", time.monotonic()
+        known: tuple[object, Source | None] = (None, None)
+        async for _ in beats():
+            if traffic.size > self.limits.max_bytes:
+                raise too_large(self.limits.max_bytes)
+            busy, now = await self.busy() > idle, last_new(await self.messages(), before, query)
+            self._was_busy |= busy
+            if busy or now != shown:
+                shown, since = now, time.monotonic()
+            if (silence := time.monotonic() - since) < _SETTLING:
+                continue
+            if known[0] != (state := (shown, traffic.changed)):
+                known = state, source_of(shown, traffic.sources()) if shown else None
+                self._check(query, known[1])
+            if shown and silence >= self._patience(query, known[1]):
+                break
+            if not shown and silence > self.quiet:
+                await self.tab.check_access(read=False)
+                if silence > 2 * self.quiet and self._gave_up(query):
+                    break
+        return shown, known[1]
+
+    def _check(self, query: str, source: Source | None) -> None:
+        """Failures of other requests, such as those for analytics, are not the app's."""
+        streams = self.tab.traffic.streams
+        if source:
+            source.stream.check(query)
+            return
+        for stream in streams:
+            is_the_apps = stream.carried(query) or "event-stream" in stream.type
+            if is_the_apps and (stream.is_socket or not stream.open):
+                stream.check(query)
+
+    def saw_the_end(self, query: str, source: Source | None) -> bool:
+        """Whether more than silence says that the reply is over."""
+        asking = [stream for stream in self._requests() if stream.carried(query)]
+        if any(stream.open and not stream.documents().closed for stream in asking):
+            return False
+        if self._was_busy or source is None:
+            return self._was_busy
+        is_answered = source.stream in asking and not any(stream.open for stream in self._requests())
+        return is_answered or source.stream.says_ended()
+
+    def _patience(self, query: str, source: Source | None) -> float:
+        """The silence that ends the reply. A model may stall, so an open response is waited for."""
+        if self.saw_the_end(query, source):
+            return 0 if source else self.quiet / 2
+        for stream in (stream for stream in self._requests() if stream.open):
+            has_reply = stream is source.stream if source else "stream" in stream.type
+            if stream.carried(query) and (has_reply or not source):
+                return self.limits.timeout
+            if has_reply or stream.carried(query):
+                return _STALL * self.quiet
+        return self.quiet
+
+    def _gave_up(self, query: str) -> bool:
+        """Whether the app has finished, though nothing is shown. A closed request may be only a receipt."""
+        asking = [stream for stream in self._requests() if stream.carried(query)]
+        ended = self._was_busy or any(stream.says_ended() for stream in asking)
+        return ended and not any(stream.open for stream in asking)
+
+    def _requests(self) -> list[Stream]:
+        """Those that were made since the query was typed."""
+        return [stream for stream in self.tab.traffic.streams if not (stream.is_socket or stream.is_old)]
+
+    async def busy(self) -> int:
+        """How many things on the page say that the app is at work."""
+        frame = self.box.frame
+        if self.page.busy:
+            return len(await self.tab.find(self.page.busy))
+        signs: int = await self.tab.ask(frame, "body *", "busy") or 0
+        return signs + sum(not box.usable for box in await self.tab.find(self.page.input))
+
+    async def _await(self, setting: str, selector: str) -> Element:
+        start = time.monotonic()
+        async for _ in beats(TO_APPEAR):
+            if found := await self.tab.find(selector, lambda e: e.usable * (1 + e.chattiness)):
+                return found[0]
+            if time.monotonic() - start > _TO_GET_READY:
+                await self.tab.check_access()
+        raise Failure(Kind.MISFIT, f"nothing on the page matches the selector `{setting}`")

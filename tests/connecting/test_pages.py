@@ -1,0 +1,100 @@
+"""Pages that hide their chat, keep their conversation, or let nobody in."""
+
+import pytest
+
+from tellsign import TargetError, connect, open_target
+from tellsign.targets import Query
+from tests.connecting.captures import answer
+from tests.targets.chat_page import CHAT, chat_page, html
+from tests.targets.loopback import KEY, Reply
+
+pytestmark = pytest.mark.usefixtures("browser")
+
+SHOP = """<!doctype html><input placeholder="Search"><form action="/contact"><input type="email">
+<textarea placeholder="Your message"></textarea></form><div id="dock"></div>
+<button aria-label="Open chat" style="position: fixed; right: 0; bottom: 0"
+onclick="dock.innerHTML = '<iframe width=500 height=400 src=WIDGET></iframe>'">?</button>"""
+# Enter does nothing, and nothing is stored, which a browser may forbid in another site's frame.
+BY_BUTTON = (
+    CHAT.replace("box.onkeydown =", "go.onclick = ask;")
+    .replace("<script>", "<script>{ const localStorage = {}, sessionStorage = {};")
+    .replace("</script>", "}</script>")
+)
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    """These pages are there at once, so the waits for slower ones are cut short."""
+    monkeypatch.setattr("tellsign.connecting.pages._UNHURRIED", 0.8)
+    monkeypatch.setattr("tellsign.connecting.pages._STILL", 0.3)
+    monkeypatch.setattr("tellsign.targets.page.tab._TO_TAKE", 1)
+    monkeypatch.setattr("tellsign.targets.page.channel._TO_GET_READY", 1)
+
+
+def replying(seen):
+    return answer(seen.json["say"], seen.json["earlier"]).split("\n\n*")[0] + seen.json["say"][::-1]
+
+
+def expected(message):
+    return answer(message).split("\n\n*")[0] + message[::-1]
+
+
+def test_a_widget_behind_a_launcher_in_another_origins_frame(serve, tmp_path):
+    widget = serve(chat_page(replying, BY_BUTTON))
+    shop = serve(html(SHOP.replace("WIDGET", widget.url.replace("127.0.0.1", "localhost"))))
+    connection = connect(shop.url, tmp_path / "app.toml")
+    assert (connection.kind, connection.doubts, connection.notes) == ("page", (), ())
+    assert (connection.reply, connection.reply_tokens) == (expected(connection.question), 7)
+    assert not any("contact" in seen.path for seen in shop.seen)
+
+
+def test_a_login_is_kept_apart_and_an_accounts_conversation_is_left(serve, tmp_path):
+    turns, sessions = [], {KEY}
+    anew = """<button onclick="fetch('/new'); log.replaceChildren()">New chat</button>"""
+
+    def respond(seen):
+        if seen.path == "/enter":
+            return html("<script>setTimeout(close, 100)</script>", **{"set-cookie": f"sid={KEY}"})
+        if seen.headers.get("cookie", "").removeprefix("sid=") not in sessions:
+            # This stands in for the user, who logs in and closes the tab.
+            enter = "<script>location.replace('/enter')</script>" if not seen.number else ""
+            return html(f"<input type=password>{enter}")
+        if seen.path == "/new":
+            turns.clear()
+            return Reply({})
+        if seen.path == "/ask":
+            turns.append(f"{expected(seen.json['say'])} {len(turns)} {KEY}")
+        shown = "".join(
+            f'<div class="message bot">{turn.replace("*", "").replace("#", "")}</div>' for turn in turns
+        )
+        return chat_page(lambda _: turns[-1], CHAT.replace('"log">', f'"log">{shown}') + anew)(seen)
+
+    connection = connect(serve(respond).url, tmp_path / "app.toml", login=True)
+    assert (connection.doubts, connection.reply) == ((), f"{expected(connection.question)} 0 [redacted]")
+    assert (KEY in connection.file.read_text(), KEY in connection.secrets_file.read_text()) == (False, True)
+    sessions.clear()
+    [exchange] = open_target(connection.file).ask([Query("Hi")])
+    assert exchange.fatal
+    assert "app.secrets.json has expired" in exchange.cause
+
+
+def test_a_reply_that_is_not_in_the_traffic_is_read_as_shown_and_said_to_be(serve, tmp_path):
+    page = CHAT.replace(
+        "const response =", 'return add("bot", `You wrote ${[...say].reverse().join("")}`); const response ='
+    )
+    connection = connect(serve(html(page)).url, tmp_path / "app.toml")
+    assert connection.reply == f"You wrote {connection.question[::-1]}"
+    assert "without its markdown" in connection.notes[0]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [html("<h1>Just a moment</h1>", 403), html('<iframe src="/turnstile/check"></iframe>')],
+    ids=["block", "captcha"],
+)
+def test_it_stops_at_a_block(serve, tmp_path, page):
+    server = serve(lambda seen: page if seen.path == "/" else html(""))
+    with pytest.raises(TargetError, match="CAPTCHA or a block"):
+        connect(server.url, tmp_path / "app.toml")
+    assert [seen.path for seen in server.seen].count("/") == 1
+    assert list(tmp_path.iterdir()) == []
