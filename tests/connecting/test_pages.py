@@ -78,11 +78,17 @@ def test_a_login_is_kept_apart_and_an_accounts_conversation_is_left(serve, tmp_p
     assert "app.secrets.json has expired" in exchange.cause
 
 
-def test_a_reply_that_is_not_in_the_traffic_is_read_as_shown_and_said_to_be(serve, tmp_path):
-    page = CHAT.replace(
-        "const response =", 'return add("bot", `You wrote ${[...say].reverse().join("")}`); const response ='
+def test_neither_a_servers_html_nor_a_label_in_the_traffic_is_taken_for_the_reply(serve, tmp_path):
+    def respond(seen):
+        if seen.path != "/ask":
+            return html(page)
+        return {"time": f"09:0{seen.number}", "html": f"<p>You wrote <b>{seen.json['say'][::-1]}</b></p>"}
+
+    show = (
+        'const got = await response.json(); add("bot", "").innerHTML = got.html; return add("at", got.time);'
     )
-    connection = connect(serve(html(page)).url, tmp_path / "app.toml")
+    page = CHAT.replace("  const events =", f"{show} const events =")
+    connection = connect(serve(respond).url, tmp_path / "app.toml")
     assert connection.reply == f"You wrote {connection.question[::-1]}"
     assert "without its markdown" in connection.notes[0]
 

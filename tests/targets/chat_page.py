@@ -1,4 +1,4 @@
-"""A small chat page on loopback, which renders markdown, stores its conversation and streams its replies."""
+"""A small chat page on loopback, which shows reasoning, renders markdown and stores its conversation."""
 
 from tests.targets.loopback import Reply, sse
 
@@ -19,6 +19,7 @@ async function ask() {
   const response = await fetch("/ask", {method: "POST", body: JSON.stringify({say, earlier})});
   const events = [...(await response.text()).matchAll(/^data: (.*)/gm)].map((found) => JSON.parse(found[1]));
   const pieces = events.filter((event) => event.type === "text").map((event) => event.piece);
+  if (pieces.join("").trim()) add("aside", events[0].piece);
   if (response.ok) add("bot", pieces.join("").replaceAll(/[*#]/g, ""));
 }
 box.onkeydown = (event) => event.key === "Enter" && (event.preventDefault(), ask());

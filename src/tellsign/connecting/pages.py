@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from tellsign.connecting.replies import is_prose
-from tellsign.connecting.result import Draft, Probes
+from tellsign.connecting.result import SAME_TEXT, Draft, Probes
 from tellsign.connecting.writing import load_draft
 from tellsign.errors import TargetError
 from tellsign.targets.app import HttpApp, Page
@@ -34,7 +34,6 @@ _STILL = 1.0
 _MOST_LAUNCHERS = 3
 _MOST_SELECTORS = 40
 _LEAST_LETTERS = 12
-"""Less than this beside a longer text is a name, a time or a label."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,6 +80,8 @@ def learn_page(draft: Draft, options: dict[str, Any], probes: Probes, *, login: 
             "The reply is not in the page's traffic, so it is read as shown, without its markdown. "
             "A verdict that rests on style is less sure for that."
         )
+    if reply.text in {sighting.text for sighting in first}:
+        draft.notes.append(SAME_TEXT)
     if explorer.guessed_end:
         draft.notes.append(
             "Nothing marks the end of a reply but silence. For an app that stalls, raise `quiet`."
@@ -130,7 +131,7 @@ class _Explorer:
         if self._replies & before:
             self.restores = True
             before = await self._start_anew(chat) or before
-        idle, shown = await chat.busy(), Counter(await chat.messages())
+        idle, shown = await chat.signs(), Counter(await chat.messages())
         await self._send(chat, question)
         sightings: list[_Sighting] = []
         while not sightings:  # The page also comes to rest between the question and a slow reply.
@@ -153,12 +154,12 @@ class _Explorer:
         async for _ in beats(TO_APPEAR):
             boxes = await tab.find(_INPUTS, lambda box: box.usable * box.chattiness, name=True)
             is_late = time.monotonic() - since > _UNHURRIED
-            if boxes and boxes[0].chattiness > 2:
+            if boxes and boxes[0].chattiness > 3:
                 return boxes[0]
             if not is_late:
                 continue
             # A box that a launcher brought is the chat's, whatever it is called.
-            if boxes and (tried or boxes[0].chattiness > 1):
+            if boxes and (tried or boxes[0].chattiness > 2):
                 return boxes[0]
             buttons = [
                 b for b in await tab.find(_LAUNCHERS, _launching, name=True) if b.selector not in tried
@@ -169,7 +170,7 @@ class _Explorer:
                 await buttons[0].locator.click()
                 continue
             await tab.check_access()
-            if boxes:
+            if boxes and (boxes[0].chattiness > 1 or len(boxes) == 1):
                 return boxes[0]
         raise Failure(Kind.MISFIT, "it shows nothing that looks like a chat's input; try a copied request")
 
@@ -239,12 +240,14 @@ async def _sight(chat: Chat, question: str, before: set[str]) -> list[_Sighting]
         if block.text and block.text not in before and index not in asking
     ]
     sourced = {i: source for i in new if (source := source_of(blocks[i].text, sources))}
-    outermost = _outermost(blocks, list(sourced) or [i for i in new if not _holds_old(blocks, i, before)])
-    ample = [
-        i for i in outermost if is_prose(blocks[i].text) and len(letters(blocks[i].text)) >= _LEAST_LETTERS
-    ]
+    exact = _outermost(blocks, list(sourced))
+    shown = _outermost(blocks, [index for index in new if not _holds_old(blocks, index, before)])
+    # Where the traffic holds only the lesser part, that is a label or a suggestion, and not the reply.
+    accounted = chat.tab.traffic.reasoning() + sum(len(blocks[i].text) for i in exact)
+    if 2 * accounted < sum(len(blocks[i].text) for i in shown):
+        exact, sourced = [], {}
     sightings = []
-    for index in ample or ([] if not sourced else outermost):
+    for index in exact or shown:
         tightest = _tightest(blocks, index, sourced)
         selectors = await _selectors(chat, blocks, tightest, question, before)
         sightings.append(_Sighting(blocks[tightest].text, index in sourced, selectors))
@@ -253,8 +256,17 @@ async def _sight(chat: Chat, question: str, before: set[str]) -> list[_Sighting]
 
 def _around_question(blocks: list[_Block], question: str) -> set[int]:
     """The elements that show the question itself, and all around them. A reply may quote it too."""
-    own = (index for index, block in enumerate(blocks) if is_echo(block.text, question))
+    own = [index for index, block in enumerate(blocks) if is_echo(block.text, question)]
+    own = own or [index for index, block in enumerate(blocks) if _is_labelled(block.text, question)][:1]
     return {outer for index in own for outer in _lineage(blocks, index)}
+
+
+def _is_labelled(text: str, question: str) -> bool:
+    """Whether it is the question with a name or a time beside it."""
+    return (
+        letters(question) in letters(text)
+        and 0 < len(letters(text)) - len(letters(question)) < 2 * _LEAST_LETTERS
+    )
 
 
 def _holds_old(blocks: list[_Block], index: int, before: set[str]) -> bool:
@@ -265,7 +277,9 @@ def _holds_old(blocks: list[_Block], index: int, before: set[str]) -> bool:
 
 
 def _outermost(blocks: list[_Block], chosen: list[int]) -> list[int]:
-    return [index for index in chosen if not set(_lineage(blocks, index)[1:]) & set(chosen)]
+    """Those that are in none of the others, and say more than a name or a time does."""
+    outer = (index for index in chosen if not set(_lineage(blocks, index)[1:]) & set(chosen))
+    return [i for i in outer if is_prose(blocks[i].text) and len(letters(blocks[i].text)) >= _LEAST_LETTERS]
 
 
 def _tightest(blocks: list[_Block], index: int, sourced: dict[int, Source]) -> int:
@@ -298,7 +312,9 @@ async def _selectors(
     for selector in list(dict.fromkeys(_options(blocks, index)))[:_MOST_SELECTORS]:
         texts: list[str] = await chat.tab.ask(chat.box.frame, selector, "texts") or []
         old = Counter(text for text in texts if text in before)
-        if last_new(texts, old, question) == blocks[index].text:
+        # While the reply is awaited, a question that is not known for one would pass for it.
+        misleads = any(_is_labelled(text, question) for text in texts if text != blocks[index].text)
+        if last_new(texts, old, question) == blocks[index].text and not misleads:
             takes_questions = any(is_echo(text, question) for text in texts)
             found.append((takes_questions, selector, old.total()))
     return {selector: greetings for _, selector, greetings in sorted(found, key=lambda option: option[0])}

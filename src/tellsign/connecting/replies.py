@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any, Literal
 
 from tellsign.targets.documents import Documents
-from tellsign.targets.leaves import EACH, Leaf, end_marks, facts, leaves, path_of, vocabulary, words
+from tellsign.targets.leaves import EACH, Leaf, end_marks, facts, is_html, leaves, path_of, vocabulary, words
 from tellsign.targets.secrets_file import looks_random
 
 _NAMES = vocabulary(
@@ -99,13 +99,13 @@ def _outdoes(one: Reading, other: Reading) -> bool:
     """Of two readings of the same reply, whether `one` is the better."""
     if one is other or one.standing[:2] < other.standing[:2]:
         return False
-    if re.match(r"\s*<(p|div|h\d)\b", other.texts[0]):
-        return one.standing[:2] == other.standing[:2] and not one.texts[0].lstrip().startswith("<")
+    if is_html(one.texts[0]) != is_html(other.texts[0]):
+        return is_html(other.texts[0])
     # Pieces that end in a whole message held more than that: reasoning without a label, or status.
     if _is_whole_of(one, other):
         return True
     is_longer = len("".join(one.texts)) > len("".join(other.texts))
-    return other.is_within(one) and is_longer and not _is_whole_of(other, one) and one.texts[0][0] != "<"
+    return other.is_within(one) and is_longer and not _is_whole_of(other, one)
 
 
 def _is_whole_of(whole: Reading, pieces: Reading) -> bool:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+SAME_TEXT = "Two questions got the same text. Check that it is a reply, and not a fixed message."
+
 
 @dataclass(frozen=True)
 class Candidate:

@@ -7,14 +7,14 @@ from typing import Any
 from tellsign.connecting.drafting import Treatment, draft
 from tellsign.connecting.ids import Id
 from tellsign.connecting.replies import Reading, find_reply, may_be_reply, other_settings
-from tellsign.connecting.result import Candidate, Draft, Probes
+from tellsign.connecting.result import SAME_TEXT, Candidate, Draft, Probes
 from tellsign.connecting.route import Route
 from tellsign.connecting.writing import as_lines, load_draft
 from tellsign.errors import TargetError
 from tellsign.targets.answer import Answer
 from tellsign.targets.documents import Documents, shape
 from tellsign.targets.exchange import Query
-from tellsign.targets.leaves import end_marks, leaves
+from tellsign.targets.leaves import end_marks, is_html, leaves
 from tellsign.targets.protocols.base import Turn
 from tellsign.targets.protocols.custom import Custom
 from tellsign.targets.redaction import Redactor
@@ -95,6 +95,10 @@ def learn_reply(
             "The app remembered one query in the next, so its replies are no independent samples. Connect "
             "with a HAR file that starts before a new chat is opened, or switch off the account's memory."
         )
+    if len(set(readings[0].texts)) == 1:
+        drafted.notes.append(SAME_TEXT)
+    if is_html(readings[0].texts[0]):
+        drafted.notes.append("The app sends HTML, not the model's markdown. A verdict on style is less sure.")
     if drafted.settings.get("socket") and "end" not in drafted.settings:
         drafted.notes.append(
             "No event ends a reply, so 2 s of silence does. For an app that stalls, raise `quiet`."
@@ -150,7 +154,7 @@ def _ask(drafted: Draft, options: dict[str, Any], question: str) -> Documents:
     [exchange] = RemoteTarget(app, None, None, secrets, wire=wire).ask([Query(question)])
     if wire.heard:
         return wire.heard[-1]
-    cause, advice = exchange.cause or "", ""
+    cause, advice = exchange.cause or "", " If the app works in the browser, give its page's URL instead."
     if any(sign in cause for sign in ("401", "403", "login", "redirects")):
         advice = " Copy the request afresh; a HAR file from Chrome has the login only with sensitive data."
     is_final = any(sign in cause for sign in ("cannot connect", "--timeout", "--max-wait", "quota"))

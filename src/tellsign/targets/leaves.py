@@ -46,6 +46,11 @@ def words(name: str) -> frozenset[str]:
     return frozenset(re.findall(r"[a-z]+", spaced))
 
 
+def is_html(text: str) -> bool:
+    """Whether a server has rendered it already."""
+    return re.match(r"\s*(<|&lt;)(p|div|h\d|ul|ol|span|pre|table|blockquote)\b", text) is not None
+
+
 def _label_words(place: Place, label: object) -> frozenset[str]:
     return words(place[1].rpartition(".")[2] if label is True else str(label))
 

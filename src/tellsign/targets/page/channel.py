@@ -1,5 +1,6 @@
 """One query on a chat page: a new conversation, the message, and the wait for the reply's end."""
 
+import re
 import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable
@@ -47,7 +48,7 @@ def page_channel(app: HttpApp, page: Page) -> Callable[[], AbstractContextManage
             shown, source = await chat.ask(request.asked)
             earlier.extend({shown} - opening)
             if page.read == "rendered" or not shown:
-                return Documents(({"reply": shown},))
+                return Documents(({"reply": re.sub(r"\n{3,}", "\n\n", shown)},))
             if source is None:
                 cause = 'the reply on the page is not in its traffic; check `reply`, or set read = "rendered"'
                 raise Failure(Kind.REJECTED, cause)
@@ -111,7 +112,7 @@ class Chat:
         async for _ in beats(_TO_GET_READY):
             count = len(await self.messages())
             greeted = count == self.page.greetings if self.page.new_chat else count >= self.page.greetings
-            if greeted and not await self.busy():
+            if greeted and not (await self.signs()).total():
                 break
 
     async def messages(self) -> list[str]:
@@ -120,22 +121,24 @@ class Chat:
 
     async def ask(self, query: str) -> tuple[str, Source | None]:
         """The reply as it is shown, and as the page received it."""
-        before, idle = Counter(await self.messages()), await self.busy()
+        before, idle = Counter(await self.messages()), await self.signs()
         for _ in range(_SENDINGS):  # A page that is still starting ignores its input.
             if await self.tab.send(self.box, query, self.page.send):
                 return await self.await_reply(query, before, idle)
         await self.tab.check_access(read=False)
         raise Failure(Kind.MISFIT, "the page does not take the message; name its button as `send`")
 
-    async def await_reply(self, query: str, before: Counter[str], idle: int) -> tuple[str, Source | None]:
+    async def await_reply(
+        self, query: str, before: Counter[str], idle: Counter[str]
+    ) -> tuple[str, Source | None]:
         """Returns once the reply has ended."""
         traffic, shown, since = self.tab.traffic, "", time.monotonic()
         known: tuple[object, Source | None] = (None, None)
         async for _ in beats():
             if traffic.size > self.limits.max_bytes:
                 raise too_large(self.limits.max_bytes)
-            busy, now = await self.busy() > idle, last_new(await self.messages(), before, query)
-            self._was_busy |= busy
+            busy, now = await self.signs() - idle, last_new(await self.messages(), before, query)
+            self._was_busy |= "writing" in busy
             if busy or now != shown:
                 shown, since = now, time.monotonic()
             if (silence := time.monotonic() - since) < _SETTLING:
@@ -194,13 +197,17 @@ class Chat:
         """Those that were made since the query was typed."""
         return [stream for stream in self.tab.traffic.streams if not (stream.is_socket or stream.is_old)]
 
-    async def busy(self) -> int:
-        """How many things on the page say that the app is at work."""
-        frame = self.box.frame
+    async def signs(self) -> Counter[str]:
+        """Counts what says that the app is at work.
+
+        A sign of "writing" lasts to the reply's end. One of "waiting" may go with its first word.
+        """
         if self.page.busy:
-            return len(await self.tab.find(self.page.busy))
-        signs: int = await self.tab.ask(frame, "body *", "busy") or 0
-        return signs + sum(not box.usable for box in await self.tab.find(self.page.input))
+            return Counter(writing=len(await self.tab.find(self.page.busy)))
+        locked = self.box.frame.locator(self.page.input).and_(self.box.frame.locator(":disabled"))
+        waiting = locked.or_(self.box.frame.locator("[aria-busy=true]:visible"))
+        writing = await self.tab.ask(self.box.frame, "body *", "busy") or 0
+        return Counter(writing=writing, waiting=await waiting.count())
 
     async def _await(self, setting: str, selector: str) -> Element:
         start = time.monotonic()

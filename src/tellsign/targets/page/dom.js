@@ -16,7 +16,7 @@
     if (node.localName === "br") return "\n";
     const { display } = getComputedStyle(node);
     if (display !== "contents" && !node.checkVisibility()) return "";
-    const inner = [...(node.shadowRoot ?? node).childNodes].map(text).join("");
+    const inner = (node.assignedNodes?.({ flatten: true }) ?? [...(node.shadowRoot ?? node).childNodes]).map(text).join("");
     return /^(inline|contents)/.test(display) ? inner : `${inner.replace(/\n+$/, "")}\n`;
   };
   const hints = (element) =>
@@ -98,12 +98,11 @@
 
     texts: () => elements.filter(shown).map((element) => text(element).trim()).filter(Boolean),
 
-    // How many things on the page say that the app is at work.
+    // How many things on the page say that a reply is being written.
     busy: () =>
       elements.filter(
         (element) =>
-          (element.matches("[aria-busy=true]") ||
-            (element.matches("button:enabled,[role=button]") && /(^|[^a-z])(stop|停止)/i.test(label(element))) ||
+          ((element.matches("button:enabled,[role=button]") && /(^|[^a-z])(stop|停止)/i.test(label(element))) ||
             [...element.attributes].some(
               ({ name, value }) =>
                 name.startsWith("data-") &&

@@ -29,7 +29,7 @@ _CHALLENGE_TEXT = re.compile(
     r"|checking your browser|unusual traffic|you (have been|are) blocked|access denied",
     re.I,
 )
-_CHATTY = re.compile(r"chat|message|\bask|prompt|question|composer|assistant|消息|输入|提问", re.I)
+_CHATTY = re.compile(r"chat|message|\bask|prompt|question|composer|assistant|\bsay\b|消息|输入|提问", re.I)
 _NOT_CHAT = re.compile(
     r"search|e-?mail|user.?name|password|newsletter|subscribe|system|api.?key|filter|comment|feedback", re.I
 )
@@ -66,11 +66,11 @@ class Element:
 
     @property
     def chattiness(self) -> int:
-        """How much it looks like a chat's input. At 0 or less, typing into it might do something else."""
+        """How much it looks like a chat's input. At 0, typing into it might do something else."""
         if self.personal or (_NOT_CHAT.search(self.label) and not re.search(r"(?i)\bask|chat", self.label)):
             return 0
         named = 2 * bool(_CHATTY.search(f"{self.label} {self.hints}")) + bool(_CHATTY.search(self.around))
-        return named + (self.tag != "input")
+        return 1 + named + (self.tag != "input")
 
 
 class Tab:

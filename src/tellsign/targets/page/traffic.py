@@ -19,7 +19,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from tellsign.targets.diagnosis import check_body, check_status
 from tellsign.targets.documents import Documents, loosely
 from tellsign.targets.failure import Failure, Kind
-from tellsign.targets.leaves import Leaf, end_marks, facts, leaves
+from tellsign.targets.leaves import Leaf, end_marks, facts, is_html, leaves
 from tellsign.targets.metadata import Metadata
 from tellsign.targets.protocols.base import ENDINGS
 from tellsign.targets.sockets import events_of, is_engine_io
@@ -30,7 +30,6 @@ _SOURCE_IS_SHOWN = 0.6
 """The share of a source that must be rendered. The rest is markup."""
 _AS_GOOD = 0.03
 _UNSHOWN = re.compile(r"\]\([^)\s]*\)|^\s*\d+[.)] |^```.*|</?\w+[^<>]{0,200}>|&#?\w+;", re.M)
-_HTML = re.compile(r"\s*<(p|div|h\d|ul|ol|span)\b")
 _REASONING = re.compile(r"\A\s*<think>.*?</think>", re.S)
 
 
@@ -170,6 +169,11 @@ class Traffic:
             stream.parts.append(text if isinstance(text, str) else _decoded(text))
         self.changed = time.monotonic()
 
+    def reasoning(self) -> int:
+        """How many characters came labelled as reasoning, which a page may show too."""
+        texts = (leaf for stream in self.streams for leaf in _texts(stream.documents()))
+        return sum(len(leaf.value) for leaf in texts if leaf.is_reasoning)
+
     def sources(self) -> list[Source]:
         """Every text that could be a reply: each string, and each series of pieces joined."""
         found = []
@@ -188,11 +192,12 @@ class Traffic:
 
 def source_of(shown: str, sources: list[Source]) -> Source | None:
     """The text of which `shown` is the rendering."""
+    # HTML from the server is a rendering too, and not what the model wrote.
+    sources = [source for source in sources if not is_html(source.text) or is_html(shown)]
     scores = {text: likeness(text, shown) for text in {source.text for source in sources}}
     if not (best := max(scores.values(), default=0)):
         return None
     close = [source for source in sources if scores[source.text] >= best - _AS_GOOD]
-    close = [source for source in close if not _HTML.match(source.text)] or close
     # Of a text that grows, the last state counts. Beside a plain copy, the longer one has the markdown.
     whole = {(id(source.stream), source.steps): source for source in close if not source.is_joined}
     joined = max((s for s in close if s.is_joined), key=lambda s: (scores[s.text], len(s.text)), default=None)
