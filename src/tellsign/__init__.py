@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tellsign.clones.sweeping import sweep
     from tellsign.clones.verification import verify
     from tellsign.comparing import Comparison, compare
+    from tellsign.connecting import Connection, connect
     from tellsign.identity import Identification, Reference, enroll, identify, models, train
     from tellsign.logs import Reply
     from tellsign.scanning import Scan, scan
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Audit",
     "Comparison",
+    "Connection",
     "Fingerprint",
     "Identification",
     "InputError",
@@ -47,6 +49,7 @@ __all__ = [
     "Verification",
     "audit",
     "compare",
+    "connect",
     "enroll",
     "fingerprint",
     "fingerprint_many",
@@ -80,6 +83,7 @@ __getattr__ = lazy_exports(
         "clones.planting": "PlantedKey PlantedVerification Planting plant verify_planted",
         "clones.prompts": "read_prompt read_prompt_table",
         "comparing": "Comparison compare",
+        "connecting": "Connection connect",
         "identity": "Identification Reference enroll identify models train",
         "logs": "Reply",
         "scanning": "Scan scan",

@@ -11,6 +11,7 @@ import typer
 from tellsign.cli import (
     audit,
     compare,
+    connect,
     demo,
     enroll,
     fingerprint,
@@ -31,6 +32,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for _module in (
     audit,
     compare,
+    connect,
     identify,
     scan,
     enroll,
