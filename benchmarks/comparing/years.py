@@ -28,7 +28,8 @@ NIGHTS = 7
 
 
 class Endpoint:
-    """Gives each request to one of several replays, at random. It reports no token counts."""
+    """Gives each request to one of several replays, at random. It reports no token counts, and only the
+    official side names its model."""
 
     def __init__(self, name, replays, random, weights=None, characters=None):
         self.name, self._replays, self._random = name, replays, random
@@ -37,7 +38,11 @@ class Endpoint:
     def ask(self, queries):
         chosen = self._random.choice(len(self._replays), len(queries), p=self._weights)
         texts = (self._replays[at].text(query.text) for at, query in zip(chosen, queries, strict=True))
-        return [Exchange(query, text[: self._characters]) for query, text in zip(queries, texts, strict=True)]
+        model = self._replays[0].run.model if self.name == "official" else None
+        return [
+            Exchange(query, text[: self._characters], claimed_model=model)
+            for query, text in zip(queries, texts, strict=True)
+        ]
 
 
 class Trials:

@@ -1,6 +1,6 @@
 """How often `identify` names the model behind a replayed app, over HTTP.
 
-python -m benchmarks.evidence.identify FACTS.parquet [--half development] [--repeats 3]
+python -m benchmarks.evidence.identify FACTS.parquet [--half development] [--repeats 2]
 
 The reported half of the models fitted nothing, and their second runs are in no table.
 """
@@ -160,7 +160,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("facts")
     parser.add_argument("--half", choices=["reported", "development"], default="reported")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--only", choices=["known", "left-out"])
     options = parser.parse_args()
     runs = [

@@ -3,8 +3,8 @@
 python -m benchmarks.invisible_traces WORK --probes ANSWERS.parquet --ordinary REPLIES.parquet
 python -m benchmarks.invisible_traces WORK --target NAME FAMILY TARGET --target ...
 
-n counts the probes and, apart, the ordinary replies that a method may read. Rows with an interview need live
-targets. The paper's setting is 14 of those, on a GPU, with --train 5000 --apps 72 --tokens 512.
+n counts the probes and, apart, the ordinary replies that a method may read. Only live
+targets are interviewed. The paper's setting is 14 of those, on a GPU, with --train 5000 --apps 72 --tokens 512.
 """
 
 import argparse
@@ -61,7 +61,7 @@ def main():
     scores = methods.combinations(
         np.array(dynamic["scores"]),
         np.array(result("llmmap", methods.llmmap)["scores"]),
-        methods.manual(data, sizes) if data.interviewed else None,
+        methods.manual(data, sizes),
     )
     defaults = {
         "Default": (False, True),

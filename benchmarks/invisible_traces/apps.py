@@ -10,7 +10,7 @@ from random import Random
 from benchmarks.common import kept
 from tellsign import open_target
 from tellsign.identity.apps import gather, plan, shipped_probes
-from tellsign.invisible_traces.manual import interview
+from tellsign.invisible_traces.manual import interview, read_claim
 from tellsign.logs import read_replies
 
 
@@ -34,7 +34,10 @@ class Data:
 
 
 def replayed(options):
-    """Test apps hold unseen answers to the probes, and replies to unseen prompts."""
+    """Test apps hold unseen answers to the probes, and replies to unseen prompts.
+
+    A replay cannot be interviewed, so its claim is what its answers to the probes say that it is.
+    """
     rng, largest = Random(options.seed), options.largest
     probes, ordinary = _by_model_and_prompt(options.probes), _by_model_and_prompt(options.ordinary)
     prompts = sorted({prompt for replies in ordinary.values() for prompt in replies})
@@ -61,11 +64,13 @@ def replayed(options):
         if tuple(map(len, parts)) == sizes:
             splits[parts[0][0].family].append(parts)
     chosen = _in_turns(splits.values())[: options.models]
+    families = {answers[0].model: answers[0].family for answers, *_ in chosen}
     apps = [
         App(answers[0].model, rng.sample(answers, largest), rng.sample(replies, largest))
         for *_, answers, replies in chosen
         for _ in range(options.apps)
     ]
+    apps = [replace(app, claim=_stored_claim(app.answers, families)) for app in apps]
     return Data(*([reply for parts in chosen for reply in parts[at]] for at in (0, 1)), apps, False)
 
 
@@ -117,6 +122,11 @@ def _split(replies):
 def _claim(app, families):
     described = interview(app, families)
     return described.model or described.family
+
+
+def _stored_claim(answers, families):
+    claims = (read_claim(answer.response, families) for answer in answers)
+    return next(filter(None, (claim.model or claim.family for claim in claims)), None)
 
 
 class _Lazy:

@@ -7,11 +7,16 @@ from scipy.special import softmax
 from transformers import AutoTokenizer
 
 from tellsign import InputError, identify, train
-from tellsign.invisible_traces import LLMmap, LLMmapSettings, ModernBERT, ModernBERTSettings
+from tellsign.invisible_traces import (
+    LLMmap,
+    LLMmapSettings,
+    ModernBERT,
+    ModernBERTSettings,
+    manual_probabilities,
+    weighted_sum,
+)
 from tellsign.invisible_traces.encoder import map_batches
 from tellsign.progress import silent
-
-_PAPERS_WEIGHT = 0.5
 
 
 def modernbert(data, sizes, options):
@@ -68,26 +73,20 @@ def tellsign(data, sizes, options, *, probes, cut):
 
 
 def manual(data, sizes):
-    """Spread over the models that fit what the app says it is, or over all."""
-    families = sorted({(reply.model, reply.family) for reply in data.replies})
-    fits = np.array([[app.claim in names for names in families] for app in data.apps]) + 1e-9
-    return np.stack([fits / fits.sum(1, keepdims=True)] * len(sizes))
+    families = dict(sorted({(reply.model, reply.family) for reply in data.replies}))
+    return np.stack([[manual_probabilities(app.claim, families) for app in data.apps]] * len(sizes))
 
 
 def combinations(dynamic, static, claims):
-    """The seven rows of the paper's Table 1, or the three that need no interview."""
-
-    def joined(first, second):
-        return _PAPERS_WEIGHT * first + (1 - _PAPERS_WEIGHT) * second
-
-    rows = {"ModernBERT": dynamic, "LLMmap": static, "ModernBERT + LLMmap": joined(dynamic, static)}
-    if claims is None:
-        return rows
-    return rows | {
+    """The seven rows of the paper's Table 1."""
+    return {
+        "ModernBERT": dynamic,
+        "LLMmap": static,
         "Manual": claims,
-        "LLMmap + manual": joined(static, claims),
-        "ModernBERT + manual": joined(dynamic, claims),
-        "All three": joined(dynamic, joined(static, claims)),
+        "LLMmap + manual": weighted_sum(static, claims),
+        "ModernBERT + LLMmap": weighted_sum(static, dynamic),
+        "ModernBERT + manual": weighted_sum(claims, dynamic),
+        "All three": weighted_sum(weighted_sum(static, claims), dynamic),
     }
 
 

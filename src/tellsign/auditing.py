@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from tellsign.comparing.billing import hidden_prompt, overbilling
+from tellsign.comparing.billing import FURTHER_SIZES, further_questions, hidden_prompt, overbilling
 from tellsign.comparing.comparison import DEFAULT_BUDGET, compare
 from tellsign.comparing.history import read_history
 from tellsign.comparing.judging import Share, Verdict
@@ -18,7 +18,7 @@ from tellsign.comparing.result import Sign, Specimen
 from tellsign.comparing.sides import side_settings
 from tellsign.comparing.years import year_specimens
 from tellsign.errors import InputError, TargetError, TellsignError
-from tellsign.evidence.assessment import survey
+from tellsign.evidence.assessment import Assessment, spent, survey
 from tellsign.evidence.table import Table
 from tellsign.files import StrPath
 from tellsign.identity import Reference
@@ -201,7 +201,8 @@ def _offer_for(name: str, offers: Iterable[str]) -> str | None:
 
 def _estimate(names: Sequence[str], officials: dict[str, str], budget: int) -> str:
     live = sum(kind_of(spec) != "record" for spec in officials.values())
-    most = budget * len(officials) + min(budget, _BUDGET_ON_RECORD) * (len(names) - len(officials))
+    on_record = min(budget, _BUDGET_ON_RECORD + len(FURTHER_SIZES))
+    most = budget * len(officials) + on_record * (len(names) - len(officials))
     official = f", and {budget * live:,} to the official side" if live else ""
     return (
         f"Checking {', '.join(names)}. That takes at most {most:,} requests to the relay{official}, and usually "
@@ -235,6 +236,8 @@ def _compared(url: str, model: str, official: str, options: dict[str, Any]) -> A
 def _looked_up(url: str, model: str, table: Table, budget: int, options: dict[str, Any]) -> AuditedModel:
     app = open_target(url, model=model, **options)
     found = survey(app.ask, table, min(budget, _BUDGET_ON_RECORD), expect=model)
+    if further := further_questions(found)[: budget - spent(found.exchanges)]:
+        found = Assessment(table, [*found.exchanges, *app.ask(further)])
     exchanges, expected = found.exchanges, found.check(model)
     reason = " ".join(
         [expected.reason, *(each.summary for each in found.summaries if each.kind != "metadata")]
@@ -263,6 +266,6 @@ def _conclusion(models: Sequence[AuditedModel]) -> tuple[Verdict, str]:
         "cannot tell": [m.model for m in models if m.verdict == "inconclusive"],
     }
     reason = " ".join(f"{what.capitalize()}: {', '.join(names)}." for what, names in groups.items() if names)
-    return "different" if groups["not what is sold"] else "inconclusive" if groups[
-        "cannot tell"
-    ] else "same", reason
+    if groups["not what is sold"]:
+        return "different", reason
+    return "inconclusive" if groups["cannot tell"] else "same", reason

@@ -1,13 +1,15 @@
 """`tellsign compare` against servers on loopback."""
 
 import json
+import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from tellsign.cli.app import main
+from tellsign.comparing.history import read_history
 from tests.comparing.writers import Writer
-from tests.targets.conftest import serve as serve
 from tests.targets.loopback import KEY, SYSTEM, chat, error
 
 
@@ -41,20 +43,6 @@ def test_both_sides_get_the_same_requests(run, serve, official, model, status, v
     assert bodies(suspect) == bodies(official)
     assert result["queries"] == result["usage"]["requests"] == 2 * len(suspect.seen) <= 80
     assert result["usage"]["reply_tokens"] == 110 * result["queries"]
-
-
-@pytest.mark.parametrize("options", [(), ("--full",)])
-def test_models_that_chance_makes_alike_are_asked_again_at_a_lower_temperature(run, serve, options):
-    def api(model, seed):
-        noise, own = Writer("noise", seed), Writer(model, seed)
-        return serve(lambda seen: chat((noise if seen.json["temperature"] == 1 else own)(seen.asked)))
-
-    suspect = api("b", 1)
-    assert run(suspect.url, "--against", api("a", 2).url, "--seed", 0, *options)[1]["verdict"] == "different"
-    assert [seen.json["temperature"] for seen in suspect.seen[11:13]] == [1, 0.4]
-    chosen = api("b", 1)
-    run(chosen.url, "--against", api("a", 2).url, "--temperature", 1, *options)
-    assert {seen.json["temperature"] for seen in chosen.seen} == {1}
 
 
 def test_a_key_and_a_model_stay_with_their_side(run, serve, official, monkeypatch, tmp_path):
@@ -115,7 +103,7 @@ def test_a_resumed_run_pays_for_nothing_twice(run, serve, official, tmp_path):
     _, again, _ = run(*command)
     assert (len(suspect.seen), len(official.seen)) == (41, 40)
     assert (again["usage"]["requests"], again["usage"]["replayed"]) == (0, 80)
-    assert again["candidates"][0]["pairs"] == resumed["candidates"][0]["pairs"] == 40
+    assert again["candidates"][0]["pairs"] == resumed["candidates"][0]["pairs"] == 40 - 3
 
 
 def test_every_night_against_a_transcript_with_a_history(run, serve, official, tmp_path):
@@ -177,14 +165,33 @@ def write_log(path, writer, apps=("shop",)):
 def test_a_log_is_lined_up_with_its_own_context_which_no_output_shows(run, serve, official, tmp_path):
     other, page = serve(Writer("b").api()), tmp_path / "page.html"
     log = write_log(tmp_path / "log.jsonl", Writer("a", 5))
-    sides = ("--against", other.url, "--against", f"{official.url}#real", "--concurrency", 1)
+    sides = ("--against", f"{other.url}#gpt-5-mini", "--against", f"{official.url}#gpt-5", "--concurrency", 1)
     code, result, said = run("--replies", log, *sides, "--html", page)
-    assert (code, result["match"]) == (0, f"real at {official.url}")
+    assert (code, result["match"]) == (0, f"gpt-5 at {official.url}")
     assert "up to 40 requests from the log (40 with their system prompt, 40 with earlier turns)" in said
     assert other.url in said
     assert [turn["content"] for turn in official.seen[0].json["messages"][:3]] == [SYSTEM, "Hello", "Welcome"]
     assert result["queries"] == len(other.seen) + len(official.seen)
     assert "tide tables" not in page.read_text() + json.dumps(result) + said
+    asked = f">{official.seen[0].asked}<"
+    assert asked not in page.read_text()
+    code, result, _ = run("--replies", log, *sides[2:], "--html", page, "--force", "--reveal")
+    assert (code, result["match"], asked in page.read_text()) == (3, None, True)
+
+
+def test_a_hidden_prompt_takes_the_force_from_a_difference_of_style(run, serve, official):
+    code, result, _ = run(serve(Writer("b").api(extra_tokens=300)).url, "--against", official.url)
+    assert (code, "hidden system prompt" in result["reason"]) == (3, True)
+
+
+def test_a_released_baseline_and_history_are_still_used(run, serve, tmp_path):
+    released = Path(__file__).with_name("released")
+    history = Path(shutil.copy(released / "history-1.jsonl", tmp_path))
+    nightly = ("--against", released / "baseline-2.jsonl", "--history", history, "--concurrency", 1)
+    codes = [run(serve(Writer(model, 3, words=70).api()).url, *nightly)[0] for model in "ab"]
+    assert codes == [0, 1]
+    assert history.read_text().startswith((released / "history-1.jsonl").read_text())
+    assert [past.verdict for past in read_history(history)] == ["same", "same", "different"]
 
 
 def test_replies_stay_text_in_the_page(run, serve, official, tmp_path):
@@ -202,6 +209,7 @@ def test_bad_usage_is_refused_before_any_request(run, official, tmp_path):
     for args, cause in [
         ((url,), "--against"),
         (("--against", url), "either a TARGET"),
+        ((url, "--against", url, "--model", "other"), "--model"),
         ((url, "--against", url, "--budget", 0), "--budget"),
         ((url, "--against", f"{url}#key=sk-123"), "After #"),
         (("--replies", log, "--against", url), "--app: shop, desk"),

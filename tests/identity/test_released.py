@@ -1,6 +1,7 @@
-"""References in format version 1, which the released code wrote into `released/`.
+"""References that released code wrote into `released/`.
 
-`few` is ASH and BIRCH with a tiny ModernBERT. `many` is the crowd in two sources, with YEW enrolled.
+In format version 1, `few` is ASH and BIRCH with a tiny ModernBERT, and `many` is the crowd in two sources,
+with YEW enrolled. `second` is the same crowd in version 2.
 """
 
 from dataclasses import replace
@@ -16,13 +17,15 @@ RELEASED = Path(__file__).with_name("released")
 YEW = replace(CROWD[0], model="yew-1", family="yew", fillers=("often", "quietly"))
 
 
-def test_its_probabilities_stay_as_they_were():
-    best = identify(replies=CROWD[0].replies(2, seed=1), reference=RELEASED / "many").candidates[0]
-    assert (best.model, best.probability) == ("elm-1", pytest.approx(0.966705, abs=1e-3))
+@pytest.mark.parametrize(("name", "probability"), [("many", 0.966705), ("second", 0.999859)])
+def test_its_probabilities_stay_as_they_were(name, probability):
+    best = identify(replies=CROWD[0].replies(2, seed=1), reference=RELEASED / name).candidates[0]
+    assert (best.model, best.probability) == ("elm-1", pytest.approx(probability, abs=1e-4))
 
 
-def test_it_names_its_models_after_being_saved_again(tmp_path):
-    Reference.load(RELEASED / "many").save(tmp_path / "copy")
+@pytest.mark.parametrize("name", ["many", "second"])
+def test_it_names_its_models_after_being_saved_again(tmp_path, name):
+    Reference.load(RELEASED / name).save(tmp_path / "copy")
     for writer in (CROWD[0], YEW):
         assert identify(replies=writer.replies(30, seed=1), reference=tmp_path / "copy").model == writer.model
 

@@ -1,6 +1,8 @@
 """`tellsign models`."""
 
+from collections.abc import Iterable
 from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from rich.table import Column, Table
@@ -24,23 +26,41 @@ def command(reference: ReferenceOption = None, as_json: JsonOption = False) -> N
     catalogue = models(reference)
     if as_json:
         return print_json(catalogue)
-    numbers = (Column(title, justify="right") for title in ("Replies", "Sources"))
-    table = Table(
-        "Family", Column("Model", overflow="fold"), *numbers, "Languages", "Added", box=None, pad_edge=False
-    )
-    for family, members in groupby(sorted(catalogue.models, key=lambda m: m.family), lambda m: m.family):
-        for place, model in enumerate(members):
-            counts = f"{model.replies:,}", str(len(model.sources))
-            table.add_row(
-                "" if place else family, model.name, *counts, " ".join(model.languages), model.added
-            )
     console = terminal()
-    console.print(table, "", "Sources:", sep="\n")
+    known = (
+        (m.family, m.name, f"{m.years:,}", " or ".join(m.tokenizers) or "not known")
+        for m in catalogue.on_record
+    )
+    console.print(
+        f"{len(catalogue.on_record)} models are known by their years and token counts:\n",
+        _table(known, Column("Years", justify="right"), "Tokenizer"),
+        f"\n{catalogue.on_record_credit}\n",
+        sep="\n",
+    )
+    styles = (
+        (m.family, m.name, f"{m.replies:,}", str(len(m.sources)), " ".join(m.languages), m.added)
+        for m in catalogue.models
+    )
+    numbers = (Column(title, justify="right") for title in ("Replies", "Sources"))
+    console.print(
+        "These are known by their style:\n",
+        _table(styles, *numbers, "Languages", "Added"),
+        "\nSources:",
+        sep="\n",
+    )
     for source in catalogue.sources:
         console.print(
             f"  {source.name}: {source.replies:,} replies. {source.credit or ''}".rstrip(), soft_wrap=True
         )
     console.print("", *summary(catalogue), sep="\n")
+
+
+def _table(rows: Iterable[tuple[str, ...]], *columns: Column | str) -> Table:
+    table = Table("Family", Column("Model", overflow="fold"), *columns, box=None, pad_edge=False)
+    for family, members in groupby(sorted(rows, key=itemgetter(0)), itemgetter(0)):
+        for place, (_, *cells) in enumerate(members):
+            table.add_row("" if place else family, *cells)
+    return table
 
 
 def summary(catalogue: "Catalogue") -> list[str]:

@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
 from tellsign.comparing.result import Sign
 from tellsign.evidence.assessment import Assessment
-from tellsign.targets import Exchange
+from tellsign.evidence.knowledge.questions import is_question, question
+from tellsign.targets import Exchange, Query
 
 _PIECE = re.compile(r" ?[A-Za-z]{1,4}|[\x00-\x7f]")
 _TEMPLATE_TOKENS = 4
 _LONGEST_TEMPLATE = 80
 """Some chat templates hold a date and a default system prompt."""
 _FEWEST_REPLIES = 3
+FURTHER_SIZES = (5, 8, 16, 24)
 _EXCESS = 1.5
 _STEADY = 1.3
 """Padding multiplies every count alike. Reasoning varies from one reply to the next by more than this."""
@@ -27,9 +30,11 @@ def most_tokens(text: str) -> int:
 
 def _billed(exchanges: Sequence[Exchange]) -> list[tuple[int, int]]:
     """Tokens billed for each text, and the most that it can take. Not where reasoning is uncounted."""
+    # Lists of years are all of one kind of text, which takes tokens at one rate.
+    lists = [exchange for exchange in exchanges if is_question(exchange.query.text)]
     return [
         (e.reply_tokens - (e.reasoning_tokens or 0), most_tokens(e.text))
-        for e in exchanges
+        for e in (lists if len(lists) > _FEWEST_REPLIES else exchanges)
         if e.text and e.reply_tokens and (e.reasoning_tokens or not e.thought)
     ]
 
@@ -60,6 +65,14 @@ def overbilling(
     )
     text = f"{name} billed {billed.sum():,.0f} reply tokens for {len(rows)} replies"
     yield Sign("bill", name, f"{text}, {np.median(excess):.1f} times what {yardstick}. {cause}", is_finding)
+
+
+def further_questions(found: Assessment) -> list[Query]:
+    """Where a bill is high and reasoning could explain it: messages whose replies differ in length alone."""
+    if all(sign.is_finding for sign in overbilling("", found.exchanges)):
+        return []
+    facts = iter(found.knowledge.telling_facts(found.measured, found.knowledge.years(found.exchanges)))
+    return [question(list(islice(facts, size))) for size in FURTHER_SIZES]
 
 
 def hidden_prompt(name: str, found: Assessment) -> Iterator[Sign]:

@@ -147,8 +147,7 @@ def _weighed(suspect: Side, side: Side, found: Contrast, noticed: Sequence[Sign]
     """A relay's own admission is a finding. A hidden prompt takes the force from a difference of style."""
     if found.method == "style" and found.verdict == "different" and _has_hidden_prompt(noticed, side.name):
         found = replace(found, verdict="inconclusive")
-    promised = side.model or next((e.claimed_model for e in side.exchanges if e.claimed_model), None)
-    usual = {stated.name for stated in stated_names(side.exchanges)}
+    promised, usual = side.promised, {stated.name for stated in stated_names(side.exchanges)}
     ours = Assessment(shipped_table(), suspect.exchanges)
     admitted = ours.admission(promised, is_borne_out=found.verdict == "same") if promised else None
     if admitted is None or admitted.name in usual:

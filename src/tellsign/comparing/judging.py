@@ -26,7 +26,8 @@ Verdict = Literal["same", "different", "inconclusive"]
 
 SHARES = np.array([0.01, *np.arange(1, 21) / 20])
 """The values of s at which L is worked out. The first is the null."""
-FALSE_ALARMS = 0.01
+FALSE_ALARMS = 0.002
+"""Well below the 1% that may really occur, since an unsteady model fits its likelihoods only roughly."""
 FALSE_PASSES = 0.04
 RULED_OUT = 0.3
 """`same` rules out this share, and every larger one."""
@@ -58,9 +59,9 @@ class Likelihoods:
         rest = np.log(max(1 - np.exp(self.other_prior[kept]).sum(), 1e-12))
         prior = self.real_prior[:, None] + self.other_prior[kept]
         unswapped = logsumexp(self.real_prior + self.real.sum(axis=1))
-        found = []
+        real, other, found = np.exp(self.real[:, None]), np.exp(self.other[kept]), []
         for share in SHARES[:-1]:
-            mixed = np.logaddexp(np.log1p(-share) + self.real[:, None], np.log(share) + self.other[kept])
+            mixed = np.log((1 - share) * real + share * other)
             missed = rest + unswapped + len(self.is_repeat) * np.log1p(-share)
             found.append(np.logaddexp(logsumexp(prior + mixed.sum(axis=2)), missed))
         # A model that answers every request repeats itself as the real one would, so repeats tell nothing.
@@ -107,9 +108,11 @@ def pooled(curves: Sequence[Reals]) -> tuple[float, int]:
     """The p-value of several runs in order of time, and the place of the run with which a swap likeliest began.
 
     The ratios from each run onwards are mixed with weights that sum to 1, so that a long honest past does not
-    hide a new swap.
+    hide a new swap. A run that leaves a whole swap open counts for none: where the real model merely differs
+    from the official side, as with other reasoning, each run would show that same difference again.
     """
-    since = np.cumsum(curves[::-1], axis=0)[::-1]
+    counted = [curve if Share.of(curve).high < 1 else np.minimum(curve, 0) for curve in curves]
+    since = np.cumsum(counted[::-1], axis=0)[::-1]
     starts = np.arange(1, len(curves) + 1)
     ratios = logsumexp(since[:, 1:] + _ALTERNATIVE, axis=1) - np.log(starts * (starts + 1))
     return float(np.exp(-max(logsumexp(ratios), 0))), int(ratios.argmax())

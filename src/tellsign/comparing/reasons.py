@@ -72,6 +72,11 @@ def doubt(contrasts: Sequence[Contrast], asked: int, budget: int, *, has_hidden_
             f"{opening}Most requests are answered like {nearest.candidate}, but a few are not, too few to be "
             f"sure of a swap. Runs with one --history add up until they settle it.{advice}"
         )
+    if nearest.alike:
+        return (
+            f"{opening}It answers like {nearest.candidate}, but so would a close version that is built on the "
+            f"same base, and these answers do not tell the two apart. {_summaries(nearest)}"
+        )
     return (
         f"{opening}It is neither shown to be {nearest.candidate} nor another model. {_summaries(nearest)} "
         f"That fits a close version, or the same model with other reasoning or sampling.{advice}"

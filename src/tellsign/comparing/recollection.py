@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy.special import logsumexp
 
-from tellsign.arrays import Floats, Indices, Mask, Reals
+from tellsign.arrays import Floats, Mask, Reals
 from tellsign.comparing.judging import Likelihoods, Share
 from tellsign.evidence.assessment import Assessment
 from tellsign.evidence.hypotheses import CHEAPER, SAME
@@ -25,25 +25,30 @@ _MARKS_A_MESSAGE = 14
 _MOST_MARKS = 28
 _COMMON = 0.5
 """An answer that this share of the rivals give too is not worth asking again."""
+_RETICENT, _EASE = 0.2, 8
+"""A side that gives a year for less than this share of the facts is asked those that most models answer."""
 _PERSISTENCE = np.array([0, 0.6, 0.9])
 """How often a model gives an answer again just because it gave it before."""
 _PLAUSIBLE = 0.01
+"""A model on record that the candidate is this likely to be is no rival."""
+_POSSIBLE = 1e-4
 _RIVALS = {"on record": 0.5, "cheaper sibling": 0.25, "not on record": 0.25}
 
 
 @lru_cache(maxsize=4)
-def _chances(table: Table, family: str, years: tuple[tuple[str, int], ...]) -> tuple[Recall, Indices, Floats]:
-    """With the candidate as the last model: the cells of the facts that it was asked, and their chances."""
-    recall = Recall(table.including([Record("\0", family, (dict(years),))]))
-    cells = np.flatnonzero(np.isin(recall.fact_of, [recall.places[name] for name, _ in years]))
-    return recall, cells, recall.chances(shipped_regimes(), cells)
+def _chances(known: Recall, family: str, years: tuple[tuple[str, int], ...]) -> tuple[Recall, Floats]:
+    """With the candidate as the last model."""
+    recall = known.beside(Record("", family, (dict(years),)))
+    return recall, recall.chances(shipped_regimes())
 
 
 class Recollection:
     """What the suspect and one candidate have answered so far."""
 
-    def __init__(self, table: Table, suspect: Sequence[Exchange], candidate: Sequence[Exchange]) -> None:
-        self._table, self._knowledge = table, Knowledge(table)
+    def __init__(
+        self, table: Table, suspect: Sequence[Exchange], candidate: Sequence[Exchange], name: str | None
+    ) -> None:
+        self._table, self._knowledge, self._name = table, Knowledge(table), name
         self._candidate = [exchange for exchange in candidate if exchange.text is not None]
         self.real = Assessment(table, self._candidate)
         self.theirs = self._knowledge.years(self._candidate)
@@ -53,25 +58,42 @@ class Recollection:
 
     @cached_property
     def _identity(self) -> Reals:
-        """(models,): the probability that the candidate is each model on record."""
-        return self.real.measured.chances[:, SAME]
+        """(models,): how far the candidate is each model on record, by its answers or by its name."""
+        named = np.isin(list(self._table.families), self._table.meaning(self._name or "").models)
+        return np.maximum(self.real.measured.chances[:, SAME], named / max(named.sum(), 1))
+
+    @cached_property
+    def _look_alikes(self) -> Mask:
+        """(models,): those that are built on the same base as the candidate."""
+        plausible = self._identity >= _PLAUSIBLE
+        return np.asarray(self._knowledge.model.recall.look_alikes[plausible].any(axis=0) & ~plausible)
+
+    def _shares(self, models: Mask) -> Floats:
+        """(cells,): how often these models give each year."""
+        recall = self._knowledge.model.recall
+        given, answered = recall.own[models].sum(axis=0), recall.answered[models].sum(axis=0)
+        return np.asarray(given / (answered[recall.fact_of] + 1) + 0.02, np.float32)
 
     @cached_property
     def _commonness(self) -> Floats:
-        """(cells,): how often the models that might stand in for the candidate give each year."""
-        recall, families = self._knowledge.model.recall, np.array(list(self._table.families.values()))
-        others = self._identity < _PLAUSIBLE
-        groups = others, others & (families == families[self.real.measured.leader])
-        shares = [
-            recall.own[g].sum(axis=0) / (recall.answered[g].sum(axis=0)[recall.fact_of] + 1) for g in groups
-        ]
-        return np.asarray(np.maximum(*shares) + 0.02, np.float32)
+        """(cells,): among all models that might stand in for the candidate, or among its siblings."""
+        families, others = np.array(list(self._table.families.values())), self._identity < _PLAUSIBLE
+        siblings = others & (families == families[self.real.measured.leader])
+        return np.maximum(self._shares(others), self._shares(siblings))
+
+    @cached_property
+    def _surprise(self) -> Floats:
+        """(cells,): what each year tells against those models, and against the candidate's look-alikes."""
+        shares = self._commonness * self._shares(self._look_alikes) ** self._look_alikes.any()
+        return np.asarray(-np.log(shares.clip(max=1)), np.float32)
 
     def new_facts(self, *, on_record: bool) -> list[Fact]:
         """Best first. With `on_record`, only those that the candidate has answered, as it can be asked no more."""
         recall = self._knowledge.model.recall
         # A right answer is likelier than a wrong one to be given again.
-        worth = -np.log(self._commonness.clip(max=1)) * (0.5 + recall.right / 2)
+        worth = self._surprise * (0.5 + recall.right / 2)
+        if any(sum(map(bool, side.values())) < _RETICENT * len(side) for side in (self.ours, self.theirs)):
+            worth *= recall.answered.mean(axis=0)[recall.fact_of] ** _EASE
         if on_record:
             cells = recall.cells(self.theirs)
             found = dict(zip(recall.fact_of[cells].tolist(), worth[cells].tolist(), strict=True))
@@ -89,8 +111,9 @@ class Recollection:
             {name: year for name, year in self.ours.items() if self.theirs.get(name) == year}
         )
         # A year that no model on record gave has the cell of all other years.
-        shares = np.where(recall.year_of[cells] == 0, 0, self._commonness[cells])
-        rare = [cell for share, cell in sorted(zip(shares, cells, strict=True)) if share < _COMMON]
+        is_new = recall.year_of[cells] == 0
+        order = np.argsort(-np.where(is_new, np.inf, self._surprise[cells]), kind="stable")
+        rare = cells[order][(is_new | (self._commonness[cells] < _COMMON))[order]]
         return [self._table.facts[recall.fact_of[cell]] for cell in rare[:_MOST_MARKS]]
 
     @property
@@ -108,7 +131,7 @@ class Recollection:
         found, first = list[tuple[Exchange, Run, bool]](), dict[str, int]()
         controls = dict(zip(*self._candidates_replies(), strict=True))
         for exchange, reply in zip(self._suspect, self._replies, strict=True):
-            given = {name: year for name, year in reply.items() if year and name in self.theirs}
+            given = {name: year for name, year in reply.items() if year and self.theirs.get(name)}
             new = {name: year for name, year in given.items() if name not in first}
             # What the candidate itself does not repeat in this message is not held against the suspect.
             control = controls.get(exchange.query.text, self.theirs)
@@ -166,13 +189,14 @@ class Recollection:
         it, those are other models.
         """
         family = self.real.family or NO_FAMILY
-        recall, cells, chances = _chances(self._table, family, tuple(self.theirs.items()))
+        given = tuple((name, year) for name, year in self.theirs.items() if year)
+        recall, chances = _chances(self._knowledge.model.recall, family, given)
         priors = self._priors(lenient=lenient)
         real, other = (np.flatnonzero(prior) for prior in priors)
         on_real, on_other = [], []
         for _, years, is_repeat in self.requests:
             own = recall.cells(years)
-            each = chances[..., np.searchsorted(cells, own)].reshape(-1, len(own))
+            each = chances[..., own].reshape(-1, len(own))
             each = np.vstack([each, recall.untelling[:, own]])
             kept = _PERSISTENCE[:, None, None] * is_repeat
             is_mark = np.array([year == self.theirs[name] for name, year in years.items()])
@@ -193,15 +217,14 @@ class Recollection:
         kinds = np.array([regime.hypothesis for regime in regimes])[:, None]
         weights = np.array([regime.prior for regime in regimes])[:, None]
         plausible: Mask = self._identity >= _PLAUSIBLE
-        alike = (
-            recall.look_alikes[plausible].any(axis=0) & ~plausible if lenient else np.zeros_like(plausible)
-        )
+        alike = self._look_alikes & lenient
         candidate = np.eye(len(plausible) + 1)[-1]
 
         def anchors(models: Mask) -> Reals:
             return np.append(models / max(models.sum(), 1), 0)
 
-        real = (kinds == SAME) * (candidate + np.append(self._identity * plausible, 0) + 0.2 * anchors(alike))
+        possible = np.append(self._identity * (self._identity >= _POSSIBLE), 0)
+        real = (kinds == SAME) * (candidate + possible + 0.2 * anchors(alike))
         rivals = anchors(~plausible & ~alike)
         other = (
             _RIVALS["on record"] * (kinds == SAME) * rivals

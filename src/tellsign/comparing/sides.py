@@ -39,6 +39,11 @@ class Side:
         return answered
 
     @property
+    def promised(self) -> str | None:
+        """The model that it is asked for, or else says that it is."""
+        return self.model or next((e.claimed_model for e in self.exchanges if e.claimed_model), None)
+
+    @property
     def replies(self) -> dict[Query, list[str]]:
         found = defaultdict(list)
         for exchange in self.exchanges:

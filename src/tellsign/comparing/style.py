@@ -3,7 +3,7 @@
 A permutation test says whether the sides differ at all, and the separation says by how much.
 """
 
-from tellsign.comparing.judging import FALSE_ALARMS, Verdict
+from tellsign.comparing.judging import Verdict
 from tellsign.comparing.permutation import p_value
 from tellsign.comparing.result import Contrast
 from tellsign.comparing.samples import Paired
@@ -11,6 +11,7 @@ from tellsign.comparing.separation import separation
 
 LINE = 0.3
 """Nine in ten hosts of one model lie below this separation, and nine in ten sibling models above it."""
+_FALSE_ALARMS = 0.01
 _LAST_PART = 0.7
 _EARLY_ERRORS = 2.5
 """Standard errors from the line that it takes to stop before the budget is spent."""
@@ -31,7 +32,7 @@ def contrast(candidate: str, paired: Paired, *, looks: int, final: bool) -> Cont
     if (apart := separation(paired)) is None:
         return Contrast(candidate, "inconclusive", paired.pairs, questions, method="style")
     chance = p_value(paired)
-    distinguishable = chance <= FALSE_ALARMS * _part(looks, final)
+    distinguishable = chance <= _FALSE_ALARMS * _part(looks, final)
     is_far = apart.value - (not final) * _EARLY_ERRORS * apart.error >= LINE
     is_near = max(apart.value, 0) + 2 * apart.error < LINE and chance > _NO_HINT
     is_alike = final and is_near and paired.pairs >= _FEWEST_PAIRS and questions >= _FEWEST_QUESTIONS

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 from tellsign.comparing.judging import FALSE_ALARMS, Share, Verdict, p_value, rules_out
 from tellsign.comparing.recollection import Recollection
@@ -17,8 +18,10 @@ from tellsign.evidence.table import Run, Table
 from tellsign.progress import Progress
 from tellsign.targets import Exchange, Query, is_sheet, recorded_queries
 
-_SIZES = (20, 4)
-"""Facts in a message: the second is for a model that answers none of the first."""
+_LONG, _SHORT = (24, 16), 4
+"""Facts in a message. A small model answers only short ones. Replies of two lengths show a padded bill."""
+_TRIES = 3
+"""Messages after which a side that has given no year is taken to give none."""
 _ROUND = 2
 _MOST_NEW = 14
 """Messages of new facts. Those that are left tell little."""
@@ -33,7 +36,6 @@ class YearsComparison:
         self._table, self._suspect, self._candidates = table, suspect, candidates
         self._chance, self._temperature = random.Random(seed), temperature or 0
         self._new = 0
-        self._size = _SIZES[0]
         self._recollections: dict[str, Recollection] = {}
         self._unsettled: dict[str, bool] = {}
         """For each candidate, whether it is still open that another model answers every request."""
@@ -55,7 +57,7 @@ class YearsComparison:
             self._ask(queries, rivals)
             if not queries or is_export or any(side.has_stopped for side in (self._suspect, *rivals)):
                 break
-            if not self._have_years() and not self._try_fewer():
+            if self._is_hopeless() and not self._probes(rivals, left - len(queries)):
                 return None
         progress("Asking both sides", len(self._suspect.exchanges), len(self._suspect.exchanges))
         return tuple(self._found.values())
@@ -78,7 +80,7 @@ class YearsComparison:
         """Of all that has been asked so far."""
         if side.name not in self._recollections:
             self._recollections[side.name] = Recollection(
-                self._table, self._suspect.exchanges, side.exchanges
+                self._table, self._suspect.exchanges, side.exchanges, side.promised
             )
         return self._recollections[side.name]
 
@@ -87,28 +89,33 @@ class YearsComparison:
         known = self.recollection(self._candidates[nearest])
         return year_specimens(self._table, self._suspect.exchanges, known.theirs, known.swapped)
 
-    def _have_years(self) -> bool:
-        return any(found.pairs or found.verdict == "different" for found in self._found.values())
+    def _is_hopeless(self) -> bool:
+        """Nothing could be compared so far. Sides that give years, but for other facts, get more tries."""
+        if any(found.pairs or found.verdict == "different" for found in self._found.values()):
+            return False
+        is_silent = not self._answered(self._suspect) or not any(map(self._answered, self._candidates))
+        return self._new >= (_TRIES if is_silent else _MOST_NEW // 2)
 
-    def _try_fewer(self) -> bool:
-        """Whether to go on, though nothing could be compared yet. One that declines much gets more tries."""
-        silent = [
-            s
-            for s in (self._suspect, *self._candidates)
-            if not any(Knowledge(self._table).years(s.exchanges).values())
+    def _answered(self, side: Side) -> list[int]:
+        """The sizes of the messages that got any year."""
+        return [
+            len(reply) for reply in Knowledge(self._table).readings(side.exchanges) if any(reply.values())
         ]
-        if self._suspect not in silent and len(silent) < len(self._candidates):
-            return self._new < _MOST_NEW // 2
-        is_last, self._size = self._size == _SIZES[-1], _SIZES[-1]
-        return not is_last
+
+    def _sizes(self, side: Side, count: int) -> list[int]:
+        """After a silence, one message of each size shows which the sides can manage."""
+        managed = min(max(self._answered(each), default=0) for each in (self._suspect, side))
+        if self._new and not managed:
+            return [_LONG[-1], _SHORT][:count]
+        return [_SHORT if 0 < managed <= _SHORT else _LONG[number % 2] for number in range(count)]
 
     def _probes(self, rivals: Sequence[Side], left: int) -> list[Query]:
         """The tokenizer's probes, once, if the counts so far are not the same but for a constant."""
         probes = list(tokenizers.probes().values())
         if left < len(probes) or any(tokenizers.is_probe(e.query.text) for e in self._suspect.exchanges):
             return []
-        gaps = (set(self._suspect.token_gaps(side)) for side in rivals)
-        return probes if any(len(each) > 2 for each in gaps) else []
+        gaps = filter(None, (self._suspect.token_gaps(side) for side in rivals))
+        return probes if any(max(each) - min(each) > 1 for each in gaps) else []
 
     def _questions(self, rivals: Sequence[Side], count: int, full: bool) -> list[Query]:
         side = next((s for s in rivals if self._found[s.name].verdict == "inconclusive"), rivals[0])
@@ -117,9 +124,10 @@ class YearsComparison:
         facts = known.new_facts(on_record=recorded_queries(side.target) is not None)
         if facts and self._new < _MOST_NEW and (full or is_open or not known.has_enough_marks):
             # Dealt at random from the best, so that no two runs send the same message.
-            best = facts[: (count + 1) * self._size]
-            dealt = self._chance.sample(best, len(best))[: count * self._size]
-            messages = [dealt[at : at + self._size] for at in range(0, len(dealt), self._size)]
+            sizes = self._sizes(side, count)
+            best = facts[: sum(sizes) + sizes[-1]]
+            dealt = iter(self._chance.sample(best, len(best)))
+            messages = [own for size in sizes if (own := list(islice(dealt, size)))]
             self._new += len(messages)
         else:
             # Repeats find swapped requests. They cannot settle which model answers the rest.
@@ -151,7 +159,8 @@ class YearsComparison:
     def _tested(self, found: Contrast, known: Recollection) -> Contrast:
         accusing, clearing = known.accusing.curve(), known.likelihoods(lenient=False).curve()
         chance, share = p_value(accusing), Share.of(accusing)
-        self._unsettled[found.candidate] = not rules_out(clearing, 1) and share.high == 1
+        is_mixed = 0 < share.estimate <= share.high < 1
+        self._unsettled[found.candidate] = not (rules_out(clearing, 1) or is_mixed)
         verdict: Verdict = (
             "different" if chance <= FALSE_ALARMS else "same" if rules_out(clearing) else "inconclusive"
         )
@@ -160,7 +169,7 @@ class YearsComparison:
             verdict=verdict,
             p_value=chance,
             distinguishable=verdict == "different",
-            alike=verdict == "same",
+            alike=rules_out(accusing),
             agreement=known.agreement,
             swapped_share=share,
             seems=Assessment(self._table, known.swapped).label if verdict == "different" else None,
@@ -194,7 +203,7 @@ def _ours(queries: Sequence[Query]) -> list[Query]:
 def holds_years(side: Side) -> bool:
     """Whether a side can be compared in this way: it is live, or a record with replies to such questions."""
     recorded = recorded_queries(side.target)
-    return recorded is None or sum(is_question(query.text) for query in recorded) > len(_SIZES) + 1
+    return recorded is None or sum(is_question(query.text) for query in recorded) > _TRIES
 
 
 def _other_tokenizer(ours: Assessment, theirs: Assessment) -> str | None:

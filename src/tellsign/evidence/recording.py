@@ -2,14 +2,13 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tellsign.evidence import tokenizers
 from tellsign.evidence.hypotheses import SAME, Belief
 from tellsign.evidence.knowledge import FACTS_A_MESSAGE, Knowledge
 from tellsign.evidence.knowledge.questions import facts_in, question
-from tellsign.evidence.table import Record, Run, Table
+from tellsign.evidence.table import Record, Table, years_given
 from tellsign.progress import Progress
 from tellsign.targets import Exchange, Target
 
@@ -70,11 +69,6 @@ def record_model(
     else:
         record = Record(name, family, tuple(runs), (name if counts else None,), counts)
     return Recorded(record, (*exchanges, *answers))
-
-
-def years_given(runs: Sequence[Run]) -> int:
-    """The facts that got a year in any run."""
-    return len({fact for run in runs for fact, year in run.items() if year})
 
 
 def winners(record: Record, table: Table) -> Counter[str]:

@@ -47,6 +47,11 @@ class Record:
     """For an enrolled model with a tokenizer of its own: the prompt tokens of each probe, by its id."""
 
 
+def years_given(runs: Iterable[Run]) -> int:
+    """The facts that got a year in any run."""
+    return len({fact for run in runs for fact, year in run.items() if year})
+
+
 class Meaning(NamedTuple):
     """What a name stands for."""
 

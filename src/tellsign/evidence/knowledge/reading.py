@@ -52,6 +52,8 @@ def read_years(reply: str, facts: tuple[Fact, ...]) -> Run:
 @lru_cache(maxsize=2048)
 def _plain(text: str) -> str:
     """Without case and accents, and with the digits of every script as ASCII."""
+    if text.isascii():
+        return text.lower().replace("\r", "\n")
     text = _HAN_YEAR.sub(lambda found: found[0].translate(_HAN_DIGITS), text)
     letters = (c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
     return "".join(str(unicodedata.decimal(c, c)) for c in letters).replace("’", "'").replace("\r", "\n")

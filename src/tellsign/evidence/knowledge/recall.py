@@ -17,7 +17,7 @@ from scipy.special import logsumexp
 
 from tellsign.arrays import Floats, Indices, Mask, Reals
 from tellsign.evidence.hypotheses import HYPOTHESES
-from tellsign.evidence.table import DECLINED, NO_FAMILY, SHIPPED, Run, Table
+from tellsign.evidence.table import DECLINED, NO_FAMILY, SHIPPED, Record, Run, Table
 
 Untelling = Literal["looked up", "guessed"]
 
@@ -132,12 +132,25 @@ class Recall:
         return self._pooled(np.asarray(near * (1 - self._kinship), np.float32), self.guesses, 3)
 
     @cached_property
-    def _siblings(self) -> Floats:
-        """(models, cells): what the model's family answers, the more so the more mistakes they share."""
+    def _affinity(self) -> Floats:
+        """(models, models): higher the more mistakes two models of one family share."""
         wrong = self.own * (1 - self.right)
         both = self.by_fact(wrong) @ self.by_fact(wrong).T
         shared = (wrong @ wrong.T / (both + 10)) ** 2 * (self._kinship - np.eye(len(both), dtype=np.float32))
-        return self._pooled(np.asarray(4 * shared, np.float32), self.peers, 0.5)
+        return np.asarray(4 * shared, np.float32)
+
+    @cached_property
+    def _siblings(self) -> Floats:
+        """(models, cells): what the model's family answers."""
+        return self._pooled(self._affinity, self.peers, 0.5)
+
+    def beside(self, record: Record) -> "Recall":
+        """With one more model, as the last, and only the facts that it was asked."""
+        facts = tuple(fact for fact in self.table.facts if any(fact.name in run for run in record.runs))
+        found = Recall(Table(facts, (*self.table.records, record)))
+        # What all the facts show of the others still holds.
+        found.ability[:-1], found._affinity[:-1, :-1] = self.ability, self._affinity
+        return found
 
     @cached_property
     def look_alikes(self) -> Mask:
@@ -151,36 +164,36 @@ class Recall:
         found: Mask = rare @ rare.T / (np.minimum(counts[:, None], counts) + 10) * self._kinship >= _ALIKE
         return found
 
-    def features(self, models: slice = slice(None), cells: Indices | slice = slice(None)) -> Floats:
+    def features(self, models: slice = slice(None)) -> Floats:
         """(features, models, cells)."""
-        own, peers = self.own[models, cells], np.log(self.peers[models, cells])
-        family, right = np.log(self._siblings[models, cells]) - peers, self.right[cells]
-        mistaken = self.by_fact(self.own[models] * (1 - self.right))[:, self.fact_of[cells]]
-        declined = ((self._asked[models] > 0) - self.answered[models])[:, self.fact_of[cells]]
+        own, peers, right = self.own[models], np.log(self.peers[models]), self.right
+        family = np.log(self._siblings[models]) - peers
+        mistaken = self.by_fact(own * (1 - right))[:, self.fact_of]
+        declined = ((self._asked[models] > 0) - self.answered[models])[:, self.fact_of]
         found = [
             peers,
-            np.log(self.guesses[cells]) + 0 * own,
+            np.log(self.guesses),
             family,
-            right + 0 * own,
+            right,
             own * right,
             own * (1 - right),
             own * peers,
             own * family,
             # An answer that came twice is no guess.
-            own * (self._given[models, cells] > 1),
+            own * (self._given[models] > 1),
             # Where the anchor was wrong or silent, the right year is less likely than among its peers.
             right * mistaken,
             right * declined,
             own * (1 - right) * self.ability[models, None],
         ]
-        return np.stack(found, dtype=np.float32)
+        return np.stack(np.broadcast_arrays(*found), dtype=np.float32)
 
-    def chances(self, regimes: Sequence[Regime], cells: Indices | slice = slice(None)) -> Floats:
-        """(regimes, models, cells). `cells` holds all or none of each fact's, whose chances sum to 1."""
+    def chances(self, regimes: Sequence[Regime]) -> Floats:
+        """(regimes, models, cells). Those of one fact sum to 1."""
         weights = np.array([regime.weights for regime in regimes], np.float32)
-        odds: Floats = np.exp(np.tensordot(weights, self.features(cells=cells), axes=1))
-        _, starts, sizes = np.unique(self.fact_of[cells], return_index=True, return_counts=True)
-        odds /= np.repeat(np.add.reduceat(odds, starts, axis=-1), sizes, axis=-1)
+        odds: Floats = np.tensordot(weights, self.features(), axes=1)
+        np.exp(odds, out=odds)
+        odds *= np.repeat(1 / self.by_fact(odds), np.bincount(self.fact_of), axis=-1)
         return odds
 
     @cached_property

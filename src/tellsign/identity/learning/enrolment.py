@@ -10,8 +10,8 @@ import numpy as np
 
 from tellsign.arrays import Floats
 from tellsign.errors import InputError, TargetError
-from tellsign.evidence.recording import record_model, winners, years_given
-from tellsign.evidence.table import NO_FAMILY, Record
+from tellsign.evidence.recording import record_model, winners
+from tellsign.evidence.table import NO_FAMILY, Record, years_given
 from tellsign.files import StrPath
 from tellsign.identity.apps import collect
 from tellsign.identity.learning.corpus import MIN_REPLIES, known_models

@@ -92,3 +92,22 @@ class Catalogue:
     """Where the data cannot support a name."""
     records: tuple[Record, ...] = ()
     """The years and counts of enrolled models."""
+
+
+@dataclass(frozen=True)
+class OnRecord:
+    """A model that can be named in a live app."""
+
+    name: str
+    family: str
+    years: int
+    """The facts for which it gave one."""
+    tokenizers: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Listing(Catalogue):
+    """A catalogue, with the models whose years and counts ship beside every reference."""
+
+    on_record: tuple[OnRecord, ...] = ()
+    on_record_credit: str = ""

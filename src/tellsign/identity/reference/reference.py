@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from tellsign.arrays import Indices, Reals
-from tellsign.evidence.table import NO_FAMILY, Table, shipped_table
+from tellsign.evidence.table import NO_FAMILY, Table, shipped_table, years_given
+from tellsign.evidence.tokenizers import LABELS
 from tellsign.files import StrPath, write_folder
 from tellsign.identity.apps import shipped_probes
 from tellsign.identity.reference import storage
-from tellsign.identity.reference.catalogue import Catalogue, KnownModel, PartName
+from tellsign.identity.reference.catalogue import Catalogue, KnownModel, Listing, OnRecord, PartName
 from tellsign.identity.reference.labels import prompt_key
 from tellsign.identity.reference.parts import NeuralPart, Part, ProbePart
 from tellsign.identity.reference.prose import prose_of
@@ -113,6 +114,11 @@ def _shipped() -> Reference:
     return Reference.load(SHIPPED)
 
 
-def models(reference: Reference | StrPath | None = None) -> Catalogue:
+def models(reference: Reference | StrPath | None = None) -> Listing:
     """What a reference knows, and from how much data."""
-    return Reference.load(reference).catalogue
+    found = Reference.load(reference)
+    on_record = tuple(
+        OnRecord(r.name, r.family, years_given(r.runs), tuple(LABELS.get(t, t) for t in r.tokenizers if t))
+        for r in found.table.records
+    )
+    return Listing(**vars(found.catalogue), on_record=on_record, on_record_credit=found.table.credit)

@@ -1,3 +1,5 @@
+"""The verdict from prose. These writers give no years, which takes three requests to find out."""
+
 import random
 from functools import cache
 from itertools import islice
@@ -6,10 +8,10 @@ import numpy as np
 import pytest
 
 from tellsign import compare
-from tellsign.comparing.permutation import p_values
+from tellsign.comparing.permutation import p_value
+from tellsign.comparing.prose import looks
 from tellsign.comparing.questions import everyday_questions
 from tellsign.comparing.samples import pair_up
-from tellsign.comparing.schedule import looks
 from tests.comparing.writers import CHINESE, LATIN, Writer
 
 
@@ -18,7 +20,7 @@ def test_one_model_is_same_and_another_is_different_early(letters):
     same = compare(Writer("a", 1, letters=letters), Writer("a", 2, letters=letters), seed=0)
     other = compare(Writer("b", 1, letters=letters), Writer("a", 2, letters=letters), seed=0)
     assert (same.verdict, same.match) == ("same", same.candidates[0].candidate)
-    assert (other.verdict, other.match, other.queries) == ("different", None, 24)
+    assert (other.verdict, other.match, other.queries) == ("different", None, 2 * (3 + 12))
 
 
 @pytest.mark.parametrize("repeats", [1, 3])
@@ -28,15 +30,15 @@ def test_p_values_of_one_endpoint_against_itself_are_uniform(repeats):
         answers = [
             [[writer(f"topic{q}") for _ in range(repeats)] for _ in "ab"] for q in range(12 // repeats)
         ]
-        chances.append(p_values(pair_up(answers)).overall)
+        chances.append(p_value(pair_up(answers)))
     assert np.mean(np.array(chances) <= 0.05) <= 0.1
     assert 0.4 < np.mean(chances) < 0.6
 
 
 @pytest.mark.parametrize("drift", [0.12, 0.28], ids=["too small for a swap", "in every reply"])
-def test_a_slight_difference_is_measured_but_is_not_another_model(drift):
+def test_a_slight_difference_is_measured_and_neither_accuses_nor_clears(drift):
     result = compare(Writer("a", 1, drift=drift), Writer("a", 2), seed=0, budget=160, full=True)
-    assert (result.verdict, result.candidates[0].distinguishable) == ("same", True)
+    assert (result.verdict, result.candidates[0].distinguishable) == ("inconclusive", True)
     assert "measurably not identical" in result.reason
 
 
@@ -60,20 +62,28 @@ def test_a_share_of_swapped_requests_does_not_pass():
         assert result.verdict != "same"
 
 
-@pytest.mark.parametrize(("model", "verdict"), [("a", "same"), ("b", "different")])
+@pytest.mark.parametrize(("model", "verdict"), [("a", "inconclusive"), ("b", "different")])
 def test_a_cache_is_a_sign_and_not_a_difference(model, verdict):
     result = compare(cache(Writer(model, 1)), Writer("a", 2), seed=0)
     assert result.verdict == verdict
     assert [sign.side for sign in result.signs if sign.kind == "cache"] == [result.target]
 
 
-def test_sides_that_never_vary_are_one_model_only_if_they_say_the_same():
-    def greedy(model):
-        return lambda question: Writer("shared habits", f"{model} {question}")(question)
+def test_one_reply_a_question_clears_nobody():
+    def greedy(question):
+        return Writer("a", question)(question)
 
-    assert compare(greedy("small"), greedy("small"), seed=0).verdict == "same"
-    result = compare(greedy("small"), greedy("large"), seed=0)
-    assert (result.verdict, result.candidates[0].diverging) == ("different", 1)
+    result = compare(greedy, greedy, seed=0)
+    assert (result.verdict, result.nearest.alike) == ("inconclusive", True)
+    assert "a sibling version can look the same" in result.reason
+
+
+@pytest.mark.parametrize("characters", [300, 600])
+def test_replies_that_were_cut_short_are_no_other_model(characters):
+    writer = Writer("a", 1, words=220)
+    result = compare(lambda q: writer(q)[:characters], Writer("a", 2, words=220), seed=0)
+    assert result.verdict != "different"
+    assert [sign.side for sign in result.signs if sign.kind == "cut"] == [result.target]
 
 
 def test_models_with_the_same_habits_but_other_answers_are_different():

@@ -1,0 +1,186 @@
+"""`compare` by what the sides know, over HTTP."""
+
+import json
+
+import numpy as np
+import pytest
+
+from tellsign import InputError, compare
+from tellsign.comparing import history
+from tellsign.comparing.judging import FALSE_ALARMS, Likelihoods, Share, p_value, pooled, rules_out
+from tellsign.evidence.knowledge.questions import is_question
+from tellsign.targets import Limits
+from tests.comparing.relays import CHEAP, DEAR, billing, mixed, official, relayed
+from tests.evidence.apps import App, made_up_years
+from tests.targets.loopback import chat
+
+
+@pytest.fixture
+def check(serve):
+    def run(suspect, real=None, **options):
+        sides = [each if hasattr(each, "url") else serve(each) for each in (suspect, real or official(DEAR))]
+        options = {
+            "model": DEAR,
+            "seed": 0,
+            "limits": Limits(rate=10_000, retries=0, concurrency=1),
+        } | options
+        return compare(sides[0].url, options.pop("against", sides[1].url), **options)
+
+    return run
+
+
+def test_one_model_is_same_behind_a_hidden_prompt(check):
+    result = check(billing(relayed(DEAR), prompt=350))
+    assert (result.verdict, result.swapped_share.estimate) == ("same", 0)
+    assert result.queries <= 2 * 14
+    assert [(sign.kind, "350" in sign.text) for sign in result.signs] == [("hidden prompt", True)]
+
+
+def test_a_cheaper_sibling_is_different_at_once_and_is_named(check):
+    result = check(relayed(CHEAP))
+    assert (result.verdict, result.swapped_share.estimate) == ("different", 1)
+    assert result.queries <= 2 * 5
+    assert result.nearest.seems in (CHEAP, "the claude family")
+
+
+def test_models_that_are_on_no_record_are_compared_as_well(check):
+    new, other = (App(made_up_years(seed)) for seed in (1, 2))
+    verdicts = [check(suspect, new, model="next-month").verdict for suspect in (new, other)]
+    assert verdicts == ["same", "different"]
+
+
+def test_a_share_of_swapped_requests_is_found_and_those_requests_are_marked(check):
+    cheap, swapped = App(made_up_years(1)), set()
+
+    def other(seen):
+        swapped.add(seen.asked)
+        return cheap(seen)
+
+    result = check(mixed(relayed(DEAR), other, 0.3), full=True, budget=24)
+    assert result.verdict == "different"
+    assert 0 < result.swapped_share.low <= 0.3 <= result.swapped_share.high < 1
+    marked = {specimen.question for specimen in result.specimens if specimen.is_swapped}
+    assert marked <= swapped
+    assert len(marked) >= len(swapped) / 2
+
+
+def test_runs_that_prove_nothing_alone_add_up_in_a_history(check, serve, tmp_path):
+    real, cheap = relayed(DEAR), App(made_up_years(1))
+    relay, vendor = serve(lambda seen: (cheap if seen.number % 9 == 5 else real)(seen)), serve(official(DEAR))
+    for night in range(7):
+        result = check(relay, vendor, budget=9, seed=night, history=tmp_path / "history.jsonl")
+        if result.verdict == "different":
+            break
+    assert (result.verdict, result.nearest.verdict) == ("different", "inconclusive")
+    assert result.swapped_share.low <= 1 / 9 <= result.swapped_share.high
+    assert len(result.history) == night + 1 > 1
+
+
+def test_a_side_that_declines_is_not_held_against_the_other(check):
+    result = check(relayed(DEAR), App({}), model="next-month", budget=8)
+    assert (result.verdict, result.swapped_share) == ("inconclusive", None)
+
+
+def test_a_routers_notices_are_set_aside(check):
+    notice = "[Error: upstream returned an empty response. Please retry.]"
+    assert check(mixed(relayed(DEAR), lambda _: chat(notice), 0.3)).verdict == "same"
+
+
+def test_another_tokenizer_is_a_finding_unless_it_may_be_an_estimate(check):
+    def counted(tokenizer):
+        app = App({}, tokenizer)
+
+        def answer(seen):
+            sent = app(seen)
+            sent.body["usage"]["prompt_tokens"] += len(seen.asked) // 9 * is_question(seen.asked)
+            return sent
+
+        return answer
+
+    found = [check(counted(name), budget=12) for name in ("qwen2", "o200k")]
+    assert [(each.verdict, each.nearest.method == "tokenizer") for each in found] == [
+        ("different", True),
+        ("inconclusive", False),
+    ]
+
+
+def test_a_relays_own_header_is_a_finding_even_where_it_gives_no_years(check):
+    result = check(App({}, headers={"x-litellm-model-name": "anthropic/claude-haiku-4-5"}), budget=8)
+    assert (result.verdict, result.nearest.method) == ("different", "metadata")
+    assert "x-litellm-model-name" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_finding"),
+    [
+        (lambda tokens, _: 3 * tokens, True),
+        (lambda tokens, seen: tokens + 256 + 97 * seen.number % 400, False),
+    ],
+    ids=["tripled", "reasoning"],
+)
+def test_a_padded_bill_is_a_finding_of_its_own(check, reply, is_finding):
+    result = check(billing(relayed(DEAR), reply=reply))
+    assert (result.verdict, result.is_finding) == ("same", is_finding)
+
+
+@pytest.fixture
+def baseline(check, tmp_path):
+    check(relayed(DEAR), full=True, budget=16, transcript=tmp_path / "base.jsonl")
+    return tmp_path / "base.against-1.jsonl"
+
+
+def test_a_baseline_stands_in_for_the_official_api_and_only_as_it_was_recorded(check, baseline):
+    found = [check(relayed(model), against=baseline, seed=1) for model in (DEAR, CHEAP)]
+    assert [each.verdict for each in found] == ["same", "different"]
+    assert DEAR in found[0].match
+    for other, cause in [
+        ({"model": CHEAP}, DEAR),
+        ({"system": "Be brief."}, "--system"),
+        ({"temperature": 1}, "--temp"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            check(relayed(DEAR), against=baseline, **other)
+
+
+def test_a_replayed_run_adds_nothing_to_a_history_and_a_torn_line_blocks_nothing(check, serve, tmp_path):
+    sides, path = (serve(relayed(CHEAP)), serve(official(DEAR))), tmp_path / "history.jsonl"
+    runs = [check(*sides, transcript=tmp_path / "run.jsonl", history=path) for _ in range(2)]
+    assert [len(run.history) for run in runs] == [1, 1]
+    path.write_text(path.read_text() + path.read_text()[:90])
+    assert len(check(*sides, history=path).history) == 2
+    assert json.loads(path.read_text().splitlines()[-1])["verdict"] == "different"
+
+
+def test_a_full_disk_costs_no_verdict(check, monkeypatch, tmp_path):
+    append = history._append
+    monkeypatch.setattr(history, "_append", lambda path, *run: append(type(path)("/dev/full"), *run))
+    result = check(relayed(CHEAP), history=tmp_path / "history.jsonl")
+    assert (result.verdict, "No space left" in result.notes[0]) == ("different", True)
+
+
+def simulated(random, share, requests):
+    """Each request is ten yes-or-no marks, which the real model hits 80% of the time and the other 30%."""
+    hits = random.binomial(10, np.where(random.random(requests) < share, 0.3, 0.8))
+    real, other = (hits * np.log(p) + (10 - hits) * np.log(1 - p) for p in (0.8, 0.3))
+    return [
+        Likelihoods(real[None, :n], np.zeros(1), other[None, :n], np.zeros(1), np.zeros(n, bool)).curve()
+        for n in range(4, requests + 1, 4)
+    ]
+
+
+def test_the_test_keeps_its_error_rates_however_often_one_looks():
+    random = np.random.default_rng(0)
+    honest, swapped = ([simulated(random, share, 24) for _ in range(60)] for share in (0, 0.3))
+    assert not any(p_value(curve) <= FALSE_ALARMS for looks in honest for curve in looks)
+    assert sum(any(map(rules_out, looks)) for looks in swapped) <= 6
+    assert sum(Share.of(looks[-1]).low <= 0.3 <= Share.of(looks[-1]).high for looks in swapped) >= 54
+    past = [looks[-1] for looks in honest]
+    assert min(pooled(past[:nights])[0] for nights in range(1, 61)) > FALSE_ALARMS
+    chance, start = pooled([*past, *(looks[-1] for looks in swapped[:3])])
+    assert (chance <= FALSE_ALARMS, start) == (True, 60)
+
+
+def test_a_slight_difference_in_every_request_does_not_add_up():
+    slight = Likelihoods(np.zeros((1, 8)), np.zeros(1), np.full((1, 8), 0.4), np.zeros(1), np.zeros(8, bool))
+    assert FALSE_ALARMS < p_value(slight.curve()) < 0.1
+    assert pooled([slight.curve()] * 30)[0] == 1
