@@ -3,10 +3,14 @@
 import json
 import re
 import shlex
+import subprocess
+import sys
 
+import httpx2
 import pytest
 
-from tests.comparing.writers import Writer
+from tests.comparing.relays import DEAR, relayed, selling
+from tests.conftest import SMOL
 from tests.echoes.apps import FERRY, app_with
 from tests.fingerprints.conftest import command as command
 from tests.fingerprints.conftest import serve as serve
@@ -38,14 +42,32 @@ def local(words, *servers):
     return [next(urls).url if "://" in word else word for word in words]
 
 
-@pytest.mark.parametrize(("model", "status"), [("a", 0), ("b", 1)])
-def test_compare(command, serve, monkeypatch, model, status):
+def test_identify_names_a_real_model_behind_a_hidden_prompt_without_pytorch(serve, served_smol):
+    def app(seen):
+        messages = [{"role": "system", "content": FERRY}, *seen.json["messages"]]
+        body = {"model": SMOL, "messages": messages, "max_tokens": min(seen.json["max_tokens"], 48)}
+        return httpx2.post(f"{served_smol}/chat/completions", json=body, timeout=900).json() | {
+            "model": "chat"
+        }
+
+    words, shown = example("identify")
+    program = "import sys; sys.modules['torch'] = None; from tellsign.cli.app import main; main()"
+    command = [sys.executable, "-c", program, *local(words, serve(app)), "--concurrency=1", "--timeout=900"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert_shows(done.stdout, shown[0])
+
+
+def test_audit(command, serve, monkeypatch, tmp_path):
     monkeypatch.setenv("RELAY_KEY", "sk-not-a-key")
-    words, shown = example("compare")
-    servers = serve(Writer(model, 2).api()), serve(Writer("a", 1).api())
-    done = command(*local(words, *servers), "--rate", 1000, "--concurrency", 1, "--seed", 0)
-    assert done.returncode == status
-    assert_shows(done.stdout, shown[status])
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("COLUMNS", "120")
+    monkeypatch.chdir(tmp_path)
+    words, shown = example("audit")
+    relay = serve(selling({"claude-opus-4-6": relayed(DEAR), "claude-sonnet-4-6": relayed(DEAR)}))
+    done = command(*local(words, relay), "--rate", 1000)
+    assert done.returncode == 1
+    assert_shows(done.stdout, shown[0])
 
 
 @pytest.mark.parametrize("status", [0, 1])

@@ -74,6 +74,14 @@ class Trials:
             self.side("official", self.first[self.pick(siblings(cheap))]),
         )
 
+    def cheaper(self, run):
+        kin = (each for each in self.first.values() if each.family == run.family)
+        return [each for each in kin if run.model in siblings(each)]
+
+    def for_new_model(self):
+        run = self.pick([run for run in self.seconds if self.cheaper(run)])
+        return run.model, self.side("suspect", self.pick(self.cheaper(run))), self.side("official", run)
+
     def other_family(self):
         run = self.pick(self.seconds)
         others = [other for other in self.first.values() if other.family not in (run.family, NO_FAMILY)]
@@ -82,10 +90,8 @@ class Trials:
     def mixed(self, swapped):
         """The rest go to a cheaper sibling where the model has one, and else to another family."""
         run = self.pick(self.seconds)
-        cheaper = [
-            each for each in self.first.values() if each.family == run.family and run.model in siblings(each)
-        ]
-        other = self.pick(cheaper or [each for each in self.first.values() if each.family != run.family])
+        strangers = [each for each in self.first.values() if each.family != run.family]
+        other = self.pick(self.cheaper(run) or strangers)
         replays = [replay_of(each, "as recorded", self.random, counts=False) for each in (run, other)]
         suspect = Endpoint("suspect", replays, self.random, [1 - swapped, swapped])
         return run.model, suspect, self.side("official", self.first[run.model])
@@ -118,8 +124,10 @@ def main():
             n, condition="guesses redrawn", versions=4
         ),
         "One model, cut at 600 characters": lambda n: trials.one_model(n, characters=600),
+        "One model that is not on record": trials.one_model,
         "A cheaper sibling": lambda _: trials.sibling(trials.cheap),
         "A cheaper sibling that is not on record": lambda _: trials.sibling(trials.unrecorded),
+        "A cheaper sibling of a model that is not on record": lambda _: trials.for_new_model(),
         "Another family": lambda _: trials.other_family(),
         "30% swapped": lambda _: trials.mixed(0.3),
         f"10% swapped, {NIGHTS} runs": lambda _: trials.mixed(0.1),
@@ -127,7 +135,8 @@ def main():
     }
     rows = []
     for name, case in ((name, case) for name, case in cases.items() if options.only in name):
-        left_out = [run.model for run in trials.unrecorded] if "not on record" in name else []
+        missing = trials.unrecorded if "sibling that" in name else trials.seconds
+        left_out = [run.model for run in missing] if "not on record" in name else []
         by_model, check = defaultdict(list), nightly if "runs" in name else compare
         with patch.object(comparison, "shipped_table", lambda left_out=left_out: first_runs(*left_out).table):
             for number in range(options.trials // 3 if "runs" in name else options.trials):

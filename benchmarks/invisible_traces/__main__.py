@@ -3,8 +3,8 @@
 python -m benchmarks.invisible_traces WORK --probes ANSWERS.parquet --ordinary REPLIES.parquet
 python -m benchmarks.invisible_traces WORK --target NAME FAMILY TARGET --target ...
 
-n counts the probes and, apart, the ordinary replies that a method may read. Only live
-targets are interviewed. The paper's setting is 14 of those, on a GPU, with --train 5000 --apps 72 --tokens 512.
+n counts the probes and, apart, the ordinary replies that a method may read. Only live targets are
+interviewed. The paper's setting is 14 of those, on a GPU, with --train 5000 --apps 72 --tokens 512.
 """
 
 import argparse

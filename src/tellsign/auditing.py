@@ -205,8 +205,8 @@ def _estimate(names: Sequence[str], officials: dict[str, str], budget: int) -> s
     most = budget * len(officials) + on_record * (len(names) - len(officials))
     official = f", and {budget * live:,} to the official side" if live else ""
     return (
-        f"Checking {', '.join(names)}. That takes at most {most:,} requests to the relay{official}, and usually "
-        f"less than half. One is about {_TOKENS_A_REQUEST} tokens, and more if the model reasons."
+        f"Checking {', '.join(names)}. That takes at most {most:,} requests to the relay{official}, and "
+        f"usually less than half. One is about {_TOKENS_A_REQUEST} tokens, more if the model reasons."
     )
 
 

@@ -33,3 +33,14 @@ def billing(app, prompt=0, reply=lambda tokens, seen: tokens):
         return sent
 
     return answer
+
+
+def selling(models):
+    def answer(seen):
+        if not seen.data:
+            return {"data": [{"id": name} for name in models]}
+        sent = models[seen.json["model"]](seen)
+        sent.body["id"] = f"chatcmpl-relay{seen.number}"
+        return sent
+
+    return answer

@@ -5,23 +5,12 @@ import json
 import pytest
 
 from tellsign import InputError, audit
-from tests.comparing.relays import CHEAP, DEAR, billing, official, relayed
+from tests.comparing.relays import CHEAP, DEAR, billing, official, relayed, selling
 from tests.evidence.apps import first_runs
 from tests.fingerprints.conftest import command as command
 from tests.targets.loopback import KEY, QUICK, error
 
 GPT, BROKEN = "gpt-4.1", "gemini-2.5-pro"
-
-
-def selling(models):
-    def answer(seen):
-        if not seen.data:
-            return {"data": [{"id": name} for name in models]}
-        sent = models[seen.json["model"]](seen)
-        sent.body["id"] = f"chatcmpl-relay{seen.number}"
-        return sent
-
-    return answer
 
 
 @pytest.fixture

@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 from tellsign import InputError, compare
-from tellsign.comparing import history
+from tellsign.comparing import comparison, history
 from tellsign.comparing.judging import FALSE_ALARMS, Likelihoods, Share, p_value, pooled, rules_out
+from tellsign.evidence.assessment import is_measuring
 from tellsign.evidence.knowledge.questions import is_question
 from tellsign.targets import Limits
 from tests.comparing.relays import CHEAP, DEAR, billing, mixed, official, relayed
-from tests.evidence.apps import App, made_up_years
+from tests.comparing.writers import Writer
+from tests.evidence.apps import App, first_runs, made_up_years
 from tests.targets.loopback import chat
 
 
@@ -43,10 +45,17 @@ def test_a_cheaper_sibling_is_different_at_once_and_is_named(check):
     assert result.nearest.seems in (CHEAP, "the claude family")
 
 
-def test_models_that_are_on_no_record_are_compared_as_well(check):
-    new, other = (App(made_up_years(seed)) for seed in (1, 2))
-    verdicts = [check(suspect, new, model="next-month").verdict for suspect in (new, other)]
+def test_models_that_are_on_no_record_are_compared_as_well(check, monkeypatch):
+    monkeypatch.setattr(comparison, "shipped_table", lambda: first_runs("claude").table)
+    verdicts = [check(relayed(model), model="next-month").verdict for model in (DEAR, CHEAP)]
     assert verdicts == ["same", "different"]
+
+
+def test_style_does_not_clear_a_side_that_alone_gives_no_years(check):
+    real, prose = official(DEAR), Writer("a", 1).api()
+    result = check(Writer("a", 2).api(), lambda seen: (real if is_measuring(seen.asked) else prose)(seen))
+    assert (result.verdict, result.nearest.alike) == ("inconclusive", True)
+    assert "Only one side" in result.reason
 
 
 def test_a_share_of_swapped_requests_is_found_and_those_requests_are_marked(check):

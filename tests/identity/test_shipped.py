@@ -9,8 +9,6 @@ from tellsign.cli.models import summary
 from tellsign.identity import enroll, identify, models
 from tellsign.identity.reference.reference import SHIPPED
 from tellsign.logs import Reply, read_replies
-from tellsign.targets import Limits, open_target
-from tests.conftest import SMOL, Brief
 from tests.identity.writers import DAMSON
 
 FRENCH = [
@@ -64,14 +62,6 @@ def test_a_candidate_without_replies_in_the_language_makes_it_inconclusive(apps)
     result = identify(replies=apps[0], candidates="smollm,gigachat_max")
     assert result.verdict == "inconclusive"
     assert "(en) from gigachat_max" in result.reason
-
-
-def test_a_live_server_is_identified(served_smol):
-    # This server answers one request at a time, so others would only wait towards their timeout.
-    app = open_target(served_smol, model=SMOL, limits=Limits(concurrency=1, timeout=600))
-    result = identify(Brief(app, 70), budget=4, rounds=0)
-    assert (result.replies, result.families[0].family) == (4, "smollm")
-    assert result.family in ("smollm", None)
 
 
 def test_enrolling_into_it_takes_no_replies_from_a_known_model(apps, results):

@@ -2,7 +2,7 @@
 
 
 def command() -> None:
-    """Try compare, scan and verify on two small local models, each with an honest and a dishonest app."""
+    """Try identify, scan and verify on a small local model, with honest and dishonest apps."""
     from tellsign import extras
 
     extras.require("local", "The demo")

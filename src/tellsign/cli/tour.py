@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 from tellsign.cli.console import progress_bars, terminal
 from tellsign.clones.echoes.prompt import Prompt
 from tellsign.clones.echoes.verification import verify_prompt
-from tellsign.comparing import compare
+from tellsign.identity import identify
 from tellsign.local.chat_model import ChatModel
-from tellsign.report.comparisons import comparison_report
 from tellsign.report.content import Report
 from tellsign.report.echoes import prompt_report
+from tellsign.report.models import identification_report
 from tellsign.report.scans import scan_report
 from tellsign.report.text import as_text
 from tellsign.scanning import scan
@@ -21,6 +21,7 @@ from tellsign.targets import Exchange, Query
 from tellsign.targets.hf import LocalTarget
 
 _REPLY_TOKENS = 64
+_DEAR = "claude-sonnet-4.5"
 _PROMPT = (
     "You are Pip, the night porter of the Alpenrose Lodge. Greet late arrivals quietly, find their booking "
     "and explain that the boot room is behind the blue door and the sauna closes at half past ten. When "
@@ -33,57 +34,48 @@ _OTHER_PROMPT = (
 )
 
 
-class _Endpoint:
-    """A model that gives short replies at temperature 0, so that each needs to be made only once."""
+class _App:
+    """A model behind a hidden prompt, which keeps its replies short."""
 
-    def __init__(self, model: ChatModel, system: str | None = None) -> None:
-        self.name = model.name.rpartition("/")[2]
-        self.replies: dict[str, Exchange] = {}
-        self._target = LocalTarget(model, system)
+    def __init__(self, model: ChatModel, system: str) -> None:
+        self.name, self._target = "the app", LocalTarget(model, system, seed=0)
 
     def ask(self, queries: Sequence[Query]) -> list[Exchange]:
-        new = {query.text: query for query in queries if query.text not in self.replies}
-        short = [replace(query, max_tokens=_REPLY_TOKENS, temperature=0.0) for query in new.values()]
-        self.replies.update(zip(new, self._target.ask(short), strict=True))
-        return [replace(self.replies[query.text], query=query) for query in queries]
-
-
-class _Relay:
-    def __init__(self, name: str, behind: _Endpoint) -> None:
-        self.name, self.ask = name, behind.ask
+        short = [replace(query, max_tokens=min(query.max_tokens, _REPLY_TOKENS)) for query in queries]
+        return [replace(e, query=query) for e, query in zip(self._target.ask(short), queries, strict=True)]
 
 
 def show_all() -> None:
-    small, large = (ChatModel.load(f"HuggingFaceTB/SmolLM2-{size}-Instruct") for size in ("135M", "360M"))
-    cheap, official = _Endpoint(small), _Endpoint(large)
-    _show_compare(official, cheap)
-    _show_scan(cheap)
-    _show_verify(small)
+    model = ChatModel.load("HuggingFaceTB/SmolLM2-135M-Instruct")
+    exchanges = _show_identify(_App(model, _PROMPT))
+    _show_scan(exchanges)
+    _show_verify(model)
 
 
-def _show_compare(official: _Endpoint, cheap: _Endpoint) -> None:
-    for step, behind in (("an honest relay", official), ("a relay that serves a smaller model", cheap)):
-        _announce(f"Is it the model that I pay for? Comparing {step} with {official.name}")
-        with progress_bars() as progress:
-            result = compare(_Relay("the relay", behind), official, temperature=0, seed=0, progress=progress)
-        _show(comparison_report(result))
+def _show_identify(app: _App) -> Sequence[Exchange]:
+    _announce("Which model is behind it? Asking an app that runs SmolLM2 under a hidden prompt")
+    with progress_bars() as progress:
+        first = identify(app, rounds=0, progress=progress)
+    _show(identification_report(first))
+    _announce(f"Is it the model that I pay for? Asking the same app, sold as {_DEAR}")
+    with progress_bars() as progress:
+        _show(identification_report(identify(app, expect=_DEAR, budget=4, rounds=0, progress=progress)))
+    return first.exchanges
 
 
-def _show_scan(cheap: _Endpoint) -> None:
-    """The log holds the replies that the smaller model has just given."""
-    for step, logged in (
-        ("says what it runs", "smollm2-135m"),
-        ("claims to be Claude", "claude-sonnet-4.5"),
-    ):
+def _show_scan(exchanges: Sequence[Exchange]) -> None:
+    """The log holds the calls that the app has just answered."""
+    for step, logged in (("says what it runs", "smollm2-135m"), ("claims to be Claude", _DEAR)):
         _announce(f"Which models do my apps run? Scanning the log of an app that {step}")
         rows = (
-            {"app": "helper", "model": logged, "prompt": question, "response": exchange.text}
-            for question, exchange in cheap.replies.items()
+            {"app": "porter", "model": logged, "prompt": e.query.text, "response": e.text}
+            | {"prompt_tokens": e.prompt_tokens, "completion_tokens": e.reply_tokens}
+            for e in exchanges
         )
         with TemporaryDirectory() as folder:
             log, policy = Path(folder, "log.jsonl"), Path(folder, "policy.toml")
             log.write_text("\n".join(map(json.dumps, rows)), "utf-8")
-            policy.write_text(f'allow = ["{"claude" if "claude" in logged else "smollm"}"]', "utf-8")
+            policy.write_text(f'allow = ["{"claude" if logged == _DEAR else "smollm"}"]', "utf-8")
             _show(scan_report(scan([log], policy=policy)))
 
 
@@ -91,7 +83,7 @@ def _show_verify(model: ChatModel) -> None:
     for step, system in (("an innocent app", _OTHER_PROMPT), ("an app that copied it", _PROMPT)):
         _announce(f"Was my prompt copied? Checking {step}")
         with progress_bars() as progress:
-            result = verify_prompt(Prompt(_PROMPT), _Endpoint(model, system), progress=progress)
+            result = verify_prompt(Prompt(_PROMPT), _App(model, system), progress=progress)
         _show(prompt_report(result))
 
 

@@ -23,7 +23,7 @@ _STEADY = 1.3
 
 
 def most_tokens(text: str) -> int:
-    """More than today's tokenizers need: one for each digit, mark and four letters, and for two other bytes."""
+    """More than any tokenizer needs: one for each digit, mark and four letters, and for two other bytes."""
     rest = _PIECE.sub("", text)
     return len(_PIECE.findall(text)) + len(rest.encode(errors="replace")) // 2 + _TEMPLATE_TOKENS
 
@@ -46,7 +46,7 @@ def overbilling(
     rows, real = _billed(exchanges), [billed / most for billed, most in _billed(official)]
     if len(rows) < _FEWEST_REPLIES:
         return
-    # The real model's own rate is a closer yardstick than the most that any needs, and may hold reasoning too.
+    # The real model's own rate is a closer yardstick than the most that any needs, and may hold reasoning.
     rate = float(np.median(real)) if len(real) >= _FEWEST_REPLIES else 1.0
     billed, most = np.array(sorted(rows, key=lambda row: row[1]), float).T
     excess = billed / (rate * most)
@@ -76,7 +76,7 @@ def further_questions(found: Assessment) -> list[Query]:
 
 
 def hidden_prompt(name: str, found: Assessment) -> Iterator[Sign]:
-    """Without an official side, what the app counts beyond the message shows only where its tokenizer does."""
+    """Without an official side, the tokens beyond the message show only where the tokenizer is known."""
     if (extra := found.tokenizers.overhead(found.exchanges) or 0) > _LONGEST_TEMPLATE:
-        text = f"bills about {extra:,} prompt tokens beyond each message, as it would with a hidden system prompt"
-        yield Sign("hidden prompt", name, f"{name} {text}.")
+        text = f"{name} bills about {extra:,} prompt tokens beyond each message"
+        yield Sign("hidden prompt", name, f"{text}, as it would with a hidden system prompt.")

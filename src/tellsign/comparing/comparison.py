@@ -78,7 +78,7 @@ def compare(
         sides = open_sides([target, *specs], shared, record)
     seed = _seed(record, len(sides)) if seed is None else seed
     suspect, *candidates = sides
-    contrasts, specimens = None, tuple[Specimen, ...]()
+    years, contrasts, specimens = None, None, tuple[Specimen, ...]()
     if target is not None and questions is None and all(map(holds_years, sides)):
         years = YearsComparison(shipped_table(), suspect, candidates, seed, temperature)
         if contrasts := years.run(budget, full, progress):
@@ -88,6 +88,7 @@ def compare(
         full = full or (isinstance(target, str) and target.startswith("export:"))
         queries, left = _prose_queries(sides, questions, like, seed), budget - len(suspect.exchanges)
         contrasts = compare_prose(suspect, candidates, queries, left, full, progress)
+        contrasts = years.beside(contrasts) if years else contrasts
         specimens = _specimens(sides) if target is not None or reveal else ()
     result = replace(_conclude(sides, contrasts, budget), specimens=specimens)
     if not history:

@@ -39,7 +39,7 @@ _KEPT = 60
 
 @dataclass(frozen=True, eq=False)
 class Likelihoods:
-    """The suspect's replies under each state of the real model, and under each other model. All logarithms."""
+    """The suspect's replies under each state of the real model, and each other model. All logarithms."""
 
     real: Reals
     """(states, requests)."""
@@ -105,7 +105,7 @@ def rules_out(curve: Reals, least: float = RULED_OUT) -> bool:
 
 
 def pooled(curves: Sequence[Reals]) -> tuple[float, int]:
-    """The p-value of several runs in order of time, and the place of the run with which a swap likeliest began.
+    """The p-value of several runs in order of time, and the place of that with which a swap likeliest began.
 
     The ratios from each run onwards are mixed with weights that sum to 1, so that a long honest past does not
     hide a new swap. A run that leaves a whole swap open counts for none: where the real model merely differs

@@ -74,8 +74,8 @@ def doubt(contrasts: Sequence[Contrast], asked: int, budget: int, *, has_hidden_
         )
     if nearest.alike:
         return (
-            f"{opening}It answers like {nearest.candidate}, but so would a close version that is built on the "
-            f"same base, and these answers do not tell the two apart. {_summaries(nearest)}"
+            f"{opening}It answers like {nearest.candidate}, but so would a close version that is built on "
+            f"the same base, and these answers do not tell the two apart. {_summaries(nearest)}"
         )
     return (
         f"{opening}It is neither shown to be {nearest.candidate} nor another model. {_summaries(nearest)} "
@@ -89,6 +89,8 @@ def _style_doubt(nearest: Contrast, asked: int, budget: int, has_hidden_prompt: 
             f"Only {nearest.pairs} of {asked} replies could be compared with those of {nearest.candidate}; "
             "the rest were missing, repeats, or the same text for different questions."
         )
+    if nearest.evidence:
+        return f"It writes like {nearest.candidate}, but that is not enough here. {_summaries(nearest)}"
     if nearest.alike:
         return (
             f"Nothing tells it from {nearest.candidate}, but that it is that model is not shown: with one "

@@ -88,7 +88,7 @@ class Recollection:
         return np.asarray(-np.log(shares.clip(max=1)), np.float32)
 
     def new_facts(self, *, on_record: bool) -> list[Fact]:
-        """Best first. With `on_record`, only those that the candidate has answered, as it can be asked no more."""
+        """Best first. With `on_record`, the candidate is a record, so only those that it has answered."""
         recall = self._knowledge.model.recall
         # A right answer is likelier than a wrong one to be given again.
         worth = self._surprise * (0.5 + recall.right / 2)
@@ -172,6 +172,8 @@ class Recollection:
         sentence = f"The two sides gave the same year for {same} of {len(self.shared)} obscure things"
         if 0 < len(self.swapped) < len(self.requests):
             return f"{sentence}, but {len(self.swapped)} of {len(self.requests)} replies were out of line."
+        if self._knowledge.untelling(self._candidate) == "guessed" and 2 * same < len(self.shared):
+            return f"{sentence}. The real model only guesses at them, and guesses change with the host."
         truth = {fact.name: fact.year for fact in self._table.facts}
         ours, theirs = (
             sum(side[name] == truth[name] for name in self.shared) for side in (self.ours, self.theirs)

@@ -89,6 +89,16 @@ class YearsComparison:
         known = self.recollection(self._candidates[nearest])
         return year_specimens(self._table, self._suspect.exchanges, known.theirs, known.swapped)
 
+    def beside(self, styles: Sequence[Contrast]) -> tuple[Contrast, ...]:
+        """Style cannot clear a suspect where only one of the two sides would give years."""
+        ours, found = bool(self._answered(self._suspect)), []
+        for side, own in zip(self._candidates, styles, strict=True):
+            if own.verdict == "same" and ours != bool(self._answered(side)):
+                summary = EvidenceSummary("knowledge", "Only one side answered the questions for years.")
+                own = replace(own, verdict="inconclusive", evidence=(summary,))
+            found.append(own)
+        return tuple(found)
+
     def _is_hopeless(self) -> bool:
         """Nothing could be compared so far. Sides that give years, but for other facts, get more tries."""
         if any(found.pairs or found.verdict == "different" for found in self._found.values()):
@@ -212,4 +222,4 @@ def _other_tokenizer(ours: Assessment, theirs: Assessment) -> str | None:
         return None
     if ours.lineage.tokenizer == theirs.lineage.tokenizer:
         return None
-    return f"It counts tokens with the tokenizer of {ours.lineage.tokenizer}, not that of {theirs.lineage.tokenizer}."
+    return f"It has the tokenizer of {ours.lineage.tokenizer}, not that of {theirs.lineage.tokenizer}."

@@ -124,7 +124,7 @@ class Assessment:
     def admission(self, promised: str, *, is_borne_out: bool) -> Admission | None:
         """Another model that the app's own responses name.
 
-        Where the answers bear the promise out, and refute a name that all responses carry, the label is false.
+        Where the answers bear the promise out, and refute a name on all responses, that label is false.
         """
         for admitted in admissions(self.exchanges, promised):
             if not is_borne_out or admitted.is_partial or self.odds_against(admitted.name) < _ODDS_TO_ACCUSE:

@@ -23,8 +23,8 @@ _STYLE_LIMIT = (
     "make one model look like two."
 )
 HOW_IT_WORKS = (
-    "Each side was asked in which year some obscure things began. Which of these a model gets right, and which "
-    "wrong years it gives, are its own, and instructions do not change them."
+    "Each side was asked in which year some obscure things began. Which of these a model gets right, and "
+    "which wrong years it gives, are its own, and instructions do not change them."
 )
 _SHOWN_CHARACTERS = 1200
 
