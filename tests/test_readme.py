@@ -46,9 +46,8 @@ def test_identify_names_a_real_model_behind_a_hidden_prompt_without_pytorch(serv
     def app(seen):
         messages = [{"role": "system", "content": FERRY}, *seen.json["messages"]]
         body = {"model": SMOL, "messages": messages, "max_tokens": min(seen.json["max_tokens"], 48)}
-        return httpx2.post(f"{served_smol}/chat/completions", json=body, timeout=900).json() | {
-            "model": "chat"
-        }
+        answer = httpx2.post(f"{served_smol}/chat/completions", json=body, timeout=900)
+        return answer.json() | {"model": "chat"}
 
     words, shown = example("identify")
     program = "import sys; sys.modules['torch'] = None; from tellsign.cli.app import main; main()"

@@ -22,7 +22,7 @@ class Stored(BaseTarget):
 
     def deliver(self, queries, receive):
         for index, query in enumerate(queries):
-            receive(index, Exchange(query, self._left[query.text].pop(0)))
+            receive(index, Exchange(query, self._left[query.text].pop(0), claimed_model=self.name))
 
 
 def half_of(model):

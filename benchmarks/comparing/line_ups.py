@@ -1,4 +1,4 @@
-"""Line-ups of up to five candidates on the corpus's app-like sources.
+"""Line-ups on the corpus's app-like sources: the true model or not, two siblings, and another family.
 
 The corpus seldom holds two replies of a model to one request. So a candidate answers with another sample or
 another turn of the same conversation, or else with its reply to another prompt, which adds noise that a live
@@ -42,13 +42,14 @@ def trials(path, half, count):
     }
     for number in range(2 * count):
         true, present = rng.choice(sorted(pools)), number % 2 == 0
-        others = [key for key in sorted(pools) if key != true and (present or key[0] != true[0])]
-        line = [true] * present + rng.sample(others, min(5 - present, len(others)))
+        kin, others = ([k for k in sorted(pools) if k != true and (k[0] == true[0]) == own] for own in (1, 0))
+        line = [true] * present + rng.sample(kin, min(2, len(kin))) + rng.sample(others, min(1, len(others)))
         own, asked = zip(*slots(pools[true], rng), strict=True)
         suspect = Stored("suspect", answers(pools[true], own, rng))
         result = compare(suspect, [Stored(key[1], answers(pools[key], asked, rng)) for key in line])
         outcome = {"same": "right" if result.match == true[1] else "wrong", "different": "none"}
-        rows.append([present, true[1], outcome.get(result.verdict, "open")])
+        is_nearest = result.nearest.candidate == true[1]
+        rows.append([present, true[1], outcome.get(result.verdict, "open"), is_nearest])
     return rows
 
 
@@ -57,7 +58,8 @@ def summary(name, rows):
         models = sorted({row[1] for row in rows})
         return share([[row[2] == outcome for row in rows if row[:2] == [present, model]] for model in models])
 
-    present = [rate(True, outcome) for outcome in ("right", "wrong", "none")]
+    present = [share([[row[3] for row in rows if row[0]]])]
+    present += [rate(True, outcome) for outcome in ("right", "wrong", "none")]
     return name, len(rows) // 2, *present, rate(False, "none"), rate(False, "wrong")
 
 
@@ -77,7 +79,7 @@ def main():
         for source, half in halves.items()
     }
     found["all"] = [row for rows in found.values() for row in rows]
-    header = ["Source", "Runs", "Right", "Wrong", "None, wrongly", "Family absent: none", "Absent: a match"]
+    header = ["Source", "Runs", "Nearest", "Right", "Wrong", "None, wrongly", "Absent: none", "A match"]
     table(header, [summary(source, rows) for source, rows in found.items()])
 
 

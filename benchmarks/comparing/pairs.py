@@ -1,4 +1,4 @@
-"""`compare` on two endpoints replayed from the corpus: itself, another host, a sibling, another family."""
+"""`compare` by style, on two endpoints replayed from the corpus."""
 
 import argparse
 import random
@@ -16,7 +16,8 @@ SOURCES = ("personality_values", "personality_freeflow", "independence", "misgui
 BUDGET = 40
 SWAPPED = 0.3
 MIXED = "30% swapped for another family"
-KINDS = ("itself", "another host", "a sibling", "another family", MIXED)
+CUT = "itself, cut at 300 characters"
+KINDS = ("itself", CUT, "another host", "a sibling", "another family", MIXED)
 
 
 def kind_of(one, other):
@@ -31,9 +32,10 @@ def draw(kind, one, other, rng):
     suspect, official = {}, {}
     for prompt in rng.sample(shared := sorted(set(one) & set(other)), len(shared)):
         ours, theirs = (rng.sample(side[prompt], len(side[prompt])) for side in (one, other))
-        if kind in ("itself", MIXED):
+        if kind in ("itself", CUT, MIXED):
             pool, theirs = theirs, theirs[1::2]
             ours = [ours.pop() if kind == MIXED and ours and rng.random() < SWAPPED else t for t in pool[::2]]
+        ours = [text[:300] for text in ours] if kind == CUT else ours
         if size := min(len(ours), len(theirs)):
             suspect[prompt], official[prompt] = ours[:size], theirs[:size]
     return suspect, official
@@ -44,7 +46,7 @@ def trials(path, half, count):
     pairs = defaultdict(lambda: defaultdict(list))
     for one, other in product(pools, repeat=2):
         pairs[kind_of(one, other)][one[1], other[1]].append((one, other))
-    pairs[MIXED] = pairs["another family"]
+    pairs[MIXED], pairs[CUT] = pairs["another family"], pairs["itself"]
     for kind in KINDS:
         groups, done = list(pairs[kind].values()), 0
         for _ in range(20 * count if groups else 0):

@@ -57,6 +57,7 @@ def main():
     parser.add_argument("--apps", type=int, default=len(PROMPTS))
     parser.add_argument("--enroll", metavar="FAMILY")
     parser.add_argument("--budget", type=int, default=60, help="of the enrolment")
+    parser.add_argument("--requests", type=int, default=14, help="the budget of each identification")
     options = parser.parse_args()
 
     def app(name, system):
@@ -65,9 +66,8 @@ def main():
     def rows(stage, reference, apps):
         for name, system in list(PROMPTS.items())[:apps]:
             path = options.work / f"{options.name}-{stage}-{name}.jsonl"
-            found = identify(
-                app(name, system), transcript=path, reference=reference, expect=options.name, rounds=0
-            )
+            settings = {"expect": options.name, "budget": options.requests, "rounds": 0}
+            found = identify(app(name, system), transcript=path, reference=reference, **settings)
             leader = found.candidates[0] if found.candidates else None
             yield [
                 *(

@@ -47,7 +47,8 @@ def test_a_cheaper_sibling_is_different_at_once_and_is_named(check):
 
 def test_models_that_are_on_no_record_are_compared_as_well(check, monkeypatch):
     monkeypatch.setattr(comparison, "shipped_table", lambda: first_runs("claude").table)
-    verdicts = [check(relayed(model), model="next-month").verdict for model in (DEAR, CHEAP)]
+    suspects = relayed(DEAR), official("claude-haiku-4.5")
+    verdicts = [check(suspect, model="next-month").verdict for suspect in suspects]
     assert verdicts == ["same", "different"]
 
 
@@ -65,7 +66,7 @@ def test_a_share_of_swapped_requests_is_found_and_those_requests_are_marked(chec
         swapped.add(seen.asked)
         return cheap(seen)
 
-    result = check(mixed(relayed(DEAR), other, 0.3), full=True, budget=24)
+    result = check(mixed(relayed(DEAR), other, 0.3))
     assert result.verdict == "different"
     assert 0 < result.swapped_share.low <= 0.3 <= result.swapped_share.high < 1
     marked = {specimen.question for specimen in result.specimens if specimen.is_swapped}

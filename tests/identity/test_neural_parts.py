@@ -1,11 +1,15 @@
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 import transformers
 
 from tellsign.identity import Reference, identify, train
-from tellsign.identity.reference.fusion import naming_threshold
+from tellsign.identity.reference.catalogue import Fusion
+from tellsign.identity.reference.fusion import Opinions, naming_threshold
+from tellsign.identity.style.calibration import SAME
+from tests.identity.test_released import RELEASED
+from tests.identity.writers import CROWD
 from tests.invisible_traces.test_classifiers import MODERN, SHAPE, replies, write_encoder
 
 ENCODERS = {
@@ -29,17 +33,26 @@ def test_a_neural_classifier_is_stored_with_the_reference_and_has_a_say(part, tm
     assert fused.candidates != style.candidates
 
 
-def test_a_classifier_supplies_a_name_only_where_its_calibration_supports_one(tmp_path):
-    config, options = ENCODERS["modernbert"]
-    neural = {"modernbert": {"encoder": write_encoder(tmp_path / "encoder", config), **options}}
-    trained, unseen = train(replies(20, 0), neural=neural), [r for r in replies(6, 1) if r.model == "terse-1"]
+@dataclass
+class Sure:
+    """A classifier that is all but sure of one model."""
 
-    def named(threshold):
-        fusions = (replace(trained.catalogue.fusions[-1], weight=0.9, threshold=threshold),)
-        reference = replace(trained, catalogue=replace(trained.catalogue, fusions=fusions))
-        return identify(replies=unseen, reference=reference).model
+    model: str
 
-    assert (trained.catalogue.fusions[-1].threshold, named(None), named(0.7)) == (None, None, "terse-1")
+    def reads(self, reply):
+        return True
+
+    def opinions(self, bags, models):
+        scope = np.broadcast_to(np.arange(3) == SAME, (len(models), 3))
+        return Opinions(np.where(np.array(models) == self.model, 0.0, -9)[None, :, None] + 0 * scope, scope)
+
+
+@pytest.mark.parametrize(("threshold", "named"), [(None, None), (0.9, "elm-2"), (0.99, None)])
+def test_a_classifier_supplies_a_name_only_where_its_calibration_supports_one(threshold, named):
+    reference = Reference.load(RELEASED / "second")
+    catalogue = replace(reference.catalogue, fusions=(Fusion("modernbert", "summed", 0.97, 1, threshold),))
+    reference = replace(reference, catalogue=catalogue, parts={"modernbert": Sure("elm-2")})
+    assert identify(replies=CROWD[0].replies(8, seed=1), reference=reference).model == named
 
 
 @pytest.mark.parametrize(

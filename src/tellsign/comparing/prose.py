@@ -83,10 +83,7 @@ def compare_prose(
 
 def _with_control(side: Side, candidates: Sequence[Side], found: dict[str, Contrast]) -> Contrast:
     """A sibling that these very replies told apart is the proof that they could."""
-    own, family = found[side.name], families_in(side.model or "")
-    siblings = [
-        found[each.name] for each in candidates if each is not side and family & families_in(each.model or "")
-    ]
-    return (
-        replace(own, verdict="same") if own.alike and any(each.distinguishable for each in siblings) else own
-    )
+    own, family = found[side.name], families_in(side.promised or "")
+    siblings = (each for each in candidates if each is not side and family & families_in(each.promised or ""))
+    is_proven = own.alike and any(found[each.name].distinguishable for each in siblings)
+    return replace(own, verdict="same") if is_proven else own

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from tellsign.arrays import Floats, Mask, Reals
-from tellsign.comparing.judging import Likelihoods, Share
+from tellsign.comparing.judging import FALSE_ALARMS, Likelihoods, Share, p_value
 from tellsign.evidence.assessment import Assessment
 from tellsign.evidence.hypotheses import CHEAPER, SAME
 from tellsign.evidence.knowledge import Knowledge
@@ -159,9 +159,10 @@ class Recollection:
 
     @cached_property
     def swapped(self) -> list[Exchange]:
-        """The requests that another model probably answered."""
-        share = Share.of(self.accusing.curve()).estimate if self.requests else 0
-        chances = self.accusing.swapped(share) if share else [0] * len(self.requests)
+        """The requests that another model probably answered, once it is shown that one did."""
+        if not self.requests or p_value(curve := self.accusing.curve()) > FALSE_ALARMS:
+            return []
+        chances = self.accusing.swapped(Share.of(curve).estimate)
         return [
             exchange for (exchange, *_), chance in zip(self.requests, chances, strict=True) if chance > 0.5
         ]
