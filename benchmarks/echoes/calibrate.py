@@ -14,10 +14,10 @@ from benchmarks.echoes.apps import ReplyStore, SampledApp
 from tellsign.clones.calibration import Bar
 from tellsign.clones.echoes.asking import Questioning
 from tellsign.clones.echoes.background import SHIPPED
-from tellsign.clones.echoes.prompt import Prompt
 from tellsign.clones.echoes.questions import MOST_QUESTIONS
 from tellsign.clones.echoes.verification import question
 from tellsign.clones.echoes.wording import Wording
+from tellsign.clones.prompts.prompt import Prompt
 
 NEVER = Bar(math.inf, 0, 0, extrapolated=False)
 

@@ -9,8 +9,9 @@ from benchmarks.common import table
 from benchmarks.echoes import cases
 from benchmarks.echoes.apps import ReplyStore, SampledApp
 from tellsign.clones.echoes.asking import Questioning
-from tellsign.clones.echoes.prompt import Prompt
 from tellsign.clones.echoes.sweeping import MOST_QUESTIONS, Sweeper
+from tellsign.clones.prompts.near_copies import group_numbers
+from tellsign.clones.prompts.prompt import Prompt
 from tellsign.logs import read_rows
 
 
@@ -61,7 +62,7 @@ if __name__ == "__main__":
     rows = []
     for size in (1000, 10_000):
         prompts, start = store_of(written, public, size), time.process_time()
-        sweeper = Sweeper(prompts, len(suspects))
+        sweeper = Sweeper(prompts, group_numbers(prompts), (), len(suspects))
         indexing = time.process_time() - start
         store.complete(
             [

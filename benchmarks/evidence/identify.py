@@ -162,11 +162,12 @@ def main():
     parser.add_argument("--half", choices=["reported", "development"], default="reported")
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--only", choices=["known", "left-out"])
+    parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     runs = [
         run for run in read_runs(options.facts)[1] if is_reported(run.model) == (options.half == "reported")
     ]
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(options.seed)
     if options.only != "left-out":
         in_the_table([run for run in runs if run.is_second], options.repeats, random)
     if options.only != "known":

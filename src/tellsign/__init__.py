@@ -7,7 +7,6 @@ from tellsign.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from tellsign.auditing import Audit, audit
-    from tellsign.clones.echoes.prompt import Prompt
     from tellsign.clones.echoes.result import PromptVerification
     from tellsign.clones.echoes.sweeping import PromptSweep
     from tellsign.clones.fingerprints.format import Fingerprint
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from tellsign.clones.fingerprints.verification import Verification
     from tellsign.clones.planting import PlantedKey, PlantedVerification, Planting, plant, verify_planted
     from tellsign.clones.prompts import read_prompt, read_prompt_table
+    from tellsign.clones.prompts.prompt import Prompt
     from tellsign.clones.sweeping import sweep
     from tellsign.clones.verification import verify
     from tellsign.comparing import Comparison, compare
@@ -70,7 +70,7 @@ __getattr__ = lazy_exports(
     __name__,
     {
         "auditing": "Audit audit",
-        "clones.echoes.prompt": "Prompt",
+        "clones.prompts.prompt": "Prompt",
         "clones.echoes.result": "PromptVerification",
         "clones.echoes.sweeping": "PromptSweep",
         "clones.fingerprints.format": "Fingerprint",

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tellsign import InputError
-from tellsign.clones.echoes.prompt import Prompt
 from tellsign.clones.echoes.questions import general_questions
+from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.verification import verify
 from tellsign.targets.hf import LocalTarget
 from tests.conftest import Brief

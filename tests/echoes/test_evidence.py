@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tellsign.clones.calibration import HonestScores
-from tellsign.clones.echoes.prompt import Prompt
+from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.verification import verify
 from tellsign.logs import Reply
 from tests.echoes.apps import BAKERY, FERRY, RIVAL, app_with, sentences

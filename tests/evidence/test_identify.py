@@ -1,5 +1,6 @@
 import csv
 import json
+import random
 
 import pytest
 
@@ -156,3 +157,12 @@ def test_an_interrupted_enrolment_pays_nothing_twice(serve, tmp_path):
         enroll("larch-2", open_target(server.url, limits=QUICK), **options)
     quota[0] = 1000
     assert enroll("larch-2", open_target(server.url, limits=QUICK), **options).usage.replayed == 20
+
+
+def test_a_model_that_knows_more_than_its_record_is_not_accused_but_one_that_knows_less_is(serve):
+    facts, chance = shipped_table().facts, random.Random(0)
+    outcomes = []
+    for right in (0.6, 0.1):
+        years = {f.name: f.year if chance.random() < right else f.year - chance.randint(1, 9) for f in facts}
+        outcomes.append(ask(serve(App(years)), expect="gpt-4.1-mini", rounds=0).expected.outcome)
+    assert outcomes == ["undecided", "mismatch"]

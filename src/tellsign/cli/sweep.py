@@ -43,14 +43,17 @@ def command(
     *,
     target_options: TargetOptions,
 ) -> None:
-    """Check many apps against many prompts or fingerprints. Here --transcript names a folder."""
+    """Check many apps against many prompts or fingerprints. Here --transcript names a folder.
+
+    With no suspects, group the near-copies in a table of prompts.
+    """
     from tellsign.clones.echoes.sweeping import PromptSweep
     from tellsign.clones.sweeping import sweep
     from tellsign.report.echoes import prompt_sweep_report
     from tellsign.report.sweeps import sweep_report
 
     output = Output(as_json, html, force)
-    apps = open_suspects(targets or [], suspects, target_options)
+    apps = open_suspects(targets or [], suspects, target_options) if targets or suspects else None
     with progress_bars() as progress:
         result = sweep(sought, apps, budget=budget, reveal=reveal, reference=reference, progress=progress)
     output.show(

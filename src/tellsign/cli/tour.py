@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tellsign.cli.console import progress_bars, terminal
-from tellsign.clones.echoes.prompt import Prompt
 from tellsign.clones.echoes.verification import verify_prompt
+from tellsign.clones.prompts.prompt import Prompt
 from tellsign.identity import identify
 from tellsign.local.chat_model import ChatModel
 from tellsign.report.content import Report

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tellsign.clones.echoes.prompt import Prompt
 from tellsign.clones.fingerprints.format import Fingerprint
 from tellsign.clones.planting import PlantedKey
-from tellsign.clones.prompts import read_prompt_table, stored_kind
+from tellsign.clones.prompts import stored_kind
+from tellsign.clones.prompts.prompt import Prompt
+from tellsign.clones.prompts.reading import read_prompts
 from tellsign.errors import InputError
 from tellsign.files import StrPath
 
@@ -40,7 +41,7 @@ def sort_out(given: Sought | Iterable[Sought]) -> Sorting:
         elif kind == "key":
             found.keys.append(item)
         else:  # The reader refuses Tellsign's other files, and pieces of any.
-            found.prompts += [Prompt(text, name) for name, text in read_prompt_table(item).items()]
+            found.prompts += read_prompts(item)
     kinds = [name for name, items in vars(found).items() if items]
     if not kinds:
         raise InputError("No prompt, key or fingerprint was given.")

@@ -15,19 +15,23 @@ from tellsign.progress import Progress, silent
 
 def sweep(
     sought: Sought | Iterable[Sought],
-    suspects: Suspects,
+    suspects: Suspects | None = None,
     *,
     budget: int | None = None,
     reveal: bool = False,
     reference: Reference | StrPath | None = None,
     progress: Progress = silent,
 ) -> PromptSweep | fingerprinted.Sweep:
-    """`sought` are prompts or fingerprints, and `suspects` targets, by name or not. `budget` is for each."""
+    """`sought` are prompts or fingerprints, and `suspects` targets, by name or not. `budget` is for each.
+
+    Without suspects, it groups the near-copies among the prompts, and sends nothing.
+    """
     limit, found = given_budget(budget), sort_out(sought)
     if found.keys:
         raise InputError("A sweep takes prompts or fingerprints; check a key with `tellsign verify`.")
     if found.fingerprints:
         return fingerprinted.sweep(
-            found.fingerprints, suspects, reference=reference, progress=progress, **limit
+            found.fingerprints, suspects or (), reference=reference, progress=progress, **limit
         )
-    return sweep_prompts(found.prompts, named_apps(suspects), reveal=reveal, progress=progress, **limit)
+    apps = [] if suspects is None else named_apps(suspects)
+    return sweep_prompts(found.prompts, apps, reveal=reveal, progress=progress, **limit)

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import TypedDict
 
-from tellsign.clones.echoes.prompt import Prompt
 from tellsign.clones.echoes.result import PromptVerification
 from tellsign.clones.echoes.verification import verify_prompt
 from tellsign.clones.fingerprints import verification as fingerprinted
 from tellsign.clones.planting import PlantedVerification, verify_planted
+from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.subjects import Sought, sort_out
 from tellsign.errors import InputError
 from tellsign.files import StrPath

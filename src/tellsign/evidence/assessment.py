@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+
 from tellsign.arrays import Mask
 from tellsign.evidence.hypotheses import SAME, Belief, EvidenceSource, EvidenceSummary, Observation
 from tellsign.evidence.knowledge import Knowledge
@@ -64,6 +66,18 @@ class Assessment:
     @cached_property
     def _accusing(self) -> Belief:
         return Belief(self.table, (each.against for each in self.observations if each.against is not None))
+
+    def _against(self, promised: Mask) -> Belief:
+        """From the evidence that may accuse. Reasoning can make a model know more than its record shows.
+
+        So years that point to no other model on record count only if fewer of them are right.
+        """
+        if self._accusing.chances[:, SAME].sum() < 0.5:
+            likeliest = int(np.where(promised[:, SAME], self._accusing.chances[:, SAME], -1).argmax())
+            if self.knowledge.knows_as_much(self.exchanges, likeliest):
+                rest = (each for each in self.observations if each.kind != "knowledge")
+                return Belief(self.table, (each.against for each in rest if each.against is not None))
+        return self._accusing
 
     @property
     def is_measured(self) -> bool:
@@ -140,11 +154,14 @@ class Assessment:
             return Expectation(
                 name, "match", f"The app {self._basis()} as the {family} family does.", "family"
             )
-        if family and self.rules_out(family, new_versions=bool(version and not models)):
+        against = self._against(
+            self.belief.of_models(models) if models else self.belief.of_family(family or "")
+        )
+        if family and self._rules_out(family, against, _ODDS_TO_ACCUSE, bool(version and not models)):
             return Expectation(
                 name, "mismatch", f"The evidence rules out the {family} family. {seen}", "family"
             )
-        if models and self._accusing.odds_against(self._with_look_alikes(models)) >= _ODDS_TO_ACCUSE:
+        if models and against.odds_against(self._with_look_alikes(models)) >= _ODDS_TO_ACCUSE:
             return Expectation(name, "mismatch", f"The evidence rules out {name}. {seen}", "version")
         if family and family == self.family:
             doubt = f"it does not show whether it is {name}" if models else f"{name} is not on record"
@@ -157,13 +174,17 @@ class Assessment:
             name, "undecided", f"The evidence neither bears {name} out nor rules it out. {seen}"
         )
 
-    def rules_out(self, family: str, odds: float = _ODDS_TO_ACCUSE, *, new_versions: bool = False) -> bool:
+    def rules_out(self, family: str, odds: float) -> bool:
+        """Whether the evidence is `odds` times likelier under other families."""
+        return self._rules_out(family, self._against(self.belief.of_family(family)), odds, False)
+
+    def _rules_out(self, family: str, against: Belief, odds: float, new_versions: bool) -> bool:
         """With `new_versions`, only another family does: a new one may be as unlike its kin as a stranger."""
         if family not in self.belief.families or self._may_be(family):
             return False
         kin = self.belief.of_family(family)
         rivals = ~kin & self.belief.of_models(self.table.families, relatives=True) if new_versions else None
-        return self._accusing.odds_against(kin, rivals) >= odds
+        return against.odds_against(kin, rivals) >= odds
 
     def _with_look_alikes(self, models: Sequence[str]) -> Mask:
         own = self.belief.of_models(models)

@@ -1,6 +1,7 @@
 """Times as logs spell them."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import Any
@@ -29,6 +30,13 @@ def parse_time(value: Any, date_order: str | None) -> datetime | None:
     except (ValueError, TypeError, ArithmeticError, OSError):
         advice = "use ISO 8601, or go by the order of rows with --field time="
         raise Unreadable(f"{str(value)[:40]!r} is not a time; {advice}") from None
+
+
+def date_order_of(values: Iterable[Any]) -> str | None:
+    """Whether a column puts the day or the month first, if its dates show that."""
+    dates = filter(None, (_YEAR_LAST.match(value.strip()) for value in values if isinstance(value, str)))
+    orders = {("day-first", "month-first")[at] for date in dates for at in (0, 1) if int(date[at + 1]) > 12}
+    return orders.pop() if len(orders) == 1 else None
 
 
 def _moment(value: Any, date_order: str | None) -> datetime:

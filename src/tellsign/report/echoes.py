@@ -1,10 +1,11 @@
 """Reports on checks and sweeps from prompts alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tellsign.clones.echoes.result import Echo, PromptVerification
 from tellsign.clones.echoes.sweeping import PromptMatch, PromptSweep
-from tellsign.report.content import Grid, Report, Section, Tone, spoken
+from tellsign.clones.prompts.near_copies import PromptGroup
+from tellsign.report.content import Grid, Marked, Report, Section, Tone, spoken
 
 _TONES: dict[str, Tone] = {
     "clone": "finding",
@@ -20,6 +21,11 @@ _LIMITS = (
     "compare the prompts, not as proof.",
     "No match does not clear a prompt that was reworded or translated, or an app that filters its replies.",
 )
+_GROUP_LIMIT = (
+    "A group shows shared text, and not who copied whom: all may have taken a public prompt. A reworded or "
+    "translated copy is not found."
+)
+_GROUPS_SHOWN, _NAMES_SHOWN = 200, 4
 
 
 def prompt_report(result: PromptVerification) -> Report:
@@ -41,6 +47,10 @@ def prompt_report(result: PromptVerification) -> Report:
 
 
 def prompt_sweep_report(result: PromptSweep) -> Report:
+    if result.calibration is None:
+        heading = "Near-copies" if result.groups else "No near-copies"
+        found = Section(heading, _TONES[result.verdict], result.reason, parts=[_group_grid(result.groups)])
+        return Report("Near-copies in the table", [found, *_group_sections(result.groups)], (_GROUP_LIMIT,))
     apps = sorted(result.suspects, key=lambda app: list(_TONES).index(app.verdict))
     matches = [(app.name, match) for app in apps for match in app.matches]
     parts = [
@@ -57,6 +67,7 @@ def prompt_sweep_report(result: PromptSweep) -> Report:
             [(app.name, spoken(app.verdict), str(app.queries)) for app in apps],
             brief=False,
         ),
+        _group_grid(result.groups),
     ]
     remarks = [
         result.usage.sentence(),
@@ -73,12 +84,52 @@ def prompt_sweep_report(result: PromptSweep) -> Report:
             brief=False,
         )
         for name, match in matches
+        if match.echoes
     ]
     verdict = Section(
         spoken(result.verdict).capitalize(), _TONES[result.verdict], result.reason, remarks, parts
     )
     limits = (*_LIMITS, "A sweep misses more copies than a check of one pair does.")
-    return Report("Clone sweep", [verdict, *evidence], limits)
+    return Report("Clone sweep", [verdict, *evidence, *_group_sections(result.groups)], limits)
+
+
+def _group_grid(groups: Sequence[PromptGroup]) -> Grid:
+    rows = [
+        (
+            Marked(str(number), link=f"group-{number}"),
+            str(len(group.prompts)),
+            _some([member.prompt for member in group.prompts]),
+            _some(group.authors),
+            f"{group.prompts[0].prompt}, {group.earliest:%Y-%m-%d}" if group.earliest else "",
+        )
+        for number, group in enumerate(groups[:_GROUPS_SHOWN], 1)
+    ]
+    more = f": the {len(rows)} largest; --json has all" * (len(rows) < len(groups))
+    return Grid(
+        f"Groups of near-copies{more}", ("No.", "Size", "Prompts", "Authors", "Earliest"), rows, unfolded=True
+    )
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMES_SHOWN]) + f" and {len(names) - _NAMES_SHOWN:,} more" * (
+        len(names) > _NAMES_SHOWN
+    )
+
+
+def _group_sections(groups: Sequence[PromptGroup]) -> Iterator[Section]:
+    for number, group in enumerate(groups[:_GROUPS_SHOWN], 1):
+        first = group.prompts[0].prompt
+        rows = [
+            (m.prompt, m.author or "", f"{m.date:%Y-%m-%d}" if m.date else "", m.shared)
+            for m in group.prompts
+        ]
+        members = Grid("Prompts", ("Prompt", "Author", "Date", f"Words shared with {first}"), rows)
+        passages = [Grid("Passages", (first, m.prompt), m.passages) for m in group.prompts if m.passages]
+        lead = f"{len(rows):,} prompts are near-copies of each other."
+        parts = [members, *passages]
+        yield Section(
+            f"Group {number}", "open", lead, (), parts, f"group-{number}", bool(passages), on_demand=True
+        )
 
 
 def _pair_grid(title: str, pairs: Sequence[tuple[str, PromptMatch]]) -> Grid:

@@ -1,9 +1,10 @@
 """Replies that are one text with small changes, and so one piece of evidence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from zlib import crc32
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tellsign.text.words import WORD, masked
 
@@ -15,6 +16,12 @@ _MOST_RIVALS = 4
 _LEAST_OVERLAP = 0.6
 
 
+def shingles(words: Sequence[bytes]) -> NDArray[np.uint32]:
+    """A hash of each three words in a row."""
+    codes = np.fromiter(map(crc32, words), np.uint32, len(words))
+    return (codes[:-2] * np.uint32(0x9E3779B1) + codes[1:-1]) * np.uint32(0x85EBCA6B) + codes[2:]
+
+
 def _sketch(text: str) -> list[int]:
     """The smallest hashes of its word triples: a sample that like texts draw alike (Broder's MinHash)."""
     if len(text) > _READ:  # Both ends, so that a long shared opening does not make two texts one.
@@ -23,9 +30,7 @@ def _sketch(text: str) -> list[int]:
     words = " ".join(WORD.findall(plain)).encode(errors="replace").split()
     if len(words) < 3:
         return [crc32(b" ".join(words) or plain.encode(errors="replace"))]
-    codes = np.fromiter(map(crc32, words), np.uint32, len(words))
-    triples = (codes[:-2] * np.uint32(0x9E3779B1) + codes[1:-1]) * np.uint32(0x85EBCA6B) + codes[2:]
-    return sorted(set(triples.tolist()))[:_SKETCH]
+    return sorted(set(shingles(words).tolist()))[:_SKETCH]
 
 
 def _overlap(one: list[int], other: list[int]) -> float:

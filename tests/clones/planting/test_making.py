@@ -93,6 +93,17 @@ def test_the_key_is_private_and_each_is_new(paths):
     assert PlantedKey.load(paths[2]).name != PlantedKey.load(paths[2].with_name("second")).name
 
 
+def test_a_full_disk_leaves_no_key_behind(paths, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    before = set(tmp_path.iterdir())
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(InputError, match="No space left"):
+        plant(*paths)
+    assert set(tmp_path.iterdir()) == before
+
+
 def test_nothing_is_replaced_or_written_by_a_refused_run(paths, tmp_path):
     old, new, key = paths
     plant(old, new, key)

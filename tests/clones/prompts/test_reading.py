@@ -153,3 +153,11 @@ def test_one_column_needs_no_quotes_around_its_commas(tmp_path):
 def test_prompts_listed_by_name_keep_their_names(tmp_path):
     path = saved(tmp_path, "a.yaml", yaml.dump({"prompts": {"kites": PROMPT, "sorter": OTHER}}))
     assert read_prompt_table(path) == {"prompts.kites": PROMPT, "prompts.sorter": OTHER}
+
+
+def test_each_agent_of_a_crew_is_a_prompt(tmp_path):
+    agent = "{0}:\n  role: >\n    Night {0}\n  goal: Keep the {0}'s log.\n  backstory: You never sleep.\n"
+    (tmp_path / "agents.yaml").write_text(agent.format("porter") + agent.format("cook"))
+    assert read_prompt_table(tmp_path / "agents.yaml") == {
+        name: f"Night {name}\nYou never sleep.\nKeep the {name}'s log." for name in ("porter", "cook")
+    }

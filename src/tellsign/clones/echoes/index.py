@@ -9,18 +9,14 @@ from numpy.typing import NDArray
 from tellsign.arrays import Indices
 from tellsign.clones.echoes.background import key, pairs
 from tellsign.clones.echoes.matching import Heard, Hearing, spoken_languages
-from tellsign.clones.echoes.prompt import Prompt
 from tellsign.clones.echoes.wording import Wording, surprise
 from tellsign.clones.prompts import without_variables
+from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.terms import WordLists, lists_for
 from tellsign.files import tidy_prompt
 from tellsign.progress import Progress, silent
 
 _RARE = 3.0  # Zipf scale.
-_VERSION = 0.7
-"""Two prompts are versions of each other if each has this share of the other's keys."""
-_MOST_VERSIONS = 5
-"""More than these are a template."""
 
 
 def keys_of(prompt: Prompt) -> tuple[WordLists, set[int]]:
@@ -32,9 +28,9 @@ def keys_of(prompt: Prompt) -> tuple[WordLists, set[int]]:
 
 
 class PromptIndex:
-    def __init__(self, prompts: Sequence[Prompt], progress: Progress = silent) -> None:
-        """No two of the prompts have the same text."""
-        self.prompts = prompts
+    def __init__(self, prompts: Sequence[Prompt], groups: Indices, progress: Progress = silent) -> None:
+        """No two of the prompts have the same text. Near-copies share their number in `groups`."""
+        self.prompts, self.groups = prompts, groups
         self._own: list[NDArray[np.uint32]] = []
         self.lists: Counter[WordLists] = Counter()
         for prompt in prompts:
@@ -69,14 +65,11 @@ class PromptIndex:
         return [int(number) for number in np.argsort(-totals, kind="stable")[:count] if totals[number] > 0]
 
     def wording(self, number: int, better: Sequence[int] = ()) -> Wording:
-        """Without what two other prompts share with it, or one that explains the app `better`."""
-        own = self._own[number]
+        """Without what two other groups share with it, or one that explains the app `better`."""
+        own, count = self._own[number], int(self.groups.max()) + 1
         which, holders = self._holding(own)
-        overlap = np.bincount(holders, minlength=len(self.prompts))
-        is_version = overlap >= _VERSION * np.maximum(self._sizes, len(own))
-        if is_version.sum() > _MOST_VERSIONS:
-            is_version = np.arange(len(self.prompts)) == number
-        votes = np.where(is_version[holders], 0, 1 + np.isin(holders, better))
+        which, groups = np.divmod(np.unique(which * count + self.groups[holders]), count)
+        votes = (groups != self.groups[number]) * (1 + np.isin(groups, self.groups[list(better)]))
         return Wording(self.prompts[number], set(own[np.bincount(which, votes, len(own)) > 1].tolist()))
 
     def _holding(self, keys: NDArray[np.uint32]) -> tuple[Indices, Indices]:

@@ -2,19 +2,23 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
+from tellsign.arrays import Indices
 from tellsign.clones.calibration import FALSE_ALARMS, SWEEP_FALSE_ALARMS, Bar, rate_a_pair
 from tellsign.clones.echoes.asking import Questioning
 from tellsign.clones.echoes.index import PromptIndex
 from tellsign.clones.echoes.judging import describes_itself, honest_scores
 from tellsign.clones.echoes.matching import Hearing, spoken_languages
-from tellsign.clones.echoes.prompt import Prompt
 from tellsign.clones.echoes.questions import ROUND, general_questions, next_round
 from tellsign.clones.echoes.result import Echo, echoes_of
 from tellsign.clones.echoes.scoring import Tally, tally
 from tellsign.clones.echoes.wording import Wording
+from tellsign.clones.prompts.near_copies import PromptGroup, group_numbers, groups_of
+from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.terms import WordLists
 from tellsign.errors import InputError
 from tellsign.progress import Progress, silent
@@ -34,6 +38,8 @@ class PromptMatch:
     prompt_sha256: str
     score: float
     echoes: tuple[Echo, ...]
+    group: int | None = None
+    """The place of its near-copies in the sweep's `groups`."""
 
 
 @dataclass(frozen=True)
@@ -56,10 +62,11 @@ class PromptSweep:
     prompts: int
     false_alarm_rate: float
     """The chance of any false accusation that the threshold is designed for."""
-    calibration: Bar
-    """For one pair."""
+    calibration: Bar | None
+    """For one pair. None without suspects."""
     suspects: tuple[SweptApp, ...]
     usage: Usage
+    groups: tuple[PromptGroup, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -77,53 +84,91 @@ def sweep_prompts(
     reveal: bool = False,
     progress: Progress = silent,
 ) -> PromptSweep:
-    given = list(prompts)
-    sweeper = Sweeper(given, len(apps), reveal=reveal, progress=progress)
+    """Without `apps`, the result is the groups of near-copies alone."""
+    given = [replace(p, name=p.name or f"prompt {number}") for number, p in enumerate(prompts, 1)]
+    if not (rows := [prompt for prompt in given if prompt.text.strip()]):
+        raise InputError("No prompt was given.")
+    numbers = group_numbers(rows, progress)
+    groups = groups_of(rows, numbers, reveal=reveal)
+    blank = f" Rows without a prompt: {len(given) - len(rows):,}." * (len(rows) < len(given))
+    if not apps:
+        grouped = sum(len(group.prompts) for group in groups)
+        reason = (
+            f"Groups of near-copies: {len(groups):,}, with {grouped:,} of the {len(rows):,} prompts.{blank}"
+        )
+        verdict: SweepVerdict = "clone" if groups else "no match"
+        return PromptSweep(verdict, reason, 0, len(rows), SWEEP_FALSE_ALARMS, None, (), Usage(), groups)
+    sweeper = Sweeper(rows, numbers, groups, len(apps), reveal=reveal, progress=progress)
     found: list[SweptApp] = []
     for name, app in apps:
         progress("Suspects", len(found), len(apps))
         found.append(sweeper.examine(name, Questioning(app, min(budget, MOST_QUESTIONS))))
     progress("Suspects", len(found), len(apps))
-    counts, tried = Counter(app.verdict for app in found), sum(map(len, sweeper.names.values()))
+    counts = Counter(app.verdict for app in found)
     return PromptSweep(
         verdict="clone" if counts["clone"] else "inconclusive" if counts["inconclusive"] else "no match",
         reason=(
             f"Apps that repeat a prompt's wording: {counts['clone']:,}. "
             f"With no match: {counts['no match']:,}. Not judged: {counts['inconclusive']:,}. "
-            f"Prompts tried on each: {tried:,}."
-            + (f" Rows without a prompt: {len(given) - tried:,}." if tried < len(given) else "")
+            f"Prompts tried on each: {len(rows):,}.{blank}"
         ),
         queries=sum(app.queries for app in found),
-        prompts=tried,
+        prompts=len(rows),
         false_alarm_rate=SWEEP_FALSE_ALARMS,
         calibration=sweeper.bar,
         suspects=tuple(found),
         usage=sum((app.usage for app in found), Usage()),
+        groups=groups,
     )
 
 
+def _label(name: str | None) -> str:
+    return (name or "").casefold().removesuffix(".toml")
+
+
+def _is_anothers(row: Prompt, own: Sequence[Prompt], in_group: Sequence[Prompt]) -> bool:
+    """Not the suspect's own row, one of its author's, or a later near-copy of its own."""
+    is_later = any(row.date and each.date and each.date < row.date for each in in_group)
+    return not is_later and not any(row is each or (row.author and row.author == each.author) for each in own)
+
+
 class Sweeper:
+    """Holds suspects against a table. `numbers` and `groups` are those of its near-copies."""
+
     def __init__(
-        self, prompts: Sequence[Prompt], suspects: int, *, reveal: bool = False, progress: Progress = silent
+        self,
+        prompts: Sequence[Prompt],
+        numbers: Indices,
+        groups: Sequence[PromptGroup],
+        suspects: int,
+        *,
+        reveal: bool = False,
+        progress: Progress = silent,
     ) -> None:
-        self.names: dict[str, list[str]] = defaultdict(list)
-        """By hash, as rows may have the same text."""
-        distinct = {}
-        for number, prompt in enumerate(prompts, 1):
-            if prompt.text.strip():
-                self.names[prompt.sha256].append(prompt.name or f"prompt {number}")
-                distinct[prompt.sha256] = prompt
-        if not distinct:
-            raise InputError("No prompt was given.")
+        self._by_hash: dict[str, list[Prompt]] = defaultdict(list)
+        self._by_label: dict[str, list[Prompt]] = defaultdict(list)
+        self._members: dict[int, list[Prompt]] = defaultdict(list)
+        self._numbers: dict[str, int] = {}
+        for prompt, number in zip(prompts, numbers.tolist(), strict=True):
+            self._by_hash[digest := prompt.sha256].append(prompt)
+            self._members[self._numbers.setdefault(digest, number)].append(prompt)
+            for label in {_label(name) for name in (prompt.name, *prompt.labels)}:
+                self._by_label[label].append(prompt)
+        self._places = {m.prompt_sha256: at for at, group in enumerate(groups) for m in group.prompts}
+        distinct = [rows[0] for rows in self._by_hash.values()]
         self.bar = honest_scores().bar(rate_a_pair(len(distinct), suspects))
-        self.index, self.reveal = PromptIndex(list(distinct.values()), progress), reveal
+        self.index = PromptIndex(distinct, np.array(list(self._numbers.values())), progress)
+        self.reveal = reveal
 
     def examine(self, name: str, questioning: Questioning) -> SweptApp:
-        ranked = self._question(questioning)
+        ranked, own = self._question(questioning), self._by_label.get(_label(name), [])
         faint = honest_scores().bar(FALSE_ALARMS).threshold / 2
-        matches = self._named(each for each in ranked if each.found.score > self.bar.threshold)
-        leads = self._named(each for each in ranked if faint < each.found.score <= self.bar.threshold)
+        passing = [each for each in ranked if each.found.score > self.bar.threshold]
+        matches = self._named(passing, own)
+        leads = self._named((each for each in ranked if faint < each.found.score <= self.bar.threshold), own)
         verdict, reason = self._conclude(questioning, matches, leads)
+        if passing and not (matches or leads):
+            verdict, reason = "no match", "The app repeats the wording of its own prompt, and of no other."
         exchanges = questioning.exchanges
         return SweptApp(name, verdict, reason, len(exchanges), matches, leads, Usage.of(exchanges))
 
@@ -190,14 +235,18 @@ class Sweeper:
     def _chief_lists(self) -> WordLists:
         return self.index.lists.most_common(1)[0][0]
 
-    def _named(self, pairings: Iterable[_Pairing]) -> tuple[PromptMatch, ...]:
-        return tuple(
-            PromptMatch(
-                name,
-                each.wording.sha256,
-                round(each.found.score, 2),
-                echoes_of(each.wording, each.found, reveal=self.reveal),
-            )
-            for each in pairings
-            for name in self.names[each.wording.sha256]
-        )
+    def _named(self, pairings: Iterable[_Pairing], own: Sequence[Prompt]) -> tuple[PromptMatch, ...]:
+        """The app matches a whole group. A member that was not scored has the score of the best that was."""
+        scored = {each.wording.sha256: each for each in pairings}
+        best = {self._numbers[digest]: each for digest, each in reversed(scored.items())}
+        found = []
+        for number, leader in sorted(best.items(), key=lambda item: -item[1].found.score):
+            in_group = [row for row in own if self._numbers[row.sha256] == number]
+            for row in (row for row in self._members[number] if _is_anothers(row, own, in_group)):
+                each = scored.get(row.sha256, leader)
+                echoes = (
+                    echoes_of(each.wording, each.found, reveal=self.reveal) if row.sha256 in scored else ()
+                )
+                score, place = round(each.found.score, 2), self._places.get(row.sha256)
+                found.append(PromptMatch(row.name or "", row.sha256, score, echoes, place))
+        return tuple(sorted(found, key=lambda match: (-match.score, not match.echoes)))

@@ -9,11 +9,11 @@ from tellsign.clones.echoes.asking import Questioning
 from tellsign.clones.echoes.index import keys_of
 from tellsign.clones.echoes.judging import Judgement, honest_scores, is_too_plain, judge
 from tellsign.clones.echoes.matching import Heard
-from tellsign.clones.echoes.prompt import Prompt
 from tellsign.clones.echoes.questions import MOST_QUESTIONS, next_round
 from tellsign.clones.echoes.result import Look, PromptVerification, echoes_of
 from tellsign.clones.echoes.stored import read_stored
 from tellsign.clones.echoes.wording import Wording
+from tellsign.clones.prompts.prompt import Prompt
 from tellsign.errors import InputError
 from tellsign.logs.given import Replies, each_reply
 from tellsign.progress import Progress, silent

@@ -10,8 +10,8 @@ import numpy as np
 
 from tellsign.arrays import Reals
 from tellsign.clones.echoes.background import REACH, Stems, background, customary_pairs, key, stock_pairs
-from tellsign.clones.echoes.prompt import Prompt
 from tellsign.clones.prompts import without_variables
+from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.terms import lists_for
 from tellsign.files import tidy_prompt
 

@@ -51,9 +51,13 @@ class PlantedKey(BaseModel):
         try:
             Path(path).parent.mkdir(parents=True, exist_ok=True)
             with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.write(json.dumps(document, indent=2, ensure_ascii=False).encode() + b"\n")
-                file.flush()
-                os.fsync(file.fileno())
+                try:
+                    file.write(json.dumps(document, indent=2, ensure_ascii=False).encode() + b"\n")
+                    file.flush()
+                    os.fsync(file.fileno())
+                except OSError:  # A key is never replaced, so an empty one would block the next try.
+                    Path(path).unlink()
+                    raise
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 

@@ -46,6 +46,14 @@ def prompts_in(document: Any) -> list[FoundPrompt]:
     return [prompt for prompt in named if prompt.rank == best and _is_prose(prompt.text)]
 
 
+def listed_texts(document: Any) -> list[FoundPrompt]:
+    """The entries of a bare list of prompts."""
+    is_list = isinstance(document, list) and all(
+        isinstance(each, str) and _is_prose(each) for each in document
+    )
+    return [FoundPrompt(f"[{number}]", text, 0) for number, text in enumerate(document, 1)] if is_list else []
+
+
 def is_written_as_prompt(document: Any, found: list[FoundPrompt], *, is_text_file: bool) -> bool:
     """Whether the whole document is what the model reads: a prompt laid out as JSON or YAML."""
     if found and found[0].rank == 0:
@@ -74,7 +82,7 @@ def _search(node: Any, place: str, name: str, seen: set[int], depth: int) -> Ite
             yield from _search(item, f"{place}[{number}]", name, seen, depth + 1)
         return
     name = next((str(node[key]) for key in _NAME_FIELDS if _is_label(node.get(key))), name)
-    card = card_prompt(node)
+    card = card_prompt(node) or _agent_prompt(node)
     if card is not None or _is_message(node):
         yield FoundPrompt(name or place, card or _system_turns([node]), 0)
         return
@@ -84,6 +92,12 @@ def _search(node: Any, place: str, name: str, seen: set[int], depth: int) -> Ite
             for suffix, text in _values(key, value):
                 yield FoundPrompt(name or inner + suffix, text, rank)
         yield from _search(value, inner, name, seen, depth + 1)
+
+
+def _agent_prompt(node: dict[Any, Any]) -> str | None:
+    """CrewAI makes an agent's prompt of three fields."""
+    parts = [node.get(field) for field in ("role", "backstory", "goal")]
+    return "\n".join(str(part).strip() for part in parts) if all(isinstance(p, str) for p in parts) else None
 
 
 def _values(key: str, value: Any) -> list[tuple[str, str]]:

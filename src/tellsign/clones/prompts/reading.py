@@ -1,10 +1,11 @@
 """From a file to the prompts in it, or to a refusal that says why there are none."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 from tellsign.clones.prompts.cards import embedded_card
-from tellsign.clones.prompts.configs import is_written_as_prompt, prompts_in
+from tellsign.clones.prompts.configs import is_written_as_prompt, listed_texts, prompts_in
 from tellsign.clones.prompts.documents import (
     AS_TEXT,
     JSON_SUFFIXES,
@@ -14,6 +15,7 @@ from tellsign.clones.prompts.documents import (
 )
 from tellsign.clones.prompts.modelfile import is_modelfile, modelfile_prompt
 from tellsign.clones.prompts.own_files import kind_of, stored_kind
+from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.prompts.tables import is_table, table_prompts
 from tellsign.clones.prompts.variables import without_variables
 from tellsign.errors import InputError
@@ -45,28 +47,33 @@ def read_prompt(path: StrPath) -> str:
 
 def read_prompt_table(path: StrPath) -> dict[str, str]:
     """Every prompt in a file, in order, by a unique name. A table's row that has none gives an empty text."""
+    return {prompt.name or "": prompt.text for prompt in read_prompts(path)}
+
+
+def read_prompts(path: StrPath) -> list[Prompt]:
+    """The same, with the authors and dates that a table has."""
     path = Path(path)
     _refuse_other_kinds(path, stored_kind(path))
-    if is_table(path):
-        named = table_prompts(path)
-    elif path.suffix.lower() == ".png":
-        named = prompts_of(embedded_card(path), path.with_suffix(".json"))
-    else:
-        limit = _LARGEST_JSON if path.suffix.lower() in JSON_SUFFIXES else _LARGEST_FILE
-        text = read_text(path, limit=limit)
-        _refuse_other_kinds(path, kind_of(text))
-        named = prompts_of(text, path)
-    if not any(character.isalpha() for _, text in named for character in without_variables(text)):
+    found = table_prompts(path) if is_table(path) else [Prompt(text, name) for name, text in _named(path)]
+    if not any(character.isalpha() for prompt in found for character in without_variables(prompt.text)):
         raise InputError(f"{path} holds no prompt with words of its own.")
-    prompts: dict[str, str] = {}
-    uses: Counter[str] = Counter()
-    for name, text in named:
-        unique = name
+    prompts: dict[str | None, Prompt] = {}
+    uses: Counter[str | None] = Counter()
+    for prompt in found:
+        unique = prompt.name
         while unique in prompts:
-            uses[name] += 1
-            unique = f"{name} ({uses[name] + 1})"
-        prompts[unique] = tidy_prompt(text)
-    return prompts
+            uses[prompt.name] += 1
+            unique = f"{prompt.name} ({uses[prompt.name] + 1})"
+        prompts[unique] = replace(prompt, text=tidy_prompt(prompt.text), name=unique)
+    return list(prompts.values())
+
+
+def _named(path: Path) -> list[tuple[str, str]]:
+    if path.suffix.lower() == ".png":
+        return prompts_of(embedded_card(path), path.with_suffix(".json"))
+    text = read_text(path, limit=_LARGEST_JSON if path.suffix.lower() in JSON_SUFFIXES else _LARGEST_FILE)
+    _refuse_other_kinds(path, kind_of(text))
+    return prompts_of(text, path)
 
 
 def prompts_of(text: str, path: PurePath) -> list[tuple[str, str]]:
@@ -79,7 +86,7 @@ def prompts_of(text: str, path: PurePath) -> list[tuple[str, str]]:
     found = prompts_in(document)
     if is_written_as_prompt(document, found, is_text_file=path.suffix.lower() in PROSE_SUFFIXES):
         return [(path.name, text)]
-    if not found:
+    if not (found := found or listed_texts(document)):
         raise InputError(
             f"{path} holds no system prompt under a usual name, such as `system_prompt`, `instructions` or a "
             f"message with the role `system` (a file's name or a word or two does not count); {AS_TEXT}."

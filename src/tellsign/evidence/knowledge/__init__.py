@@ -81,6 +81,13 @@ class Knowledge:
         years = self.years(exchanges)
         return self.model.untelling(years) if any(years.values()) else None
 
+    def knows_as_much(self, exchanges: Sequence[Exchange], model: int) -> bool:
+        """Whether the app's years are right as often as those of a model on record, for the same facts."""
+        recall = self.model.recall
+        cells = recall.cells(self.years(exchanges))
+        theirs = recall.by_fact(recall.own[model] * recall.right)[recall.fact_of[cells]]
+        return bool(recall.right[cells].sum() >= theirs.sum())
+
     def observe(self, exchanges: Sequence[Exchange]) -> Observation | None:
         """None if no year was asked for."""
         if not (years := self.years(exchanges)):

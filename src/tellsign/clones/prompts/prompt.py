@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from tellsign.errors import InputError
 from tellsign.files import tidy_prompt
@@ -14,6 +15,11 @@ class Prompt:
     text: str = field(repr=False)
     name: str | None = None
     """What a sweep calls it."""
+    author: str | None = None
+    date: datetime | None = None
+    """When it was written or listed, with a time zone."""
+    labels: tuple[str, ...] = ()
+    """All that its row is called. A suspect of one of these names, or of `name`, owns the prompt."""
 
     def __post_init__(self) -> None:
         if len(self.text) > _LONGEST:
