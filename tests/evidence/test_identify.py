@@ -1,6 +1,5 @@
 import csv
 import json
-import random
 
 import pytest
 
@@ -159,10 +158,20 @@ def test_an_interrupted_enrolment_pays_nothing_twice(serve, tmp_path):
     assert enroll("larch-2", open_target(server.url, limits=QUICK), **options).usage.replayed == 20
 
 
-def test_a_model_that_knows_more_than_its_record_is_not_accused_but_one_that_knows_less_is(serve):
-    facts, chance = shipped_table().facts, random.Random(0)
-    outcomes = []
-    for right in (0.6, 0.1):
-        years = {f.name: f.year if chance.random() < right else f.year - chance.randint(1, 9) for f in facts}
-        outcomes.append(ask(serve(App(years)), expect="gpt-4.1-mini", rounds=0).expected.outcome)
-    assert outcomes == ["undecided", "mismatch"]
+@pytest.mark.parametrize(
+    ("expected", "counts", "outcome"),
+    [
+        ("gpt-4.1-nano", None, "undecided"),
+        ("gpt-4.1-nano", "qwen2", "mismatch"),
+        ("gpt-5.4", None, "mismatch"),
+    ],
+)
+def test_years_that_fit_no_record_accuse_only_an_app_that_knows_less(serve, expected, counts, outcome):
+    result = ask(serve(sonnet(counts=counts)), first_runs("claude"), expect=expected, rounds=0)
+    assert result.expected.outcome == outcome
+
+
+def test_a_model_that_guesses_is_not_named_for_a_tokenizer_that_only_able_models_have(serve):
+    [tiny] = (record for record in shipped_table().records if record.name == "gemma3-1b")
+    result = ask(serve(App(tiny.runs[0], "gemma3")), first_runs("gemma"), rounds=0)
+    assert (result.family, result.lineage.families) == (None, ("gemini",))

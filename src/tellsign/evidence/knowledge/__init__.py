@@ -97,7 +97,7 @@ class Knowledge:
             flat = np.zeros((len(self._table.records), 1))
             return Observation("knowledge", flat, lambda _: sentence, names=False)
         likelihood = self.model.likelihood(years)
-        against = None if self.model.untelling(years) == "looked up" else likelihood
+        against = None if self.model.untelling(years) else likelihood
         return Observation("knowledge", likelihood, partial(self._describe, years), against=against)
 
     def _describe(self, years: Run, leader: int) -> str:
@@ -109,7 +109,7 @@ class Knowledge:
         )
         if untelling := self.model.untelling(years):
             cause = "a search tool" if untelling == "looked up" else "blind guessing"
-            return f"{opening}. That fits {cause} better than any model's memory, so it names nothing."
+            return f"{opening}. That fits {cause} better than any model's memory."
         shared = cells[recall.own[leader, cells] > 0]
         comparable = np.count_nonzero(recall.answered[leader, recall.fact_of[cells]])
         sentence = f"{opening}. It agrees with {name} on {len(shared)} of the {comparable} that both answered"

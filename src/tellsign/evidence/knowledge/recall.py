@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from tellsign.arrays import Floats, Indices, Mask, Reals
-from tellsign.evidence.hypotheses import HYPOTHESES
+from tellsign.evidence.hypotheses import HYPOTHESES, STRANGER
 from tellsign.evidence.table import DECLINED, NO_FAMILY, SHIPPED, Record, Run, Table
 
 Untelling = Literal["looked up", "guessed"]
@@ -54,6 +54,11 @@ def shipped_regimes() -> tuple[Regime, ...]:
     """Fitted by `data/evidence/fit_regimes.py`."""
     stored = json.loads((SHIPPED / "regimes.json").read_bytes())
     return tuple(Regime(each["hypothesis"], each["prior"], tuple(each["weights"])) for each in stored)
+
+
+def _closeness(gaps: Floats) -> Floats:
+    """Of models whose abilities lie so far apart."""
+    return np.asarray(np.exp(-((gaps / _PEER_WIDTH) ** 2) / 2) + 0.02, np.float32)
 
 
 class Recall:
@@ -128,7 +133,7 @@ class Recall:
     @cached_property
     def peers(self) -> Floats:
         """(models, cells): what models of other families answer that know about as much."""
-        near = np.exp(-(((self.ability[:, None] - self.ability) / _PEER_WIDTH) ** 2) / 2) + 0.02
+        near = _closeness(self.ability[:, None] - self.ability)
         return self._pooled(np.asarray(near * (1 - self._kinship), np.float32), self.guesses, 3)
 
     @cached_property
@@ -233,7 +238,11 @@ class AnswerModel:
         cells = self.recall.cells(years)
         fits = self._fits(cells)
         own = np.stack([logsumexp(fits[self._hypothesis == h], axis=0) for h in range(HYPOTHESES)], axis=1)
-        found: Reals = np.logaddexp(own + np.log1p(-_UNTELLING), logsumexp(self._untelling(cells)))
+        *looked_up, guessed = self._untelling(cells)
+        # A model that knows much does not guess at everything. A stranger may be of any size.
+        gap = (self.recall.ability - self.recall.ability.min())[:, None] * (np.arange(HYPOTHESES) != STRANGER)
+        untelling = np.logaddexp(logsumexp(looked_up), guessed + np.log(_closeness(gap)))
+        found: Reals = np.logaddexp(own + np.log1p(-_UNTELLING), untelling)
         return found
 
     def untelling(self, years: Run) -> Untelling | None:
