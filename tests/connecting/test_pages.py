@@ -1,9 +1,13 @@
 """Pages that hide their chat, keep their conversation, or let nobody in."""
 
+import json
+import time
+
 import pytest
 
 from tellsign import TargetError, connect, open_target
 from tellsign.targets import Query
+from tellsign.targets.page.traffic import Traffic, source_of
 from tests.connecting.captures import answer
 from tests.targets.chat_page import CHAT, chat_page, html
 from tests.targets.loopback import KEY, Reply
@@ -20,6 +24,24 @@ BY_BUTTON = (
     .replace("<script>", "<script>{ const localStorage = {}, sessionStorage = {};")
     .replace("</script>", "}</script>")
 )
+POLLING = """<!doctype html><meta charset="utf-8"><div id="dock" hidden><div id="log"></div>
+<div id="box" contenteditable style="height: 40px"></div></div>
+<div id="acme" style="position: fixed; right: 9px; bottom: 9px; padding: 25px; cursor: pointer"></div>
+<div style="position: fixed; inset: 0" onclick="fetch('/consent')">We use cookies.</div><script>
+acme.addEventListener("click", () => (dock.hidden = false));
+const add = (className, textContent) =>
+  log.appendChild(Object.assign(document.createElement("div"), {className, textContent}));
+box.onkeydown = async (event) => {
+  if (event.key !== "Enter") return;
+  event.preventDefault();
+  const say = add("mine", box.innerText).textContent, bubble = add("theirs", "Ivy is looking into it…");
+  box.innerText = "";
+  await fetch(new Request("/ask", {method: "POST", body: JSON.stringify({say})}));
+  const got = await (await fetch("/poll")).json();
+  bubble.textContent = got.text.replaceAll(/[*#]/g, "");
+  add("found", got.source);
+};
+</script>"""
 
 
 @pytest.fixture(autouse=True)
@@ -46,6 +68,37 @@ def test_a_widget_behind_a_launcher_in_another_origins_frame(serve, tmp_path):
     assert (connection.kind, connection.doubts, connection.notes) == ("page", (), ())
     assert (connection.reply, connection.reply_tokens) == (expected(connection.question), 7)
     assert not any("contact" in seen.path for seen in shop.seen)
+
+
+def test_a_nameless_launcher_under_a_banner_and_a_reply_that_is_polled_for(serve, tmp_path, monkeypatch):
+    monkeypatch.setattr("tellsign.targets.page.channel._STALL", 100)
+
+    def respond(seen):
+        if seen.path == "/ask":
+            asked.append(seen.json["say"])
+        if seen.path == "/poll":
+            time.sleep(2.5 * (len(asked) == 1))  # Longer than `quiet`.
+            return {"text": expected(asked[-1]), "source": f"Found under {asked[-1][::-2]}"}
+        return html(POLLING)
+
+    asked = []
+    server = serve(respond)
+    connection = connect(server.url, tmp_path / "app.toml")
+    assert "not clear" in connection.doubts[0]
+    reply, source = connection.candidates
+    assert (reply.excerpt[:6], source.excerpt[:11]) == ("Answer", "Found under")
+    assert all(line in connection.file.read_text().split("[page]\n")[-1] for line in reply.lines)
+    assert open_target(connection.file).ask([Query("Hi")])[0].text == expected("Hi")
+    assert "/consent" not in [seen.path for seen in server.seen]
+
+
+def test_a_page_that_is_slow_to_draw_is_read_to_the_end():
+    text = expected("Hi")
+    traffic = Traffic()
+    traffic.hear({"id": 1, "url": "/ask", "type": "application/x-ndjson"})
+    for end in (20, 40, len(text)):
+        traffic.hear({"id": 1, "text": json.dumps({"text": text[:end]}) + "\n"})
+    assert source_of(text[:40], traffic.sources()).text == text
 
 
 def test_a_login_is_kept_apart_and_an_accounts_conversation_is_left(serve, tmp_path):
@@ -93,10 +146,26 @@ def test_neither_a_servers_html_nor_a_label_in_the_traffic_is_taken_for_the_repl
     assert "without its markdown" in connection.notes[0]
 
 
+def test_a_reply_in_several_messages_is_a_doubt(serve, tmp_path):
+    show = 'return [...(await response.json()).text.split("|")].map((part) => add("bot", part));'
+    page = CHAT.replace("  const events =", f"{show} const events =")
+
+    def respond(seen):
+        if seen.path != "/ask":
+            return html(page)
+        return {"text": f"First {seen.json['say'][::-2]}|Then {seen.json['say'][-2::-2]}"}
+
+    assert "several messages" in connect(serve(respond).url, tmp_path / "app.toml").doubts[0]
+
+
 @pytest.mark.parametrize(
     "page",
-    [html("<h1>Just a moment</h1>", 403), html('<iframe src="/turnstile/check"></iframe>')],
-    ids=["block", "captcha"],
+    [
+        html("<h1>Just a moment</h1>", 403),
+        html('<iframe src="/turnstile/check"></iframe>'),
+        html('<form>CAPTCHA: what is 3 + 4?<textarea name="question"></textarea></form>'),
+    ],
+    ids=["block", "frame", "question"],
 )
 def test_it_stops_at_a_block(serve, tmp_path, page):
     server = serve(lambda seen: page if seen.path == "/" else html(""))

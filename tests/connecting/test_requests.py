@@ -7,15 +7,17 @@ import stat
 from collections import Counter
 from email import message_from_bytes
 from itertools import accumulate
-from urllib.parse import parse_qs, quote, urlsplit
+from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 import pytest
 
-from tellsign import InputError, TargetError, connect, open_target
+from tellsign import InputError, TargetError, connect, identify, open_target
 from tellsign.connecting.capture import read_capture
+from tellsign.evidence.tokenizers import probes
 from tellsign.targets import Query
 from tests.connecting.captures import SAID, answer, assert_exact, curl, entry, har
 from tests.connecting.fronts.script import THOUGHT, pieces
+from tests.evidence.apps import COUNTS
 from tests.targets.loopback import KEY, LOGIN_PAGE, Reply, error, ndjson, sse
 
 UUID = "3f2b8c1e-9d4a-4b7e-8a61-0c5d7e9f1a23"
@@ -66,6 +68,18 @@ SHAPES = {
         *(named("reasoning", json.dumps(p)) for p in musing(t)),
         *(named("m", json.dumps(p)) for p in pieces(t)),
     ),
+    "turn by piece": lambda t: ndjson(
+        *(
+            {"messages": [{"role": r, "content": p}]}
+            for r, c in [("tool", t * 2), ("assistant", t)]
+            for p in pieces(c)
+        )
+    ),
+    "long pieces": lambda t: sse(*({"id": f"e{i}", "text": t[i : i + 45]} for i in range(0, len(t), 45))),
+    "patches": lambda t: sse(*({"v": p} for p in pieces(t)), {"p": "/message/status", "v": "all_done"}),
+    "packed": lambda t: {"statusCode": 200, "body": json.dumps({"answer": t})},
+    "packed events": lambda t: sse(*({"event": "chunk", "data": json.dumps({"text": p})} for p in pieces(t))),
+    "no line ends": lambda t: Reply("".join(json.dumps({"text": p}) for p in pieces(t))),
     "ai sdk 4": lambda t: Reply(
         "".join(
             f"{code}:{json.dumps(p)}\n" for code, text in (("g", musing(t)), ("0", pieces(t))) for p in text
@@ -90,6 +104,46 @@ def test_counts_and_the_models_name_are_found_and_a_broken_stream_is_not_judged(
     assert (connection.claimed_model, connection.prompt_tokens, connection.reply_tokens) == ("fern-1", 30, 7)
     last.clear()
     assert "ended before" in open_target(connection.file).ask([Query("Hi")])[0].cause
+
+
+@pytest.mark.parametrize(
+    ("events", "reasoning"),
+    [
+        ([{"stats": {"tokens_in": 30, "tokens_out": 7}}], None),
+        ([{"type": "usage", "input": 30, "output": 7}], None),
+        ([{"of": {"promptTokenCount": 30, "candidatesTokenCount": 3, "thoughtsTokenCount": 4}}], 4),
+        (
+            [
+                {"start": {"input_tokens": 10, "cache_read_input_tokens": 20, "output_tokens": 1}},
+                {"usage": {"output_tokens": 7}},
+            ],
+            None,
+        ),
+    ],
+)
+def test_counts_are_read_by_their_vendors_definitions(serve, saved, tmp_path, events, reasoning):
+    server = serve(lambda seen: sse({"text": answer(seen.json["q"])}, *events))
+    file = connect(saved(curl(server.url, {"q": SAID})), tmp_path / "app.toml").file
+    [e] = open_target(file).ask([Query("Hi")])
+    assert (e.prompt_tokens, e.reply_tokens, e.reasoning_tokens, e.thought) == (
+        30,
+        7,
+        reasoning,
+        bool(reasoning),
+    )
+
+
+def test_counts_and_the_models_name_reach_identify(serve, saved, tmp_path):
+    counts = {probes()[name].text: count["message"] for name, count in COUNTS["qwen2"].items()}
+
+    def respond(seen):
+        llm = {"model": "qwen2.5-7b", "tokens_in": 200 + counts.get(seen.json["q"], 0)}
+        return {"answer": answer(seen.json["q"]), "stats": {"llm": llm}}
+
+    result = identify(connect(saved(curl(serve(respond).url, {"q": SAID})), tmp_path / "app.toml").file)
+    summaries = {evidence.kind: evidence.summary for evidence in result.evidence}
+    assert "Qwen 2" in summaries["tokenizer"]
+    assert "qwen2.5-7b" in summaries["metadata"]
 
 
 def multipart(seen):
@@ -215,6 +269,52 @@ def test_secrets_are_sent_but_are_only_in_the_private_file(serve, saved, run_cli
     (tmp_path / "shop.secrets.json").unlink()
     with pytest.raises(InputError, match="is missing"):
         open_target(file)
+
+
+@pytest.mark.parametrize(
+    ("secret", "path", "fields", "cookie"),
+    [
+        ("ab12cd", "/ask;jsessionid=ab12cd", {}, ""),
+        ("sesame", "/", {"auth": {"value": "sesame"}}, ""),
+        ("sesame", "/", {"pwd": "sesame"}, ""),
+        ("QwErTyUiOpAsDfGhJkLzXcVb", "/", {"t": "QwErTyUiOpAsDfGhJkLzXcVb"}, ""),
+        ("4815162342", "/", {"token": 4815162342}, ""),
+        ("sesame", "/", {}, "sid=sesame"),
+        ("s:ab.cd/12", "/", {}, "c=s%3Aab.cd%2F12"),
+    ],
+)
+def test_a_secret_is_known_in_any_place_and_spelling(serve, saved, tmp_path, secret, path, fields, cookie):
+    def respond(seen):
+        assert secret in unquote(f"{seen.path} {seen.headers} {seen.data}")
+        return {"answer": f"{answer(seen.json['q'])} With {secret}, as sendCustomerChatMessage says"}
+
+    body = {"q": SAID, "operation": "sendCustomerChatMessage", **fields}
+    source = saved(curl(serve(respond).url + path, body, f"cookie: {cookie}"))
+    connection = connect(source, tmp_path / "app.toml")
+    assert connection.reply.endswith("With [redacted], as sendCustomerChatMessage says")
+    assert secret not in connection.file.read_text()
+
+
+def test_a_chats_number_and_a_plain_cookie_stay_in_a_reply(serve, saved, tmp_path):
+    def respond(seen):
+        opened = Reply({"id": 1911}, headers={"set-cookie": "theme=dark"})
+        return (
+            opened if seen.path == "/chats" else {"answer": f"{answer(seen.json['q'])} It was dark in 1911"}
+        )
+
+    url = serve(respond).url
+    capture = har(entry(f"{url}/chats", {}, {"id": 1900}), entry(f"{url}/chats/1900", {"q": SAID}))
+    assert connect(saved(capture), tmp_path / "app.toml").reply.endswith("It was dark in 1911")
+
+
+@pytest.mark.parametrize(
+    "reply", [error(403, "CAPTCHA required"), Reply(LOGIN_PAGE, 403, {"cf-mitigated": "challenge"})]
+)
+def test_a_captcha_ends_the_trials(serve, saved, tmp_path, reply):
+    server = serve(reply)
+    with pytest.raises(TargetError, match="CAPTCHA or a block"):
+        connect(saved(curl(server.url, {"q": SAID, "chat_id": UUID})), tmp_path / "app.toml")
+    assert len(server.seen) == 1
 
 
 def test_ids_are_new_and_earlier_turns_are_left_out(serve, saved):
@@ -386,6 +486,14 @@ def test_a_bare_socket_is_sent_plain_text(serve_socket, tmp_path):
 
     connection = connect(serve_socket(handler), tmp_path / "app.toml")
     assert (connection.doubts, connection.reply) == ((), answer(connection.question))
+
+
+def test_a_sockets_fixed_text_without_an_end_is_a_doubt(serve_socket, saved, tmp_path, monkeypatch):
+    monkeypatch.setattr("tellsign.connecting.trials._SILENCE", 0.05)
+    url = serve_socket(lambda socket: [socket.send('{"text": "One moment, please."}') for _ in socket])
+    capture = har(entry(url, messages=[("send", {"text": SAID})]))
+    [doubt] = connect(saved(capture), tmp_path / "app.toml").doubts
+    assert "asks to wait" in doubt
 
 
 @pytest.mark.parametrize(

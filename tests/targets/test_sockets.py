@@ -44,7 +44,7 @@ def replying(*messages, close=None):
             replying({"text": "Low"}, 0.3, {"text": " tide"}, {"done": True}, {"text": "!"}),
         ),
         (ENDED, replying({"done": True}, {"text": "Low tide", "done": True})),
-        ("quiet = 0.2", replying({"status": "on it"}, 0.4, {"text": "Low"}, {"text": " tide"})),
+        ("quiet = 1", replying({"status": "on it"}, 1.3, {"text": "Low"}, {"text": " tide"})),
         ("quiet = 60", replying({"text": "Low tide"}, close=(1000,))),
         (
             f"{ENDED}take = 'last'",
@@ -69,9 +69,15 @@ def test_a_reply_ends_with_its_event_or_silence_or_the_socket(serve_socket, ask,
     ],
 )
 def test_a_failure_is_named_and_no_fragment_is_judged(serve_socket, ask, handler, words):
-    [exchange] = ask(serve_socket(handler), ENDED, timeout=1, max_bytes=2000)
+    [exchange] = ask(serve_socket(handler), ENDED, timeout=1 if "timeout" in words else 60, max_bytes=2000)
     assert (exchange.text, exchange.failed) == (None, True)
     assert words in exchange.cause
+
+
+def test_counts_that_follow_the_end_are_waited_for(serve_socket, ask, monkeypatch):
+    monkeypatch.setattr("tellsign.targets.protocols.custom.AFTER_END", 60)
+    handler = replying({"text": "Low", "done": True}, {"cost": {"input_tokens": 30}}, close=(1000,))
+    assert ask(serve_socket(handler), f"{ENDED}usage = '$.cost'")[0].prompt_tokens == 30
 
 
 def test_a_refused_handshake_is_read_as_any_http_error(serve_socket, ask):

@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 from tellsign.connecting.capture import Recorded
 from tellsign.connecting.fields import OMITTED, Field, fields_of, rewritten, rewritten_text, speaker
-from tellsign.connecting.ids import Id, ids_in
+from tellsign.connecting.ids import SESSION, Id, ids_in
 from tellsign.connecting.result import Draft
 from tellsign.connecting.route import Route, holds
-from tellsign.targets.app_file import names_a_secret
+from tellsign.targets.app import BUILT_IN
 from tellsign.targets.documents import Documents
 from tellsign.targets.leaves import EACH, Leaf, leaves, path_of, words
-from tellsign.targets.secrets_file import looks_random
+from tellsign.targets.secrets_file import looks_random, names_a_secret
 from tellsign.targets.sockets import events_of
 from tellsign.targets.template import fresh_id, strings
 
@@ -37,7 +37,7 @@ class Drafter:
         """What stands for each id and token."""
         self._said = said
         self._exact = exact
-        self._names: set[str] = {"query", "system", "temperature", "max_tokens", "model", "uuid", "brace"}
+        self._names: set[str] = set(BUILT_IN)
 
     def placeholder(self, name: str, value: object) -> str:
         """A free name, by which `value` is written from now on."""
@@ -52,7 +52,8 @@ class Drafter:
         # A short id, such as 1, also turns up where it means something else.
         if text in self.replaced and (len(text) >= 8 or ids_in([field])):
             return self.replaced[text]
-        if not isinstance(field.value, str) or field.place == "cookie":
+        is_number = not isinstance(field.value, str)
+        if field.place == "cookie" or (is_number and (len(text) < 8 or not names_a_secret(field.name))):
             return field.value
         if self.is_said(field):
             return "{{query}}".join(map(_literal, text.strip().split(self._said)))
@@ -83,9 +84,8 @@ class Drafter:
         return any(self.is_said(Field("body", (name,), text)) for name, text in strings(value))
 
     def _hide(self, field: Field, value: str) -> str:
-        stem = (
-            "PATH" if field.place == "path" else re.sub(r"\W", "_", field.name, flags=re.A).upper() or "TOKEN"
-        )
+        called = "path" if field.place == "path" else _secret_name(field) or field.name or "token"
+        stem = re.sub(r"\W", "_", called, flags=re.A).upper()
         same = (name for name, known in self.private.items() if known == value)
         name = next(same, None) or _free(stem, set(self.private))
         self.private[name] = value
@@ -188,9 +188,15 @@ def _is_secret(field: Field) -> bool:
     text = str(field.value)
     if field.place == "header":
         return bool(text) and (names_a_secret(field.name) or not _PUBLIC_HEADER.fullmatch(field.name))
-    if field.place != "path" and text and names_a_secret(field.name):
+    if text and _secret_name(field):
         return True
-    return any(map(looks_random, re.split(r"[\s&?=:|]+", text))) and field.role != "system"
+    return any(map(looks_random, re.split(r"[\s&?=:;,|]+", text))) and field.role != "system"
+
+
+def _secret_name(field: Field) -> str | None:
+    """Its own, or one around it, as `auth` is. A `session` may hold anything."""
+    names = [field.name, *(name for name in field.names if not words(name) & SESSION)]
+    return None if field.place == "path" else next(filter(names_a_secret, names), None)
 
 
 def _literal(text: str) -> str:

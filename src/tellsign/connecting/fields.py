@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from email import message_from_string
 from typing import Any, Literal
@@ -146,17 +146,22 @@ def _form(call: Recorded, kind: str) -> list[tuple[str, str]] | None:
 def _url(url: str, change: Change) -> str:
     parts = urlsplit(url)
     segments = parts.path.split("/")
-    path = [
-        _in_url(raw, Field("path", (before,), unquote(raw)), change) or raw
-        for before, raw in zip(["", *segments], segments, strict=False)
-    ]
-    parameters = []
-    for name, equals, raw in (pair.partition("=") for pair in parts.query.split("&") if pair):
-        if (written := _in_url(raw, Field("parameter", (name,), unquote_plus(raw)), change)) is not None:
-            parameters.append(name + equals + written)
+    path = []
+    for before, segment in zip(["", *segments], segments, strict=False):
+        raw, *own = segment.split(";")  # Java's servers put the session there.
+        written = _in_url(raw, Field("path", (before,), unquote(raw)), change) or raw
+        path.append(";".join([written, *_parameters(own, change)]))
+    parameters = _parameters(parts.query.split("&"), change)
     written_url = parts._replace(path="/".join(path), query="&".join(parameters), fragment="")
     route = parts.fragment and change(Field("body", ("fragment",), parts.fragment))
     return written_url.geturl() + (f"#{route}" if route else "")
+
+
+def _parameters(pairs: list[str], change: Change) -> Iterator[str]:
+    for name, equals, raw in (pair.partition("=") for pair in pairs if pair):
+        key, raw = (name, raw) if equals else ("", name)
+        if (written := _in_url(raw, Field("parameter", (key,), unquote_plus(raw)), change)) is not None:
+            yield key + equals + written
 
 
 def _in_url(raw: str, field: Field, change: Change) -> str | None:

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from tellsign.connecting.replies import is_prose
-from tellsign.connecting.result import SAME_TEXT, Draft, Probes
-from tellsign.connecting.writing import load_draft
+from tellsign.connecting.result import Candidate, Draft, Probes
+from tellsign.connecting.writing import as_lines, load_draft
 from tellsign.errors import TargetError
 from tellsign.targets.app import HttpApp, Page
 from tellsign.targets.failure import Failure, Kind
-from tellsign.targets.leaves import vocabulary
+from tellsign.targets.leaves import is_prose, vocabulary
 from tellsign.targets.page.browser import Browser, log_in
 from tellsign.targets.page.channel import TO_APPEAR, Chat, in_time, is_echo, last_new
 from tellsign.targets.page.tab import Element, Tab, beats
@@ -24,9 +23,10 @@ from tellsign.targets.redaction import Redactor
 _INPUTS = "textarea, [contenteditable]:not([contenteditable=false]), input[type=text], input:not([type])"
 _BUTTONS = "button, [role=button], [onclick], [tabindex='0'], input[type=submit], a:not([href^=http])"
 _LAUNCHERS = f"{_BUTTONS}, [class*=launcher i], [id*=launcher i], [class*=chat-b i], [id*=chat-b i]"
-_LAUNCHES = re.compile(r"launcher|chat|assistant|messenger|\bask\b|\bbot\b|💬|客服|助手", re.I)
+_LAUNCHES = re.compile(r"launcher|chat|assistant|messenger|messaging|\bask\b|\bbot\b|💬|客服|助手", re.I)
 _SENDS = re.compile(r"send|submit|\bask\b|发送", re.I)
 _OPENS_ANEW = re.compile(r"new[ _-]?(chat|conversation|thread)|start over|restart|新(建)?(对话|聊天)", re.I)
+_CLOCK = re.compile(r"\d:\d\d")
 _MARKDOWN_TAGS = vocabulary("p li ul ol h1 h2 h3 h4 pre code strong em table blockquote")
 _UNHURRIED = 3.0
 """Seconds that a page gets to show an input by itself, and again after each launcher."""
@@ -56,6 +56,11 @@ class _Sighting:
     in_traffic: bool
     selectors: dict[str, int]
     """Those whose last new match it is, the best first, each with its matches before the question."""
+    plural: set[str]
+    """Those of them that match other new messages too."""
+
+    def settings(self, selector: str) -> dict[str, Any]:
+        return {"reply": selector, "greetings": self.selectors[selector]}
 
 
 def learn_page(draft: Draft, options: dict[str, Any], probes: Probes, *, login: bool) -> Draft:
@@ -64,16 +69,23 @@ def learn_page(draft: Draft, options: dict[str, Any], probes: Probes, *, login: 
     if login:
         draft.browser = log_in(load_draft(draft, options)[0].url)
     app, secrets = load_draft(draft, options)
-    browser, explorer = Browser(draft.browser), _Explorer(app)
+    browser, explorer, clause = Browser(draft.browser), _Explorer(app), Redactor(tuple(secrets)).clause
     try:
         first, second = (in_time(browser, partial(explorer.converse, q), app) for q in probes.questions)
     except Failure as failure:
-        why = Redactor(tuple(secrets)).clause(": ".join(filter(None, (failure.cause, failure.quote))))
+        why = clause(": ".join(filter(None, (failure.cause, failure.quote))))
         raise TargetError(f"Cannot use the page: {why}.") from None
     finally:
         browser.close()
-    reply, selector = _choose(first, second)
-    page = explorer.found | {"reply": selector, "greetings": reply.selectors[selector] or None}
+    choices = _choose(first, second)
+    reply, selector = choices[0]
+    page = explorer.found | reply.settings(selector)
+    if len(choices) > 1:
+        draft.doubts.append(
+            "It is not clear which text is the reply. The file has the first of these; for another, "
+            "put its lines under [page]."
+        )
+        draft.candidates += (Candidate.of(as_lines(s.settings(own)), clause(s.text)) for s, own in choices)
     if not reply.in_traffic:
         page["read"] = "rendered"
         draft.notes.append(
@@ -81,7 +93,12 @@ def learn_page(draft: Draft, options: dict[str, Any], probes: Probes, *, login: 
             "A verdict that rests on style is less sure for that."
         )
     if reply.text in {sighting.text for sighting in first}:
-        draft.notes.append(SAME_TEXT)
+        draft.remark_on_same_text(may_go_on=explorer.guessed_end)
+    if not reply.in_traffic and selector in reply.plural:
+        draft.doubts.append(
+            "The page shows a reply as several messages, of which only the last would be read. "
+            "Connect with a copied request."
+        )
     if explorer.guessed_end:
         draft.notes.append(
             "Nothing marks the end of a reply but silence. For an app that stalls, raise `quiet`."
@@ -97,14 +114,24 @@ def learn_page(draft: Draft, options: dict[str, Any], probes: Probes, *, login: 
     return draft
 
 
-def _choose(first: list[_Sighting], second: list[_Sighting]) -> tuple[_Sighting, str]:
-    """The last text that depends on the question: reasoning comes before it, and a disclaimer is the same."""
+def _choose(first: list[_Sighting], second: list[_Sighting]) -> list[tuple[_Sighting, str]]:
+    """The texts that may be the reply, each with its selector, the likeliest first.
+
+    A reply depends on the question, as a disclaimer does not. Reasoning comes before it, and may be longer.
+    Sources and suggestions come after it, and are shorter.
+    """
     earlier = {selector for sighting in first for selector in sighting.selectors}
     varying = [sighting for sighting in second if sighting.text not in {other.text for other in first}]
-    reply = varying[-1] if varying else max(second, key=lambda sighting: len(sighting.text))
-    if selector := next((option for option in reply.selectors if option in earlier), None):
-        return reply, selector
-    raise TargetError("Cannot use the page: no selector finds its replies; connect with a copied request.")
+    found = []
+    for sighting in varying or [max(second, key=lambda sighting: len(sighting.text))]:
+        if selector := next((option for option in sighting.selectors if option in earlier), None):
+            found.append((sighting, selector))
+    if not found:
+        raise TargetError(
+            "Cannot use the page: no selector finds its replies; connect with a copied request."
+        )
+    longest = max(range(len(found)), key=lambda index: len(found[index][0].text))
+    return found[longest:]
 
 
 class _Explorer:
@@ -124,6 +151,7 @@ class _Explorer:
         else:
             await tab.load(self._app.url)
             box = await self._find_input(tab)
+            await tab.check_words()  # A CAPTCHA has a box too.
             self.found["input"] = box.selector
             chat = self._chat(tab)
             chat.box = box
@@ -131,11 +159,11 @@ class _Explorer:
         if self._replies & before:
             self.restores = True
             before = await self._start_anew(chat) or before
-        idle, shown = await chat.signs(), Counter(await chat.messages())
+        shown = await chat.take_stock()
         await self._send(chat, question)
         sightings: list[_Sighting] = []
         while not sightings:  # The page also comes to rest between the question and a slow reply.
-            await chat.await_reply(question, shown, idle)
+            await chat.await_reply(question, shown)
             shown = Counter(await chat.messages())
             sightings = await _sight(chat, question, before)
         self._replies = {sighting.text for sighting in sightings} - before
@@ -146,7 +174,7 @@ class _Explorer:
 
     def _chat(self, tab: Tab) -> Chat:
         """With the whole page for its one message."""
-        return Chat(tab, Page(reply="body", **self.found), self._app.quiet, self._app.limits)
+        return Chat(tab, Page(reply="body", read="rendered", **self.found), self._app.quiet, self._app.limits)
 
     async def _find_input(self, tab: Tab) -> Element:
         tried: list[str] = []
@@ -161,18 +189,17 @@ class _Explorer:
             # A box that a launcher brought is the chat's, whatever it is called.
             if boxes and (tried or boxes[0].chattiness > 2):
                 return boxes[0]
-            buttons = [
-                b for b in await tab.find(_LAUNCHERS, _launching, name=True) if b.selector not in tried
-            ]
+            buttons = await tab.find(_LAUNCHERS, _launching, name=True, or_cornered=True)
+            buttons = [button for button in buttons if button.selector not in tried]
             if buttons and len(tried) < _MOST_LAUNCHERS:
                 tried.append(buttons[0].selector)
                 self.found["launcher"], since = buttons[0].selector, time.monotonic()
-                await buttons[0].locator.click()
+                await tab.press(buttons[0].locator)
                 continue
             await tab.check_access()
             if boxes and (boxes[0].chattiness > 1 or len(boxes) == 1):
                 return boxes[0]
-        raise Failure(Kind.MISFIT, "it shows nothing that looks like a chat's input; try a copied request")
+        raise await tab.lacking("it shows nothing that looks like a chat's input; try a copied request")
 
     async def _send(self, chat: Chat, question: str) -> None:
         if await chat.tab.send(chat.box, question, self.found.get("send")):
@@ -187,12 +214,10 @@ class _Explorer:
 
     async def _start_anew(self, chat: Chat) -> set[str] | None:
         """Only a button that says so is pressed: "Clear" might delete the user's own chats."""
-        for button in (await chat.tab.find(_BUTTONS, lambda b: bool(_OPENS_ANEW.search(b.label)), name=True))[
-            :1
-        ]:
-            await button.locator.click()
+        if buttons := await chat.tab.find(_BUTTONS, lambda b: bool(_OPENS_ANEW.search(b.label)), name=True):
+            await chat.tab.press(buttons[0].locator)
             if not self._replies & (texts := await _at_rest(chat)):
-                self.found["new_chat"] = button.selector
+                self.found["new_chat"] = buttons[0].selector
                 return texts
         return None
 
@@ -201,7 +226,7 @@ def _launching(button: Element) -> int:
     if button.personal or not button.usable:
         return 0
     named = 2 * bool(_LAUNCHES.search(button.label)) + bool(_LAUNCHES.search(button.hints))
-    return named and named + 2 * button.floating
+    return named + 2 * button.floating if named else int(button.cornered)
 
 
 def _sending(button: Element) -> int:
@@ -249,8 +274,8 @@ async def _sight(chat: Chat, question: str, before: set[str]) -> list[_Sighting]
     sightings = []
     for index in exact or shown:
         tightest = _tightest(blocks, index, sourced)
-        selectors = await _selectors(chat, blocks, tightest, question, before)
-        sightings.append(_Sighting(blocks[tightest].text, index in sourced, selectors))
+        selectors, plural = await _selectors(chat, blocks, tightest, question, before)
+        sightings.append(_Sighting(blocks[tightest].text, index in sourced, selectors, plural))
     return sightings
 
 
@@ -288,7 +313,10 @@ def _tightest(blocks: list[_Block], index: int, sourced: dict[int, Source]) -> i
     if index in sourced:
         return max(inside, key=lambda i: (likeness(sourced[index].text, blocks[i].text), i))
     whole = [i for i in inside if len(blocks[index].text) - len(blocks[i].text) < 2 * _LEAST_LETTERS]
-    wrappers = [i for i in whole if blocks[i].telling and blocks[i].tag not in _MARKDOWN_TAGS]
+    undated = [i for i in whole if _CLOCK.search(blocks[index].text.replace(blocks[i].text, ""))][:1]
+    wrappers = [
+        i for i in whole if (blocks[i].telling or i in undated) and blocks[i].tag not in _MARKDOWN_TAGS
+    ]
     return max(wrappers, default=index)
 
 
@@ -307,8 +335,8 @@ def _options(blocks: list[_Block], index: int) -> Iterator[str]:
 
 async def _selectors(
     chat: Chat, blocks: list[_Block], index: int, question: str, before: set[str]
-) -> dict[str, int]:
-    found = []
+) -> tuple[dict[str, int], set[str]]:
+    found, plural = [], set()
     for selector in list(dict.fromkeys(_options(blocks, index)))[:_MOST_SELECTORS]:
         texts: list[str] = await chat.tab.ask(chat.box.frame, selector, "texts") or []
         old = Counter(text for text in texts if text in before)
@@ -316,5 +344,8 @@ async def _selectors(
         misleads = any(_is_labelled(text, question) for text in texts if text != blocks[index].text)
         if last_new(texts, old, question) == blocks[index].text and not misleads:
             takes_questions = any(is_echo(text, question) for text in texts)
-            found.append((takes_questions, selector, old.total()))
-    return {selector: greetings for _, selector, greetings in sorted(found, key=lambda option: option[0])}
+            if len(texts) - old.total() - takes_questions > 1:
+                plural.add(selector)
+            found.append(((takes_questions, selector in plural), selector, old.total()))
+    found.sort(key=lambda option: option[0])
+    return {selector: greetings for _, selector, greetings in found}, plural

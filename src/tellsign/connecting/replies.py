@@ -8,8 +8,19 @@ from itertools import pairwise
 from statistics import median
 from typing import Any, Literal
 
-from tellsign.targets.documents import Documents
-from tellsign.targets.leaves import EACH, Leaf, end_marks, facts, is_html, leaves, path_of, vocabulary, words
+from tellsign.targets.documents import Documents, loosely
+from tellsign.targets.leaves import (
+    EACH,
+    Leaf,
+    end_marks,
+    is_html,
+    is_prose,
+    leaves,
+    path_of,
+    vocabulary,
+    words,
+)
+from tellsign.targets.protocols.facts import find_facts
 from tellsign.targets.secrets_file import looks_random
 
 _NAMES = vocabulary(
@@ -20,11 +31,6 @@ _NOT_TEXT = vocabulary("id uuid type event role model url time at status reason 
 _DONE = "$[?@.text=='[DONE]']"
 _SENTENCE = 25
 """Pieces of a stream are shorter than this, as a rule."""
-
-
-def is_prose(text: str) -> bool:
-    """Whether it has several words."""
-    return re.search(r"[^\W\d]\W?\s+\W{0,2}[^\W\d]|[\u0e00-\u0e7f\u3040-\u9fff]{3}", text) is not None
 
 
 def may_be_reply(leaf: Leaf) -> bool:
@@ -64,6 +70,12 @@ class Reading:
     def is_within(self, other: "Reading") -> bool:
         """Whether its text is a part of the other's."""
         return all(own.strip() in text for own, text in zip(self.texts, other.texts, strict=True))
+
+
+def is_packed(reading: Reading, responses: Sequence[Documents]) -> bool:
+    """Whether all that it finds is JSON that travels as a string."""
+    parts = (part for documents in responses for part in documents.strings(reading.path))
+    return all(isinstance(loosely(part), dict | list) for part in parts)
 
 
 def find_reply(responses: Sequence[Documents], questions: Sequence[str]) -> tuple[list[Reading], bool]:
@@ -146,20 +158,22 @@ def _ways(documents: Documents) -> Iterator[tuple[str, Literal["all", "last"], L
 
 def _take(members: list[Leaf]) -> Literal["all", "last"]:
     texts: list[str] = [leaf.value for leaf in members]
-    if members[0].is_turn:
+    if members[0].is_turn and (members[0].steps[0] != EACH or len({m.event for m in members}) < len(members)):
         return "last"
     if len(texts) < 2:
         return "all"
     # A growing text may end in a cursor, which the next state no longer has.
     grown = sum(new.startswith(old.rstrip("▌▍█●…_| ")) for old, new in pairwise(texts))
     repeated = len(texts) > 2 and texts[-1].strip() == "".join(texts[:-1]).strip()
-    messages = len({leaf.owner for leaf in members}) == len(texts) and median(map(len, texts)) > _SENTENCE
+    has_own_ids = len({leaf.owner for leaf in members}) == len(texts)
+    runs_on = any(old[-1].isalnum() or " " in (old[-1], new[0]) for old, new in pairwise(texts))
+    messages = has_own_ids and not runs_on and median(map(len, texts)) > _SENTENCE
     return "last" if grown > 0.8 * (len(texts) - 1) or repeated or messages else "all"
 
 
-def other_settings(responses: Sequence[Documents], reply: str) -> dict[str, str]:
+def other_settings(responses: Sequence[Documents], reply: str) -> dict[str, Any]:
     """The format, the event that ends a stream, the token counts and the model's name."""
-    found = {name: path_of(leaf.steps) for name, leaf in facts(leaves(responses[0])).items()}
+    found = find_facts(responses[0])
     if responses[0].format != "auto":
         found["format"] = responses[0].format
     first, *others = (_endings(documents, reply) for documents in responses)

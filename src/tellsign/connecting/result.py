@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-SAME_TEXT = "Two questions got the same text. Check that it is a reply, and not a fixed message."
+_EXCERPT = 120
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,11 @@ class Candidate:
     lines: tuple[str, ...]
     """The lines of the app.toml that would choose it."""
     excerpt: str
+
+    @classmethod
+    def of(cls, lines: tuple[str, ...], text: str) -> "Candidate":
+        """With the start of a text that has been redacted."""
+        return cls(lines, text[:_EXCERPT])
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,17 @@ class Draft:
     doubts: list[str] = field(default_factory=list)
     candidates: list[Candidate] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def remark_on_same_text(self, *, may_go_on: bool) -> None:
+        """For an app that answered two questions alike. `may_go_on` if nothing marked the replies' ends."""
+        same = "Two questions got the same text"
+        if may_go_on:
+            self.doubts.append(
+                f"{same}, and nothing marks a reply's end, so it may be a message that asks to wait. "
+                "If so, set `quiet` above the seconds that the app takes."
+            )
+        else:
+            self.notes.append(f"{same}. Check that it is a reply, and not a fixed message.")
 
 
 @dataclass(frozen=True)

@@ -6,28 +6,27 @@ from typing import Any
 
 from tellsign.connecting.drafting import Treatment, draft
 from tellsign.connecting.ids import Id
-from tellsign.connecting.replies import Reading, find_reply, may_be_reply, other_settings
-from tellsign.connecting.result import SAME_TEXT, Candidate, Draft, Probes
+from tellsign.connecting.replies import find_reply, is_packed, may_be_reply, other_settings
+from tellsign.connecting.result import Candidate, Draft, Probes
 from tellsign.connecting.route import Route
 from tellsign.connecting.writing import as_lines, load_draft
 from tellsign.errors import TargetError
 from tellsign.targets.answer import Answer
+from tellsign.targets.diagnosis import BLOCKED
 from tellsign.targets.documents import Documents, shape
 from tellsign.targets.exchange import Query
 from tellsign.targets.leaves import end_marks, is_html, leaves
 from tellsign.targets.protocols.base import Turn
-from tellsign.targets.protocols.custom import Custom
+from tellsign.targets.protocols.custom import AFTER_END, Custom
 from tellsign.targets.redaction import Redactor
 from tellsign.targets.remote import RemoteTarget
 from tellsign.targets.transport import Request
 
 _SILENCE = 4.0
 """Seconds after which a socket of unknown habits is taken to have finished."""
-_AFTER_END = 0.5
 _MOST_IDS = 4
 """That are tried one by one, as each trial is a query."""
 _MOST_CANDIDATES = 5
-_EXCERPT = 120
 
 
 class _Refused(TargetError):
@@ -46,7 +45,7 @@ class _Listening(Custom):
 
     def patience(self, message: Documents, begun: bool) -> float | None:
         if begun and any(map(end_marks, message.events)):
-            return _AFTER_END
+            return AFTER_END
         has_text = any(may_be_reply(leaf) and leaf.value != self.asked for leaf in leaves(message))
         return _SILENCE if has_text else None
 
@@ -78,6 +77,10 @@ def learn_reply(
     questions = probes.questions
     responses = [first or _ask(drafted, options, questions[0]), _ask(drafted, options, questions[1])]
     readings, is_clear = find_reply(responses, questions)
+    if readings and is_packed(readings[0], responses):
+        drafted.settings["unpack"] = True
+        responses = [documents.unpacked() for documents in responses]
+        readings, is_clear = find_reply(responses, questions)
     clause = Redactor(tuple(load_draft(drafted, options | {"reply": "$"})[1])).clause
     if not readings:
         shapes = clause(" then ".join(dict.fromkeys(map(shape, responses[0].items))) or "empty")
@@ -89,25 +92,24 @@ def learn_reply(
         drafted.doubts.append(
             "It is not clear which text is the reply. Uncomment the right `reply` in the file."
         )
-        drafted.candidates += (_candidate(r, clause(r.texts[0])) for r in readings[:_MOST_CANDIDATES])
+        for reading in readings[:_MOST_CANDIDATES]:
+            drafted.candidates.append(Candidate.of(as_lines(reading.settings), clause(reading.texts[0])))
     if probes.is_remembered(readings[0].texts[1]):
         drafted.doubts.append(
             "The app remembered one query in the next, so its replies are no independent samples. Connect "
             "with a HAR file that starts before a new chat is opened, or switch off the account's memory."
         )
+    is_open_ended = bool(drafted.settings.get("socket")) and "end" not in drafted.settings
     if len(set(readings[0].texts)) == 1:
-        drafted.notes.append(SAME_TEXT)
+        drafted.remark_on_same_text(may_go_on=is_open_ended)
     if is_html(readings[0].texts[0]):
         drafted.notes.append("The app sends HTML, not the model's markdown. A verdict on style is less sure.")
-    if drafted.settings.get("socket") and "end" not in drafted.settings:
+    if is_open_ended:
+        drafted.settings["quiet"] = _SILENCE  # Less would cut short what these trials heard whole.
         drafted.notes.append(
-            "No event ends a reply, so 2 s of silence does. For an app that stalls, raise `quiet`."
+            f"No event ends a reply, so {_SILENCE:g} s of silence does. If the app stalls, raise `quiet`."
         )
     return drafted
-
-
-def _candidate(reading: Reading, text: str) -> Candidate:
-    return Candidate(as_lines(reading.settings), text[:_EXCERPT])
 
 
 def _renewed_ids(
@@ -157,5 +159,7 @@ def _ask(drafted: Draft, options: dict[str, Any], question: str) -> Documents:
     cause, advice = exchange.cause or "", " If the app works in the browser, give its page's URL instead."
     if any(sign in cause for sign in ("401", "403", "login", "redirects")):
         advice = " Copy the request afresh; a HAR file from Chrome has the login only with sensitive data."
-    is_final = any(sign in cause for sign in ("cannot connect", "--timeout", "--max-wait", "quota"))
+    if BLOCKED in cause:
+        advice = " Carry the queries by hand, with the target export:sheet.csv."
+    is_final = any(sign in cause for sign in ("cannot connect", "--timeout", "--max-wait", "quota", BLOCKED))
     raise (TargetError if is_final else _Refused)(f"The app did not answer: {exchange.problem}.{advice}")

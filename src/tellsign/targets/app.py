@@ -22,7 +22,7 @@ from tellsign.targets.transport import Request
 Temperature = Annotated[float, Field(ge=0, le=2)]
 
 _usual_tls = cache(httpx2.create_ssl_context)  # Loading the trusted certificates takes a tenth of a second.
-_BUILT_IN = {"query", "system", "temperature", "max_tokens", "model", "uuid", "brace"}
+BUILT_IN = {"query", "system", "temperature", "max_tokens", "model", "uuid", "brace"}
 
 
 def _address(text: str) -> str:
@@ -56,7 +56,7 @@ def _json(value: object) -> object:
 
 
 def _listed(value: object) -> object:
-    return [value] if isinstance(value, dict) else value
+    return [value] if isinstance(value, dict | str) else value
 
 
 JsonPath = Annotated[str, AfterValidator(_path)]
@@ -161,12 +161,16 @@ class HttpApp(Call):
     reply: JsonPath | None = None
     take: Literal["all", "last"] = "all"
     end: JsonPath | None = None
+    unpack: bool = False
+    """Paths lead on into JSON that travels as a string."""
     quiet: Seconds = 2
     """The silence that ends a reply on a socket or a page, where nothing else does."""
     served_model: JsonPath | None = None
     error: JsonPath | None = None
-    prompt_tokens: JsonPath = "$.usage['prompt_tokens','input_tokens']"
-    reply_tokens: JsonPath = "$.usage['completion_tokens','output_tokens']"
+    usage: Annotated[list[JsonPath], BeforeValidator(_listed)] = ["$.usage"]
+    """Objects with token counts under a vendor's names."""
+    prompt_tokens: JsonPath | None = None
+    reply_tokens: JsonPath | None = None
     not_replies: list[Annotated[str, Field(min_length=1)]] = []
     setup: Annotated[list[Setup], BeforeValidator(_listed)] = []
     fresh: dict[str, str] = {}
@@ -198,7 +202,7 @@ class HttpApp(Call):
 
     @model_validator(mode="after")
     def _known_placeholders(self) -> Self:
-        known = set(_BUILT_IN)
+        known = set(BUILT_IN)
         on_socket = [name for step in self.socket for name in step.values]
         stages = [(set(), [*self.fresh]), *((call.placeholders, [*call.values]) for call in self.setup)]
         for used, given in (*stages, (set(), on_socket), (self.placeholders, [])):
@@ -206,7 +210,7 @@ class HttpApp(Call):
                 raise ValueError(
                     f"{{{{{min(unknown)}}}}} is not a placeholder; the user's message is {{{{query}}}}"
                 )
-            if taken := _BUILT_IN.intersection(given):
+            if taken := BUILT_IN.intersection(given):
                 raise ValueError(f"the set-up value {min(taken)} needs another name")
             known.update(given)
         return self

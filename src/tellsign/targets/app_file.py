@@ -18,22 +18,12 @@ from tellsign.targets.limits import Limits
 from tellsign.targets.protocols import guess_protocol
 from tellsign.targets.protocols.base import present
 from tellsign.targets.providers import key_for, read_variable
-from tellsign.targets.secrets_file import Secrets
+from tellsign.targets.secrets_file import CREDENTIAL, RENEWED, SECRET_NAME, Secrets
 from tellsign.targets.template import PLACEHOLDER, map_strings, merge, strings
 from tellsign.versions import refuse_newer
 
 VERSION = 2
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_CREDENTIAL = r"authorization|api.?key|token$|secret|cookie|passw|session(.?id)?$|^(key|code|sig|signature)$"
-# A name like botKey may be a credential or the choice of app, so it is hidden and must not change either.
-_SECRET_NAME = re.compile(rf"{_CREDENTIAL}|key$|auth$", re.I)
-# These come with a login too. Version 1 counted them as the app's, and its transcripts must still resume.
-_RENEWED = rf"{_CREDENTIAL}|[cx]srf|jwt|nonce|ticket|^sid$|^referer$"
-
-
-def names_a_secret(name: str) -> bool:
-    """Whether a header or a field of this name may hold a credential."""
-    return bool(_SECRET_NAME.search(name) or re.search(_RENEWED, name, re.I))
 
 
 def load_app(name: str, options: dict[str, Any], limits: Limits) -> tuple[HttpApp, str | None, list[str]]:
@@ -104,7 +94,7 @@ def written_secrets(app: HttpApp) -> list[str]:
     for call in app.calls:
         url = httpx2.URL(call.url)
         fields = [*url.params.multi_items(), *strings(call.parts)]
-        found += [text for name, text in fields if _SECRET_NAME.search(name) and not PLACEHOLDER.search(text)]
+        found += [text for name, text in fields if SECRET_NAME.search(name) and not PLACEHOLDER.search(text)]
         if url.userinfo:
             found += [
                 url.password or url.username,
@@ -117,7 +107,7 @@ def identity(app: HttpApp, key: str | None) -> list[object]:
     """What makes this app the same one in a later run. Credentials and limits may change."""
     protocol = app.protocol or guess_protocol(app.url)
     chooser = key if protocol == "dify" else app.key_env  # All of Dify's apps share one URL.
-    renewed = _CREDENTIAL if app.version == 1 else _RENEWED
+    renewed = CREDENTIAL if app.version == 1 else RENEWED
     calls = [
         [plain_url(call.url), _public([dict(httpx2.URL(call.url).params), *call.parts], renewed)]
         for call in app.calls

@@ -14,6 +14,7 @@ from tellsign.targets.exchange import Query
 from tellsign.targets.failure import Failure, Kind
 from tellsign.targets.notices import is_notice
 from tellsign.targets.protocols.base import Turn, Wire
+from tellsign.targets.secrets_file import worth_hiding
 from tellsign.targets.template import fresh_id, merge
 from tellsign.targets.transport import Send
 
@@ -52,8 +53,10 @@ class Conversation:
         finally:
             self.secrets += request.script.learnt if request.script else ()
         cap = query.max_tokens if adaptation.sends("max_tokens", self._wire) else None
-        metadata = replace(documents.metadata, requested=self._app.model)
         answer = self._wire.read(documents)
+        metadata = replace(documents.metadata, requested=self._app.model)
+        if answer.model and not metadata.names:  # It stands deeper than an API would put it.
+            metadata = replace(metadata, names=(("field served_model", answer.model),))
         answer = replace(answer, cached=documents.cached, cap=cap, metadata=metadata)
         answer = adaptation.reread(answer)
         if any(_plain(phrase) in _plain(answer.raw) for phrase in self._app.not_replies):
@@ -73,7 +76,8 @@ class Conversation:
         except Failure as failure:
             failure.cause = f"in the set-up request, {failure.cause}"
             raise
-        self.secrets += [*map(str, found.values()), *(cookie.value or "" for cookie in cookies.jar)]
+        self.secrets += worth_hiding((name, str(value)) for name, value in found.items())
+        self.secrets += worth_hiding((cookie.name, cookie.value or "") for cookie in cookies.jar)
         return found
 
 

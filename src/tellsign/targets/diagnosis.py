@@ -39,6 +39,8 @@ _NO_MODEL = re.compile(
     r"|no (available|healthy) (channel|deployment)|无可用(的)?渠道",
     re.I,
 )
+BLOCKED = "the app shows a CAPTCHA or a block, which Tellsign does not get round"
+_CAPTCHA = re.compile("captcha|turnstile", re.I)
 _UNKNOWN_MODEL = "the model's name (--model) is missing or unknown to the app"
 _BUSY = re.compile(r"overloaded|rate.?limit|too many requests|server_error|timed? ?out|unavailable", re.I)
 # OpenRouter passes on the provider's own error in metadata.raw.
@@ -62,6 +64,8 @@ def check_status(response: httpx2.Response, body: str, asked: str) -> None:
         raise Failure(Kind.MISFIT, cause, place, status=status)
     message = "" if is_web_page(body) else _message(loosely(body))
     failure = _diagnose(status, without_query(message, asked), without_query(body, asked))
+    if response.headers.get("cf-mitigated") == "challenge" or _CAPTCHA.search(without_query(message, asked)):
+        failure = Failure(Kind.FATAL, BLOCKED)
     failure.cause += f" (HTTP {status})"
     failure.quote = message or response.reason_phrase
     if failure.kind is Kind.PASSING and response.headers.get("x-should-retry") == "false":

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from tellsign.events import server_events
 from tellsign.targets.answer import WEB_PAGE, is_web_page
 from tellsign.targets.failure import Failure, Kind
 from tellsign.targets.metadata import Metadata
+from tellsign.targets.template import map_strings
 
 Format = Literal["auto", "json", "sse", "ndjson", "text"]
 
@@ -21,6 +23,7 @@ _SERVER_EVENT = re.compile(r"\s*(data|event|id|retry|):")
 # Vercel's AI SDK up to version 4 sends lines of a code and a JSON value.
 _DATA_PART = re.compile(r'[0-9a-k]:["{\[]')
 _PART_NAMES = {"0": "text", "g": "reasoning", "3": "error", "d": "finish"}
+_VISIBLE = re.compile(r"\S")
 _DONE = re.compile(r"^data: ?\[DONE\]\s*$", re.M)
 
 
@@ -53,7 +56,7 @@ class Documents:
             value = loosely(body)
             return cls((value if isinstance(value, dict) else body,), format=form)
         try:
-            texts = [text for text in (body.split("\n") if form == "ndjson" else [body]) if text.strip()]
+            texts = list(_series(body)) if form == "ndjson" else [body] if body.strip() else []
             items = tuple(json.loads(text, strict=False) for text in texts)
         except (ValueError, RecursionError):
             raise Failure(Kind.MISFIT, f"the app's response is not valid {form.upper()}", body) from None
@@ -86,6 +89,15 @@ class Documents:
             return _matches(views[0], paths) or _matches(views[1], paths)
         except jsonpath.JSONPathError as error:
             raise Failure(Kind.MISFIT, "the app's response cannot be searched", str(error)) from None
+
+    def unpacked(self) -> "Documents":
+        """With each string that holds a JSON object or array parsed, though not those within it."""
+
+        def parsed(text: str) -> Any:
+            return value if isinstance(value := loosely(text), dict | list) else text
+
+        items, events = (tuple(map_strings(list(roots), parsed)) for roots in (self.items, self.events))
+        return replace(self, items=items, events=events)
 
     def first(self, *paths: str) -> "Documents":
         return Documents(tuple(self.find(*paths)[:1]))
@@ -142,6 +154,14 @@ def _matches(roots: Sequence[Any], paths: Sequence[str]) -> list[Any]:
     return [node.value for root in roots for path in paths for node in compile_path(path).find(root)]
 
 
+def _series(body: str) -> Iterator[str]:
+    """Each JSON text of several. Some apps put no line end between them."""
+    decoder, end = json.JSONDecoder(strict=False), 0
+    while start := _VISIBLE.search(body, end):
+        end = decoder.raw_decode(body, start.start())[1]
+        yield body[start.start() : end]
+
+
 def _format_of(body: str, content_type: str) -> Format:
     """Relays mislabel their responses, so the body is believed before its label."""
     if _SERVER_EVENT.match(body):
@@ -150,8 +170,9 @@ def _format_of(body: str, content_type: str) -> Format:
         return "ndjson" if loosely(body.strip().partition("\n")[0]) != "{" else "json"
     if isinstance(loosely(body), dict | list):
         return "json"
-    if isinstance(loosely(body.strip().partition("\n")[0]), dict):
-        return "ndjson"
+    with suppress(ValueError, RecursionError):
+        if body.lstrip().startswith("{") and next(_series(body)):
+            return "ndjson"
     return "sse" if "event-stream" in content_type else "json"
 
 

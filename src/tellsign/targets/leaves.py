@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -21,7 +21,7 @@ def vocabulary(listed: str) -> frozenset[str]:
 
 _DEEPEST = 24
 _KIND = re.compile(r"(.*type|event|kind|role|phase|channel|author|sender|from|op|action|target|msg)", re.I)
-_STATE = re.compile(r"(status|state|stage|step|node|name|source|category|mode)", re.I)
+_STATE = re.compile(r"(status|state|stage|step|node|name|source|category|mode|p|path)", re.I)
 _LABEL = re.compile(r"[\w.:/-]{1,48}")
 _RIVALS = ("choices", "candidates")
 _REASONING = vocabulary("reasoning reason think thinking thought thoughts analysis commentary cot")
@@ -32,11 +32,6 @@ _ASIDES = _REASONING | vocabulary(
     "title disclaimer user human system prompt input question query run usage"
 )
 _ENDS = vocabulary("done end ended finish finished complete completed final stop eos last")
-_FACTS = {
-    "prompt_tokens": (int, re.compile(r"(prompt|input)_?token(s|_?count)|prompt_eval_count", re.I)),
-    "reply_tokens": (int, re.compile(r"(completion|output|candidates)_?token(s|_?count)|eval_count", re.I)),
-    "served_model": (str, re.compile(r"(llm_?)?model(_?(name|id|slug|version|used))?", re.I)),
-}
 
 
 @cache
@@ -44,6 +39,11 @@ def words(name: str) -> frozenset[str]:
     """Of a name in any case style. "in_progress" is one word, as it marks the reply itself."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower().replace("in_progress", "inprogress")
     return frozenset(re.findall(r"[a-z]+", spaced))
+
+
+def is_prose(text: str) -> bool:
+    """Whether it has several words."""
+    return re.search(r"[^\W\d]\W?\s+\W{0,2}[^\W\d]|[\u0e00-\u0e7f\u3040-\u9fff]{3}", text) is not None
 
 
 def is_html(text: str) -> bool:
@@ -65,6 +65,8 @@ class Leaf:
     value: Any
     owner: object = None
     """The nearest id around it."""
+    event: int = 0
+    """The number of the stream's event that brought it."""
 
     @property
     def name(self) -> str:
@@ -94,7 +96,7 @@ class Leaf:
 
     @property
     def is_turn(self) -> bool:
-        """It is in a list of a conversation's messages, and so no piece of one."""
+        """It is in a list of a conversation's messages, and so is never joined to others of that list."""
         speakers = (step for step, path in self.labels if words(path) & {"role", "sender", "author", "from"})
         return any(step > 0 for step in speakers)
 
@@ -111,21 +113,8 @@ def path_of(steps: tuple[str, ...], tests: tuple[tuple[Place, str, object], ...]
 def leaves(documents: Documents) -> list[Leaf]:
     """In the order of arrival."""
     steps = (EACH,) if documents.events else ()
-    return [leaf for root in documents.events or documents.items for leaf in _walk(root, steps, {}, None)]
-
-
-def facts(found: list[Leaf]) -> dict[str, Leaf]:
-    """Where the token counts and the model's name are, by their settings' names in an app.toml."""
-    return {
-        setting: leaf
-        for leaf in found
-        for setting, (kind, name) in _FACTS.items()
-        if type(leaf.value) is kind
-        and leaf.value
-        and name.fullmatch(leaf.name)
-        and not words(" ".join(leaf.steps[:-1]))
-        & {"request", "default", "embedding", "title", "tool", "models"}
-    }
+    roots = enumerate(documents.events or documents.items)
+    return [replace(leaf, event=number) for number, root in roots for leaf in _walk(root, steps, {}, None)]
 
 
 def end_marks(event: Mapping[str, Any]) -> list[str]:

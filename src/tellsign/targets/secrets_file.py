@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import unquote
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -14,15 +16,31 @@ from tellsign.versions import refuse_newer
 
 _VERSION = 1
 _LARGEST = 16 << 20
-_TOKEN = re.compile(r"(?=[\w.~+/=%-]*\d)(?=[\w.~+/=%-]*[a-zA-Z])[\w.~+/=%-]{20,}", re.A)
-_WORDS = re.compile(r"([A-Za-z]{1,14}|[A-Za-z]?\d{1,8}[A-Za-z]?)")
+CREDENTIAL = r"authorization|api.?key|token$|secret|cookie|passw|session(.?id)?$|^(key|code|sig|signature)$"
+# A name like botKey may be a credential or the choice of app, so it is hidden and must not change either.
+SECRET_NAME = re.compile(rf"{CREDENTIAL}|key$|auth$", re.I)
+# These come with a login too. Version 1 counted them as the app's, and its transcripts must still resume.
+RENEWED = rf"{CREDENTIAL}|[cx]srf|jwt|nonce|ticket|credential|(^|[._-])(sid|pwd)$|^referer$"
+_TOKEN = re.compile(r"(?=.*[a-zA-Z])[\w.~+/=%-]{20,}", re.A)
+_WORDS = re.compile(r"[A-Za-z]{1,14}|[a-z]*([A-Z][a-z]{2,})+|[A-Za-z]?\d{1,8}[A-Za-z]?")
+
+
+def names_a_secret(name: str) -> bool:
+    """Whether a header, a cookie or a field of this name may hold a credential."""
+    return bool(SECRET_NAME.search(name) or re.search(RENEWED, name, re.I))
 
 
 def looks_random(text: str) -> bool:
-    """Whether it may be a token: long, of letters and digits, and not made of words as a model's name is."""
-    if len(text) > 20_000 or not _TOKEN.fullmatch(text):
+    """Whether it may be a token: long, and not made of words as a model's name is."""
+    if len(text) > 20_000 or not _TOKEN.fullmatch(text) or not re.search(r"\d|[a-z][A-Z]", text):
         return False
     return not all(_WORDS.fullmatch(part) for part in re.split(r"[-_./]+", text) if part)
+
+
+def worth_hiding(values: Iterable[tuple[str, str]]) -> list[str]:
+    """Of named values, those to redact. A reply may well say "dark", or a year that is also a chat's id."""
+    found = [text for name, text in values if names_a_secret(name) or _is_opaque(text)]
+    return [*dict.fromkeys([*found, *map(unquote, found)])]
 
 
 class Secrets(BaseModel):
@@ -56,21 +74,19 @@ class Secrets(BaseModel):
         write_file(path, self.model_dump_json(indent=2).encode(), overwrite=overwrite, private=True)
 
     def hidden(self) -> list[str]:
-        """What to redact. Not every cookie's value: a reply may well say "dark" or "en-US"."""
-        found: list[str] = []
+        """What to redact."""
+        named: list[tuple[str, str]] = []
         for name, value in self.values.items():
             if name.startswith("COOKIE"):
-                found += filter(_is_opaque, (pair.partition("=")[2].strip() for pair in value.split(";")))
+                named += (pair.strip().partition("=")[::2] for pair in value.split(";"))
             elif value.startswith(("http://", "https://")):
-                found += filter(looks_random, re.split("[/?&=#]", value))
-            elif _is_opaque(value):
-                found.append(re.sub(r"(?i)^(bearer|basic|token) ", "", value))
+                named += (("", part) for part in re.split("[/?&=#]", value) if looks_random(part))
+            else:
+                named.append((name.rstrip("_0123456789"), re.sub(r"(?i)^(bearer|basic|token) ", "", value)))
         state = self.browser or {}
-        found += (
-            text for name, text in strings(state.get("cookies")) if name == "value" and _is_opaque(text)
-        )
+        named += ((cookie.get("name", ""), cookie.get("value", "")) for cookie in state.get("cookies", ()))
         stored = (re.findall(r"[\w.~+/=%-]+", text) for _, text in strings(state.get("origins")))
-        return found + [word for words in stored for word in words if looks_random(word)]
+        return worth_hiding(named) + [word for words in stored for word in words if looks_random(word)]
 
 
 def _is_opaque(value: str) -> bool:

@@ -19,6 +19,7 @@ from tellsign.targets.documents import Documents
 from tellsign.targets.failure import Failure, Kind
 from tellsign.targets.limits import Limits
 from tellsign.targets.metadata import Metadata
+from tellsign.targets.secrets_file import worth_hiding
 from tellsign.targets.template import embedded_json, fill_text
 from tellsign.targets.transport import CONNECT_SECONDS, LOOPBACK, too_large
 
@@ -86,7 +87,7 @@ class Script:
                     pass
                 found = {name: message.require(path)[0] for name, path in step.values.items()}
                 self.values.update(found)
-                self.learnt.extend(map(str, found.values()))
+                self.learnt.extend(worth_hiding((name, str(value)) for name, value in found.items()))
             with anyio.move_on_after(step.pause):
                 while step.pause:
                     await listener.next()

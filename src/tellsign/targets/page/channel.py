@@ -31,6 +31,7 @@ _SETTLING = 0.25
 _STALL = 10
 """An open response ends the reply only after this many times `quiet`."""
 _SENDINGS = 3
+_PENDING = re.compile(r"^.{0,60}(…|\.\.\.|\b(typing|thinking))$", re.I | re.M)
 
 
 def page_channel(app: HttpApp, page: Page) -> Callable[[], AbstractContextManager[Send]]:
@@ -48,7 +49,7 @@ def page_channel(app: HttpApp, page: Page) -> Callable[[], AbstractContextManage
             shown, source = await chat.ask(request.asked)
             earlier.extend({shown} - opening)
             if page.read == "rendered" or not shown:
-                return Documents(({"reply": re.sub(r"\n{3,}", "\n\n", shown)},))
+                return Documents(({"raw": re.sub(r"\n{3,}", "\n\n", shown)},))
             if source is None:
                 cause = 'the reply on the page is not in its traffic; check `reply`, or set read = "rendered"'
                 raise Failure(Kind.REJECTED, cause)
@@ -97,6 +98,10 @@ class Chat:
     limits: Limits
     box: Element = field(init=False)
     _was_busy: bool = field(init=False, default=False)
+    _ceased: int = field(init=False, default=0)
+    """How often a sign of writing has gone from the page."""
+    _idle: Counter[str] = field(init=False, default_factory=Counter)
+    _ceased_when_idle: int = field(init=False, default=0)
 
     async def begin(self, url: str) -> None:
         """Loads the page, and gets to an empty conversation."""
@@ -105,9 +110,9 @@ class Chat:
             # Some widgets open by themselves, and the launcher would then close them.
             found = await self._await("launcher", self.page.launcher)
             if not await self.tab.find(self.page.input):
-                await found.locator.click()
+                await self.tab.press(found.locator)
         if self.page.new_chat:
-            await (await self._await("new_chat", self.page.new_chat)).locator.click()
+            await self.tab.press((await self._await("new_chat", self.page.new_chat)).locator)
         self.box = await self._await("input", self.page.input)
         async for _ in beats(_TO_GET_READY):
             count = len(await self.messages())
@@ -119,26 +124,31 @@ class Chat:
         """The texts of the elements that may be replies."""
         return await self.tab.ask(self.box.frame, self.page.reply, "texts") or []
 
+    async def take_stock(self) -> Counter[str]:
+        """Notes how the page looks before it is asked, and returns its messages."""
+        self._idle, self._ceased_when_idle = await self.signs(), self._ceased
+        return Counter(await self.messages())
+
     async def ask(self, query: str) -> tuple[str, Source | None]:
         """The reply as it is shown, and as the page received it."""
-        before, idle = Counter(await self.messages()), await self.signs()
+        before = await self.take_stock()
         for _ in range(_SENDINGS):  # A page that is still starting ignores its input.
             if await self.tab.send(self.box, query, self.page.send):
-                return await self.await_reply(query, before, idle)
+                return await self.await_reply(query, before)
         await self.tab.check_access(read=False)
         raise Failure(Kind.MISFIT, "the page does not take the message; name its button as `send`")
 
-    async def await_reply(
-        self, query: str, before: Counter[str], idle: Counter[str]
-    ) -> tuple[str, Source | None]:
+    async def await_reply(self, query: str, before: Counter[str]) -> tuple[str, Source | None]:
         """Returns once the reply has ended."""
         traffic, shown, since = self.tab.traffic, "", time.monotonic()
         known: tuple[object, Source | None] = (None, None)
         async for _ in beats():
             if traffic.size > self.limits.max_bytes:
                 raise too_large(self.limits.max_bytes)
-            busy, now = await self.signs() - idle, last_new(await self.messages(), before, query)
-            self._was_busy |= "writing" in busy
+            signs, now = await self.signs(), last_new(await self.messages(), before, query)
+            self._idle &= signs  # A sign that has gone was no fixture of the page.
+            busy = signs - self._idle
+            self._was_busy |= "writing" in busy or self._ceased > self._ceased_when_idle
             if busy or now != shown:
                 shown, since = now, time.monotonic()
             if (silence := time.monotonic() - since) < _SETTLING:
@@ -146,7 +156,10 @@ class Chat:
             if known[0] != (state := (shown, traffic.changed)):
                 known = state, source_of(shown, traffic.sources()) if shown else None
                 self._check(query, known[1])
-            if shown and silence >= self._patience(query, known[1]):
+            is_pending = len(_PENDING.findall(shown)) > max(
+                map(len, map(_PENDING.findall, before)), default=0
+            )
+            if shown and silence >= self._patience(query, known[1], is_pending=is_pending):
                 break
             if not shown and silence > self.quiet:
                 await self.tab.check_access(read=False)
@@ -175,7 +188,7 @@ class Chat:
         is_answered = source.stream in asking and not any(stream.open for stream in self._requests())
         return is_answered or source.stream.says_ended()
 
-    def _patience(self, query: str, source: Source | None) -> float:
+    def _patience(self, query: str, source: Source | None, *, is_pending: bool) -> float:
         """The silence that ends the reply. A model may stall, so an open response is waited for."""
         if self.saw_the_end(query, source):
             return 0 if source else self.quiet / 2
@@ -185,7 +198,9 @@ class Chat:
                 return self.limits.timeout
             if has_reply or stream.carried(query):
                 return _STALL * self.quiet
-        return self.quiet
+        # "Searching…" is no reply, and neither is a text that should be in the traffic and is not.
+        is_interim = is_pending or (source is None and self.page.read == "traffic")
+        return _STALL * self.quiet if is_interim else self.quiet
 
     def _gave_up(self, query: str) -> bool:
         """Whether the app has finished, though nothing is shown. A closed request may be only a receipt."""
@@ -206,7 +221,7 @@ class Chat:
             return Counter(writing=len(await self.tab.find(self.page.busy)))
         locked = self.box.frame.locator(self.page.input).and_(self.box.frame.locator(":disabled"))
         waiting = locked.or_(self.box.frame.locator("[aria-busy=true]:visible"))
-        writing = await self.tab.ask(self.box.frame, "body *", "busy") or 0
+        writing, self._ceased = await self.tab.ask(self.box.frame, "body *", "busy") or (0, self._ceased)
         return Counter(writing=writing, waiting=await waiting.count())
 
     async def _await(self, setting: str, selector: str) -> Element:
@@ -216,4 +231,4 @@ class Chat:
                 return found[0]
             if time.monotonic() - start > _TO_GET_READY:
                 await self.tab.check_access()
-        raise Failure(Kind.MISFIT, f"nothing on the page matches the selector `{setting}`")
+        raise await self.tab.lacking(f"nothing on the page matches the selector `{setting}`")

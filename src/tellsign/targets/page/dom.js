@@ -56,23 +56,37 @@
     return unique ?? (words && words.length < 40 ? `${tag}:has-text(${JSON.stringify(words)})` : (hooks(element)[0] ?? tag));
   };
 
+  // A round button without words in a lower corner, as widgets have. It need not be a <button>.
+  const cornered = (element) => {
+    const { left, right, top, width, height } = element.getBoundingClientRect();
+    const placed = top > 0.7 * innerHeight && (right < 0.2 * innerWidth || left > 0.8 * innerWidth);
+    const pressed = (node) => node.localName === "button" || getComputedStyle(node).cursor === "pointer";
+    const bare = !/\p{L}/u.test(element.textContent) && !element.closest("a[href]");
+    return placed && Math.min(width, height) > 30 && bare && pressed(element) && !pressed(parent(element)) && floating(element);
+  };
+  const floating = (element) => lineage(element).some((outer) => getComputedStyle(outer).position === "fixed");
+  const writes = (name, value) =>
+    name.startsWith("data-") &&
+    (/^(running|streaming|generating)$/.test(value) || (/streaming|generating/.test(name) && value === "true"));
+
   const tasks = {
     describe: () =>
       elements.map((element) =>
-        shown(element)
+        shown(element) && (given.also === null || element.matches(given.also) || cornered(element))
           ? {
               label: label(element),
               hints: hints(element),
               around: lineage(parent(element)).slice(0, 6).map(hints).join(" "),
               tag: element.localName,
               usable: !element.disabled && !element.readOnly,
-              floating: lineage(element).some((outer) => getComputedStyle(outer).position === "fixed"),
+              floating: floating(element),
+              cornered: cornered(element),
               personal: !!element.closest("form")?.querySelector("[type=email],[type=password],[type=tel],[name*=mail]"),
               by_input: lineage(parent(element))
                 .slice(0, -1)
                 .slice(0, 3)
                 .some((outer) => outer.querySelector("textarea,input,[contenteditable]") && [...outer.querySelectorAll("button")].at(-1) === element),
-              selector: given ? selector(element) : "",
+              selector: given.name ? selector(element) : "",
             }
           : null,
       ),
@@ -98,18 +112,29 @@
 
     texts: () => elements.filter(shown).map((element) => text(element).trim()).filter(Boolean),
 
-    // How many things on the page say that a reply is being written.
-    busy: () =>
-      elements.filter(
-        (element) =>
-          ((element.matches("button:enabled,[role=button]") && /(^|[^a-z])(stop|停止)/i.test(label(element))) ||
-            [...element.attributes].some(
-              ({ name, value }) =>
-                name.startsWith("data-") &&
-                (/^(running|streaming|generating)$/.test(value) || (/streaming|generating/.test(name) && value === "true")),
-            )) &&
-          shown(element),
-      ).length,
+    // Whether something else, such as a banner about cookies, would get a click on it.
+    covered: () =>
+      elements.some((element) => {
+        const { x, y, width, height } = element.getBoundingClientRect();
+        const top = element.getRootNode().elementFromPoint(x + width / 2, y + height / 2);
+        return top && !lineage(top).includes(element);
+      }),
+
+    // How many things say that a reply is being written, and how often one has ceased to: it may be brief.
+    busy: () => {
+      if (window.__tellsignCeased === undefined) {
+        window.__tellsignCeased = 0;
+        const ceased = ({ attributeName: name, oldValue, target }) =>
+          writes(name, oldValue) && !writes(name, target.getAttribute(name));
+        const observer = new MutationObserver((changes) => (window.__tellsignCeased += changes.some(ceased)));
+        observer.observe(document, { subtree: true, attributeOldValue: true });
+      }
+      const stops = (element) => element.matches("button:enabled,[role=button]") && /(^|[^a-z])(stop|停止)/i.test(label(element));
+      const signs = elements.filter(
+        (element) => (stops(element) || [...element.attributes].some(({ name, value }) => writes(name, value))) && shown(element),
+      );
+      return [signs.length, window.__tellsignCeased];
+    },
 
     // Each element with text, in reading order, with the selectors that might find its like again.
     blocks: () => {

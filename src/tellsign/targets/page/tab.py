@@ -13,7 +13,7 @@ import httpx2
 from playwright import async_api as playwright
 
 from tellsign.targets.answer import WEB_PAGE
-from tellsign.targets.diagnosis import check_status
+from tellsign.targets.diagnosis import BLOCKED, check_status
 from tellsign.targets.failure import Failure, Kind, Unreachable
 from tellsign.targets.page.traffic import Traffic, letters
 
@@ -29,11 +29,15 @@ _CHALLENGE_TEXT = re.compile(
     r"|checking your browser|unusual traffic|you (have been|are) blocked|access denied",
     re.I,
 )
+_BARE = 1500
+"""A page of fewer characters is taken at its word."""
+_SIGN_IN = re.compile(r"\b(sign|log) ?in\b|登录", re.I)
+_IDENTIFIER = "input[type=email], input[autocomplete~=username]"
 _CHATTY = re.compile(r"chat|message|\bask|prompt|question|composer|assistant|\bsay\b|消息|输入|提问", re.I)
 _NOT_CHAT = re.compile(
     r"search|e-?mail|user.?name|password|newsletter|subscribe|system|api.?key|filter|comment|feedback", re.I
 )
-_BLOCKED = "the page shows a CAPTCHA or a block, which Tellsign does not get round"
+_LOGIN = f"it needs a login (`tellsign connect --login`), as {WEB_PAGE}"
 
 
 async def beats(seconds: float = float("inf")) -> AsyncIterator[None]:
@@ -58,6 +62,8 @@ class Element:
     tag: str
     usable: bool
     floating: bool
+    cornered: bool
+    """It is a button without words that floats in a lower corner."""
     personal: bool
     """It is in a form that asks who the user is."""
     by_input: bool
@@ -120,20 +126,37 @@ class Tab:
         if response and response.status >= 400:
             await self.check_access()
             if response.status == 403:
-                raise Failure(Kind.FATAL, f"{_BLOCKED} (HTTP 403)", status=403)
+                raise Failure(Kind.FATAL, f"{BLOCKED} (HTTP 403)", status=403)
             check_status(httpx2.Response(response.status, headers=response.headers), "", "")
 
     async def check_access(self, *, read: bool = True) -> None:
         """Stops at a CAPTCHA or a login. `read=False` ignores the page's words, which may be a reply's."""
+        await self._check_frames()
+        if read:
+            await self.check_words()
+        if await self.find("input[type=password]", lambda box: "key" not in box.label.lower()):
+            raise Failure(Kind.FATAL, _LOGIN)
+
+    async def check_words(self) -> None:
+        """Stops at a page that has little to say but that it wants a CAPTCHA solved, or blocks the visit."""
+        if await self._says(_CHALLENGE_TEXT):
+            raise Failure(Kind.FATAL, BLOCKED)
+
+    async def lacking(self, cause: str) -> Failure:
+        """Why the page has no chat. A login may ask for the address first, and the password later."""
+        if await self._says(_SIGN_IN) and await self.find(_IDENTIFIER):
+            return Failure(Kind.FATAL, _LOGIN)
+        return Failure(Kind.MISFIT, cause)
+
+    async def _check_frames(self) -> None:
         frames = await self.find("iframe[src]:not([src*='size=invisible'])")
         sources = [await frame.locator.get_attribute("src") or "" for frame in frames]
-        words = " ".join(await self.ask(self.page.main_frame, "body", "texts") or ()) if read else ""
-        if any(map(_CHALLENGE_FRAME.search, sources)) or (
-            len(words) < 1500 and _CHALLENGE_TEXT.search(words)
-        ):
-            raise Failure(Kind.FATAL, _BLOCKED)
-        if await self.find("input[type=password]", lambda element: not re.search("(?i)key", element.label)):
-            raise Failure(Kind.FATAL, f"it needs a login (`tellsign connect --login`), as {WEB_PAGE}")
+        if any(map(_CHALLENGE_FRAME.search, sources)):
+            raise Failure(Kind.FATAL, BLOCKED)
+
+    async def _says(self, phrase: re.Pattern[str]) -> bool:
+        words = " ".join(await self.ask(self.page.main_frame, "body", "texts") or ())
+        return len(words) < _BARE and phrase.search(words) is not None
 
     async def ask(self, frame: playwright.Frame, selector: str, task: str, given: object = None) -> Any:
         """A task of dom.js on the elements that match. None while the frame is loading anew."""
@@ -145,16 +168,32 @@ class Tab:
             raise
 
     async def find(
-        self, selector: str, rank: Callable[[Element], int] = lambda _: 1, *, name: bool = False
+        self,
+        selector: str,
+        rank: Callable[[Element], int] = lambda _: 1,
+        *,
+        name: bool = False,
+        or_cornered: bool = False,
     ) -> list[Element]:
         """The visible matches in all frames that rank above 0, the best first. `name` works out selectors."""
+        selector, also = ("body *", selector) if or_cornered else (selector, None)
+        given = {"name": name, "also": also}
         found = [
             Element(frame, frame.locator(selector).nth(index), **described)
             for frame in self.page.frames
-            for index, described in enumerate(await self.ask(frame, selector, "describe", name) or ())
+            for index, described in enumerate(await self.ask(frame, selector, "describe", given) or ())
             if described
         ]
         return sorted((element for element in found if rank(element) > 0), key=rank, reverse=True)
+
+    async def press(self, button: playwright.Locator) -> None:
+        """A banner that lies over it is left unanswered: consent is the user's to give."""
+        if await button.evaluate_all(_DOM, ["covered", None]):
+            await self._check_frames()
+            await self.check_words()
+            await button.dispatch_event("click")
+        else:
+            await button.click()
 
     async def send(self, box: Element, text: str, button: str | None) -> bool:
         """Types and submits. False if the page did not take the message."""
@@ -165,7 +204,7 @@ class Tab:
             return False
         self.traffic.restart()
         if button:
-            await box.frame.locator(button).last.click()
+            await self.press(box.frame.locator(button).last)
         else:
             await box.locator.press("Enter")
         async for _ in beats(_TO_TAKE):

@@ -20,6 +20,8 @@
   const ownFetch = window.fetch;
   window.fetch = function (resource, options) {
     const tell = begin(resource?.url ?? resource, options?.body);
+    if (resource instanceof Request && resource.body && !resource.bodyUsed && !options?.body)
+      resource.clone().text().then((sent) => tell({ sent }), () => {});
     const response = ownFetch.apply(window, arguments);
     response
       .then((arrived) => copy(arrived, tell))

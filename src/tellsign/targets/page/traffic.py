@@ -19,9 +19,9 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from tellsign.targets.diagnosis import check_body, check_status
 from tellsign.targets.documents import Documents, loosely
 from tellsign.targets.failure import Failure, Kind
-from tellsign.targets.leaves import Leaf, end_marks, facts, is_html, leaves
+from tellsign.targets.leaves import EACH, Leaf, end_marks, is_html, leaves
 from tellsign.targets.metadata import Metadata
-from tellsign.targets.protocols.base import ENDINGS
+from tellsign.targets.protocols.facts import answer_with_facts, find_facts
 from tellsign.targets.sockets import events_of, is_engine_io
 
 _SHOWN_IS_THERE = 0.9
@@ -29,6 +29,7 @@ _SHOWN_IS_THERE = 0.9
 _SOURCE_IS_SHOWN = 0.6
 """The share of a source that must be rendered. The rest is markup."""
 _AS_GOOD = 0.03
+_REPORTED = {"url", "sent", "status", "type", "retry_after", "open", "broken", "is_socket"}
 _UNSHOWN = re.compile(r"\]\([^)\s]*\)|^\s*\d+[.)] |^```.*|</?\w+[^<>]{0,200}>|&#?\w+;", re.M)
 _REASONING = re.compile(r"\A\s*<think>.*?</think>", re.S)
 
@@ -115,13 +116,8 @@ class Source:
     def summary(self) -> Documents:
         """The text with what its response says about it, as the `Typed` wire reads it."""
         documents = self.stream.documents()
-        found = leaves(documents)
-        said = {name: leaf.value for name, leaf in facts(found).items()}
-        said |= {
-            "ending": documents.last(*ENDINGS),
-            "reasoned": any(x.is_reasoning and x.value for x in found),
-        }
-        return Documents(({"reply": self.text, **said},), metadata=Metadata.of({}, documents.items))
+        answer = answer_with_facts(self.text, documents, find_facts(documents))
+        return Documents((vars(answer),), metadata=Metadata.of({}, documents.items))
 
 
 class Traffic:
@@ -152,16 +148,7 @@ class Traffic:
             self._streams[news["id"]] = Stream()
         if (stream := self._streams.get(news["id"])) is None:
             return
-        for name in news.keys() & {
-            "url",
-            "sent",
-            "status",
-            "type",
-            "retry_after",
-            "open",
-            "broken",
-            "is_socket",
-        }:
+        for name in news.keys() & _REPORTED:
             if type(news[name]) is type(getattr(stream, name)):
                 setattr(stream, name, news[name])
         if (text := news.get("text")) and isinstance(text, str | bytes):
@@ -184,7 +171,7 @@ class Traffic:
                 found.append(Source(leaf.value, stream, leaf.steps, False))
                 kinds = tuple(leaf.kinds.items())
                 keys = (leaf.steps,), (leaf.steps, kinds), (leaf.steps, kinds, leaf.owner)
-                for key in () if leaf.is_turn else keys:
+                for key in () if leaf.is_turn and leaf.steps[0] != EACH else keys:
                     series[key].append(leaf.value)
             found += (Source("".join(p), stream, key[0], True) for key, p in series.items() if len(p) > 1)
         return found
@@ -204,7 +191,13 @@ def source_of(shown: str, sources: list[Source]) -> Source | None:
     longest = max(whole.values(), key=lambda source: len(source.text), default=None)
     if longest and joined and scores[joined.text] > scores[longest.text]:
         return joined  # The whole text was but a long piece.
-    return longest or joined
+    if longest is None:
+        return joined
+    # A page that is slow to draw still shows an earlier state.
+    states = (
+        s for s in sources if (s.stream, s.steps, s.is_joined) == (longest.stream, longest.steps, False)
+    )
+    return [state for state in states if state.text.startswith(longest.text)][-1]
 
 
 def _texts(documents: Documents) -> Iterator[Leaf]:

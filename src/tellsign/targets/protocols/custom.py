@@ -9,10 +9,13 @@ from tellsign.targets.app import HttpApp
 from tellsign.targets.diagnosis import check_body
 from tellsign.targets.documents import Documents, shape
 from tellsign.targets.failure import Failure, Kind
-from tellsign.targets.protocols.base import ENDINGS, Turn, Wire, is_cut, why_withheld
+from tellsign.targets.protocols.base import Turn, Wire
+from tellsign.targets.protocols.facts import answer_with_facts
 from tellsign.targets.sockets import Script
 from tellsign.targets.transport import Request
 
+AFTER_END = 0.5
+"""Seconds that are left after a reply's end on a socket, as its counts may follow."""
 _PARAMETERS = {"model", "system", "temperature", "max_tokens"}
 
 
@@ -34,16 +37,15 @@ class Custom(Wire):
 
     def patience(self, message: Documents, begun: bool) -> float | None:
         """How much silence after this message on a socket ends the reply. None if it bears on nothing."""
-        if self.app.error:
-            check_body(message, self.app.error)
+        message = self._opened(message)
         has_text = bool(message.strings(self.app.reply or "$"))
         if self.app.end and message.marks(self.app.end):
-            return 0 if begun or has_text else None
+            lacks_counts = "usage" in self.app.model_fields_set and not message.find(*self.app.usage)
+            return (AFTER_END if lacks_counts else 0) if begun or has_text else None
         return None if not has_text else math.inf if self.app.end else self.app.quiet
 
     def read(self, documents: Documents) -> Answer:
-        if self.app.error:
-            check_body(documents, self.app.error)
+        documents = self._opened(documents)
         path = self.app.reply or "$"
         parts = documents.require(path)
         if self.app.take == "last":
@@ -54,12 +56,12 @@ class Custom(Wire):
         if self.app.end:
             documents.require_end(self.app.end)
         # 0 and false are replies; null is an empty one.
-        ending = documents.last(*ENDINGS)
-        return Answer(
-            "".join(p if isinstance(p, str) else json.dumps(p) for p in parts if p is not None),
-            documents.last(self.app.served_model) if self.app.served_model else None,
-            why_withheld(ending),
-            cut=is_cut(ending),
-            prompt_tokens=documents.count(self.app.prompt_tokens),
-            reply_tokens=documents.count(self.app.reply_tokens),
-        )
+        text = "".join(p if isinstance(p, str) else json.dumps(p) for p in parts if p is not None)
+        return answer_with_facts(text, documents, dict(self.app))
+
+    def _opened(self, documents: Documents) -> Documents:
+        """As the app's paths are meant for them. Raises the app's own kind of error."""
+        documents = documents.unpacked() if self.app.unpack else documents
+        if self.app.error:
+            check_body(documents, self.app.error)
+        return documents

@@ -2,12 +2,12 @@
 
 from tellsign.targets.answer import Answer
 from tellsign.targets.documents import Documents
-from tellsign.targets.protocols.base import Turn, Wire, is_cut, why_withheld
+from tellsign.targets.protocols.base import Turn, Wire
 from tellsign.targets.transport import Request
 
 
 class Typed(Wire):
-    """Reads the one document in which the page's channel sums up what it saw."""
+    """Reads the one document in which the page's channel gives the fields of its answer."""
 
     parameters = frozenset()
     model_is_optional = True
@@ -16,13 +16,4 @@ class Typed(Wire):
         return Request(self.url, text=turn.query.text)
 
     def read(self, documents: Documents) -> Answer:
-        ending = documents.last("$.ending")
-        return Answer(
-            documents.text("$.reply"),
-            documents.last("$.served_model"),
-            why_withheld(ending),
-            cut=is_cut(ending),
-            reasoned=documents.marks("$.reasoned"),
-            prompt_tokens=documents.count("$.prompt_tokens"),
-            reply_tokens=documents.count("$.reply_tokens"),
-        )
+        return Answer(**documents.items[0])
