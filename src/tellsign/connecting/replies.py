@@ -12,6 +12,7 @@ from tellsign.targets.documents import Documents, loosely
 from tellsign.targets.leaves import (
     EACH,
     Leaf,
+    are_turns,
     end_marks,
     is_html,
     is_prose,
@@ -158,7 +159,7 @@ def _ways(documents: Documents) -> Iterator[tuple[str, Literal["all", "last"], L
 
 def _take(members: list[Leaf]) -> Literal["all", "last"]:
     texts: list[str] = [leaf.value for leaf in members]
-    if members[0].is_turn and (members[0].steps[0] != EACH or len({m.event for m in members}) < len(members)):
+    if are_turns(members):
         return "last"
     if len(texts) < 2:
         return "all"

@@ -96,9 +96,15 @@ class Leaf:
 
     @property
     def is_turn(self) -> bool:
-        """It is in a list of a conversation's messages, and so is never joined to others of that list."""
+        """It is in a list whose items each have a speaker."""
         speakers = (step for step, path in self.labels if words(path) & {"role", "sender", "author", "from"})
         return any(step > 0 for step in speakers)
+
+
+def are_turns(series: list[Leaf]) -> bool:
+    """Whether they are a conversation's messages. One to an event, they may be the pieces of a message."""
+    first = series[0]
+    return first.is_turn and (first.steps[0] != EACH or len({leaf.event for leaf in series}) < len(series))
 
 
 def path_of(steps: tuple[str, ...], tests: tuple[tuple[Place, str, object], ...] = ()) -> str:

@@ -19,7 +19,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from tellsign.targets.diagnosis import check_body, check_status
 from tellsign.targets.documents import Documents, loosely
 from tellsign.targets.failure import Failure, Kind
-from tellsign.targets.leaves import EACH, Leaf, end_marks, is_html, leaves
+from tellsign.targets.leaves import Leaf, are_turns, end_marks, is_html, leaves
 from tellsign.targets.metadata import Metadata
 from tellsign.targets.protocols.facts import answer_with_facts, find_facts
 from tellsign.targets.sockets import events_of, is_engine_io
@@ -166,14 +166,16 @@ class Traffic:
         found = []
         for stream in self.streams:
             texts = [leaf for leaf in _texts(stream.documents()) if not leaf.is_reasoning]
-            series: defaultdict[tuple[Any, ...], list[str]] = defaultdict(list)
+            series: defaultdict[tuple[Any, ...], list[Leaf]] = defaultdict(list)
             for leaf in texts:
                 found.append(Source(leaf.value, stream, leaf.steps, False))
                 kinds = tuple(leaf.kinds.items())
                 keys = (leaf.steps,), (leaf.steps, kinds), (leaf.steps, kinds, leaf.owner)
-                for key in () if leaf.is_turn and leaf.steps[0] != EACH else keys:
-                    series[key].append(leaf.value)
-            found += (Source("".join(p), stream, key[0], True) for key, p in series.items() if len(p) > 1)
+                for key in keys:
+                    series[key].append(leaf)
+            for key, pieces in series.items():
+                if len(pieces) > 1 and not are_turns(pieces):
+                    found.append(Source("".join(leaf.value for leaf in pieces), stream, key[0], True))
         return found
 
 
@@ -207,7 +209,7 @@ def _texts(documents: Documents) -> Iterator[Leaf]:
             yield leaf
             if leaf.value[0] in "{[" and isinstance(inner := loosely(leaf.value), dict | list):
                 for part in _texts(Documents((inner,))):
-                    yield replace(part, steps=leaf.steps + part.steps, labels=leaf.labels)
+                    yield replace(part, steps=leaf.steps + part.steps, labels=leaf.labels, event=leaf.event)
 
 
 def _decoded(message: bytes) -> str:
