@@ -39,11 +39,11 @@ class Checked:
 
 
 def own_processor_time():
-    """Of this process and its browser, without the front end's server."""
+    """Of this process and its browser, with the browser processes that ended, and without the server."""
     own = psutil.Process()
     drivers = [child for child in own.children() if "run-driver" in child.cmdline()]
     processes = [own, *drivers, *(child for driver in drivers for child in driver.children(recursive=True))]
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
+    return sum(sum(process.cpu_times()[:4]) for process in processes)
 
 
 def timed(work):

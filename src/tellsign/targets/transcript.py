@@ -63,7 +63,7 @@ def recorded_model(path: Path) -> str | None:
 
 
 def other_setting(path: Path, system: str | None, temperature: float | None) -> str | None:
-    """The option with which a transcript was recorded otherwise. Earlier versions tell only the temperature."""
+    """The option with which a transcript was recorded otherwise. Older ones tell only the temperature."""
     transcript = read_transcript(path)
     if (settings := transcript.header.settings) is None:
         used = {line.temperature for line in transcript.latest.values()}
