@@ -1,12 +1,14 @@
 """Pages that hide their chat, keep their conversation, or let nobody in."""
 
 import json
+import threading
 import time
 
 import pytest
 
 from tellsign import TargetError, connect, open_target
 from tellsign.targets import Query
+from tellsign.targets.page.browser import Browser
 from tellsign.targets.page.traffic import Traffic, source_of
 from tests.connecting.captures import answer
 from tests.targets.chat_page import CHAT, chat_page, html
@@ -99,6 +101,17 @@ def test_a_page_that_is_slow_to_draw_is_read_to_the_end():
     for end in (20, 40, len(text)):
         traffic.hear({"id": 1, "text": json.dumps({"text": text[:end]}) + "\n"})
     assert source_of(text[:40], traffic.sources()).text == text
+
+
+def test_a_browser_can_be_ended_from_its_own_thread():
+    async def end(_):
+        browser.close()
+        return threading.current_thread()
+
+    browser = Browser(None)
+    own = browser.visit(end)
+    own.join(120)
+    assert not own.is_alive()
 
 
 def test_a_login_is_kept_apart_and_an_accounts_conversation_is_left(serve, tmp_path):

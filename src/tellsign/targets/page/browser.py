@@ -92,7 +92,7 @@ class Browser:
         self._lock = threading.Lock()
         self._running: tuple[BlockingPortal, playwright.Browser] | None = None
         self._stack = ExitStack()
-        self.close = weakref.finalize(self, self._stack.close)
+        self.close = weakref.finalize(self, _end, self._stack)
 
     def visit(self, work: Callable[[Tab], Awaitable[Result]]) -> Result:
         """Does `work` in a tab that shares nothing with the others, and has only the stored login."""
@@ -120,6 +120,14 @@ class Browser:
             raise Failure(kind, "the browser failed on the page", error.message.splitlines()[0]) from None
         self._idle.append(tab)
         return result
+
+
+def _end(stack: ExitStack) -> None:
+    """The garbage collector may call from the browser's own thread, which cannot wait for itself."""
+    if threading.current_thread() is threading.main_thread():
+        stack.close()
+    else:
+        threading.Thread(target=stack.close, daemon=False).start()
 
 
 async def _close(tab: Tab | None) -> None:
