@@ -247,11 +247,13 @@ def _looked_up(url: str, model: str, table: Table, budget: int, options: dict[st
     elif expected.outcome == "undecided":
         reason += " The official API, given with --against, can settle it."
     records = [record for record in table.records if record.name in table.meaning(model).models]
-    swapped = exchanges if expected.outcome == "mismatch" else ()
+    admitted = found.admission(model, is_borne_out=False)
+    # Where only the API's own words accuse it, most answers may well come from the real model.
+    seems = admitted.name if admitted and found.odds_against(model) <= 1 else found.label
     result = AuditedModel(model, _VERDICTS[expected.outcome], reason, ON_RECORD, usage=Usage.of(exchanges))
     return replace(
         result,
-        seems=found.label if swapped else None,
+        seems=seems if expected.outcome == "mismatch" else None,
         signs=(*hidden_prompt(model, found), *overbilling(model, exchanges)),
         is_complete=not any(exchange.fatal for exchange in exchanges),
         specimens=year_specimens(table, exchanges, records[0].runs[0] if records else {}),

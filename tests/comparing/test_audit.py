@@ -82,6 +82,13 @@ def test_an_interrupted_audit_resumes_and_a_finished_one_starts_afresh(command, 
     assert [(run["verdict"], run["usage"]["replayed"]) for run in runs] == [("same", 1), ("same", 0)]
 
 
+def test_a_header_on_some_responses_is_a_finding_and_names_the_other_model(serve):
+    honest, marked = relayed(DEAR), relayed(DEAR, headers={"x-litellm-model-name": CHEAP})
+    relay = serve(lambda seen: (marked if seen.number == 2 else honest)(seen))
+    [found] = audit(relay.url, DEAR, reference=first_runs(), limits=QUICK).models
+    assert (found.verdict, found.seems) == ("different", CHEAP)
+
+
 def test_an_official_side_that_has_none_of_the_models_is_refused_before_any_question(relay, vendor):
     with pytest.raises(InputError, match="none of the relay's models"):
         audit(relay.url, [GPT, BROKEN], against=vendor.url, limits=QUICK)

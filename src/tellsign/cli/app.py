@@ -29,22 +29,17 @@ from tellsign.report.content import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-for _module in (
-    audit,
-    compare,
-    connect,
-    identify,
-    scan,
-    enroll,
-    train,
-    models,
-    fingerprint,
-    verify,
-    sweep,
-    plant,
-    demo,
-):
-    app.command(_module.__name__.rpartition(".")[2], cls=getattr(_module, "Command", None))(_module.command)
+_QUESTIONS = {
+    "Which model is behind an app?": (identify, scan, models, enroll, train),
+    "Is it the model that I pay for?": (audit, compare),
+    "Was my prompt copied?": (verify, sweep, plant, fingerprint),
+    "Getting started": (connect, demo),
+}
+
+for _question, _modules in _QUESTIONS.items():
+    for _module in _modules:
+        _name, _kind = _module.__name__.rpartition(".")[2], getattr(_module, "Command", None)
+        app.command(_name, cls=_kind, rich_help_panel=_question)(_module.command)
 
 
 def _show_version(asked: bool) -> None:

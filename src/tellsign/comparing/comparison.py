@@ -156,7 +156,8 @@ def _weighed(suspect: Side, side: Side, found: Contrast, noticed: Sequence[Sign]
     evidence = (EvidenceSummary("metadata", admitted.sentence()),)
     if found.verdict == "different" and found.method != "style":
         return replace(found, evidence=found.evidence + evidence)
-    return replace(found, verdict="different", method="metadata", evidence=evidence, swapped_share=None)
+    found = replace(found, verdict="different", method="metadata", evidence=evidence)
+    return replace(found, seems=admitted.name, swapped_share=None)
 
 
 def _has_hidden_prompt(noticed: Sequence[Sign], candidate: str) -> bool:
