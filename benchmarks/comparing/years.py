@@ -112,11 +112,12 @@ def main():
     parser.add_argument("--half", choices=["reported", "development"], default="reported")
     parser.add_argument("--trials", type=int, default=60, help="a row; a third as many for several nights")
     parser.add_argument("--only", default="", help="rows that hold this text")
+    parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     trials = Trials(
         read_runs(options.facts)[1],
         lambda m: is_reported(m) == (options.half == "reported"),
-        np.random.default_rng(0),
+        np.random.default_rng(options.seed),
     )
     cases = {
         "One model: another day, host or reasoning": trials.one_model,
@@ -131,7 +132,7 @@ def main():
         "Another family": lambda _: trials.other_family(),
         "30% swapped": lambda _: trials.mixed(0.3),
         f"10% swapped, {NIGHTS} runs": lambda _: trials.mixed(0.1),
-        f"One model, {NIGHTS} runs": trials.one_model,
+        f"One model, {NIGHTS} runs": lambda _: trials.one_model(trials.random.integers(1000)),
     }
     rows = []
     for name, case in ((name, case) for name, case in cases.items() if options.only in name):
@@ -141,7 +142,7 @@ def main():
         with patch.object(comparison, "shipped_table", lambda left_out=left_out: first_runs(*left_out).table):
             for number in range(options.trials // 3 if "runs" in name else options.trials):
                 model, suspect, official = case(number)
-                by_model[model].append(check(suspect, official, seed=NIGHTS * number))
+                by_model[model].append(check(suspect, official, seed=1000 * options.seed + NIGHTS * number))
         results = [result for own in by_model.values() for result in own]
         rates = (
             share([[r.verdict == v for r in own] for own in by_model.values()]) for v in ("same", "different")

@@ -74,6 +74,22 @@ def test_a_share_of_swapped_requests_is_found_and_those_requests_are_marked(chec
     assert len(marked) >= len(swapped) / 2
 
 
+def test_requests_that_go_to_a_model_which_declines_everything_do_not_pass(check):
+    real, mute = relayed(DEAR), App({})
+    assert (
+        check(lambda seen: (mute if seen.number % 3 == 2 else real)(seen), budget=20).verdict
+        == "inconclusive"
+    )
+
+
+def test_a_forerunner_on_record_does_not_pass_for_a_new_version(check, monkeypatch):
+    monkeypatch.setattr(comparison, "shipped_table", lambda: first_runs("claude-opus-4.6").table)
+    assert (
+        check(official("claude-opus-4.5"), official("claude-opus-4.6"), model="claude-opus-4.6").verdict
+        != "same"
+    )
+
+
 def test_runs_that_prove_nothing_alone_add_up_in_a_history(check, serve, tmp_path):
     real, cheap = relayed(DEAR), App(made_up_years(1))
     relay, vendor = serve(lambda seen: (cheap if seen.number % 9 == 5 else real)(seen)), serve(official(DEAR))

@@ -31,7 +31,9 @@ _PERSISTENCE = np.array([0, 0.6, 0.9])
 """How often a model gives an answer again just because it gave it before."""
 _PLAUSIBLE = 0.01
 """A model on record that the candidate is this likely to be is no rival."""
-_POSSIBLE = 1e-4
+_POSSIBLE, _SURE = 1e-4, 0.5
+_SILENCE = 0.1
+"""How likely a reply without any year is from the real model, against one that knows less."""
 _RIVALS = {"on record": 0.5, "cheaper sibling": 0.25, "not on record": 0.25}
 
 
@@ -59,8 +61,17 @@ class Recollection:
     @cached_property
     def _identity(self) -> Reals:
         """(models,): how far the candidate is each model on record, by its answers or by its name."""
-        named = np.isin(list(self._table.families), self._table.meaning(self._name or "").models)
-        return np.maximum(self.real.measured.chances[:, SAME], named / max(named.sum(), 1))
+        return np.maximum(self.real.measured.chances[:, SAME], self._named / max(self._named.sum(), 1))
+
+    @cached_property
+    def _named(self) -> Mask:
+        return np.isin(list(self._table.families), self._table.meaning(self._name or "").models)
+
+    @cached_property
+    def _own_records(self) -> Mask:
+        """(models,): those that the candidate surely is. A new version may answer much as its forerunner."""
+        is_new = self._table.meaning(self._name or "").is_version and not self._named.any()
+        return self._named if is_new else self._named | (self._identity >= _SURE)
 
     @cached_property
     def _look_alikes(self) -> Mask:
@@ -189,7 +200,7 @@ class Recollection:
         """`lenient` gives the suspect the benefit of every doubt, as an accusation must.
 
         The real model is then also any that is built on the same base, or an app that looks facts up. Without
-        it, those are other models.
+        it, those are other models, and a reply without any year may be one's.
         """
         family = self.real.family or NO_FAMILY
         given = tuple((name, year) for name, year in self.theirs.items() if year)
@@ -205,13 +216,16 @@ class Recollection:
             is_mark = np.array([year == self.theirs[name] for name, year in years.items()])
             on_real.append(np.log(kept * is_mark + (1 - kept) * each[real]).sum(axis=2).ravel())
             on_other.append(np.log(each[other]).sum(axis=1))
+        silences = 0 if lenient else sum(not any(reply.values()) for reply in self._replies)
+        on_real += [np.full_like(on_real[0], np.log(_SILENCE) / TEMPER)] * silences
+        on_other += [np.zeros_like(on_other[0])] * silences
         real_prior = np.tile(np.log(priors[0][real]), len(_PERSISTENCE))
         return Likelihoods(
             TEMPER * np.transpose(on_real),
             real_prior - logsumexp(real_prior),
             TEMPER * np.transpose(on_other).astype(np.float64),
             np.log(priors[1][other] / priors[1].sum()),
-            np.array([is_repeat for *_, is_repeat in self.requests]),
+            np.array([is_repeat for *_, is_repeat in self.requests] + [True] * silences),
         )
 
     def _priors(self, *, lenient: bool) -> tuple[Reals, Reals]:
@@ -219,14 +233,14 @@ class Recollection:
         regimes, recall = shipped_regimes(), self._knowledge.model.recall
         kinds = np.array([regime.hypothesis for regime in regimes])[:, None]
         weights = np.array([regime.prior for regime in regimes])[:, None]
-        plausible: Mask = self._identity >= _PLAUSIBLE
+        plausible: Mask = self._identity >= _PLAUSIBLE if lenient else self._own_records
         alike = self._look_alikes & lenient
         candidate = np.eye(len(plausible) + 1)[-1]
 
         def anchors(models: Mask) -> Reals:
             return np.append(models / max(models.sum(), 1), 0)
 
-        possible = np.append(self._identity * (self._identity >= _POSSIBLE), 0)
+        possible = np.append(self._identity * (self._identity >= _POSSIBLE if lenient else plausible), 0)
         real = (kinds == SAME) * (candidate + possible + 0.2 * anchors(alike))
         rivals = anchors(~plausible & ~alike)
         other = (
