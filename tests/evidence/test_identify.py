@@ -175,3 +175,8 @@ def test_a_model_that_guesses_is_not_named_for_a_tokenizer_that_only_able_models
     [tiny] = (record for record in shipped_table().records if record.name == "gemma3-1b")
     result = ask(serve(App(tiny.runs[0], "gemma3")), first_runs("gemma"), rounds=0)
     assert (result.family, result.lineage.families) == (None, ("gemini",))
+
+
+def test_a_new_version_is_not_accused_for_a_borrowed_tokenizer(serve):
+    result = ask(serve(App(made_up_years(3), "llama3")), expect="smollm3-3b", rounds=0)
+    assert (result.lineage.tokenizer, result.expected.outcome) == ("Llama 3", "undecided")

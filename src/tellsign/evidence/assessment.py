@@ -157,7 +157,9 @@ class Assessment:
         against = self._against(
             self.belief.of_models(models) if models else self.belief.of_family(family or "")
         )
-        if family and self._rules_out(family, against, _ODDS_TO_ACCUSE, bool(version and not models)):
+        # A new version may be as unlike its kin as a stranger, even in its tokenizer.
+        is_open = version and not models and self.family in (None, family)
+        if family and not is_open and self._rules_out(family, against, _ODDS_TO_ACCUSE):
             return Expectation(
                 name, "mismatch", f"The evidence rules out the {family} family. {seen}", "family"
             )
@@ -176,15 +178,12 @@ class Assessment:
 
     def rules_out(self, family: str, odds: float) -> bool:
         """Whether the evidence is `odds` times likelier under other families."""
-        return self._rules_out(family, self._against(self.belief.of_family(family)), odds, False)
+        return self._rules_out(family, self._against(self.belief.of_family(family)), odds)
 
-    def _rules_out(self, family: str, against: Belief, odds: float, new_versions: bool) -> bool:
-        """With `new_versions`, only another family does: a new one may be as unlike its kin as a stranger."""
+    def _rules_out(self, family: str, against: Belief, odds: float) -> bool:
         if family not in self.belief.families or self._may_be(family):
             return False
-        kin = self.belief.of_family(family)
-        rivals = ~kin & self.belief.of_models(self.table.families, relatives=True) if new_versions else None
-        return against.odds_against(kin, rivals) >= odds
+        return against.odds_against(self.belief.of_family(family)) >= odds
 
     def _with_look_alikes(self, models: Sequence[str]) -> Mask:
         own = self.belief.of_models(models)

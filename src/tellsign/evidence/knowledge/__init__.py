@@ -119,5 +119,5 @@ class Knowledge:
         fact, others = self._table.facts[recall.fact_of[rarest]], np.count_nonzero(recall.own[:, rarest]) - 1
         return (
             f"{sentence}, mistakes included ({len(wrong)}): both date {fact.thing} to "
-            f"{recall.year_of[rarest]}, not {fact.year}. Of the other models, {others or 'none'} gave that year."
+            f"{recall.year_of[rarest]}, not {fact.year}, as did {others or 'none'} of the other models."
         )
