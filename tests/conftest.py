@@ -17,6 +17,9 @@ PROGRAMS = Path(sys.executable).parent
 # The tests' models are so small that a second thread would mostly wait for the first.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+# Tests of downloads turn this off for themselves.
+os.environ["TELLSIGN_OFFLINE"] = "1"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 

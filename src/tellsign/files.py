@@ -72,6 +72,11 @@ def tidy_prompt(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\r\n", "\n").strip()
 
 
+def cache_folder() -> Path:
+    """Where Tellsign keeps what it can make or fetch again. It may not exist yet."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tellsign")
+
+
 def check_output(path: StrPath, *, overwrite: bool) -> None:
     """Refuse an output that cannot be written. Call it before long work, not after."""
     path = Path(path)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,6 +19,15 @@ FieldOption = Annotated[
         "response, app, prompt, system, history, time, model, prompt_tokens, reply_tokens, reasoning_tokens, "
         "requests, team, host, cost, family, source, prompt_id and lang. Also assistant=SPEAKER, and "
         "dates=day-first or dates=month-first. May be repeated.",
+    ),
+]
+TokenizersOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--tokenizers",
+        metavar="FOLDER",
+        help="A folder of NAME/tokenizer.json to hold a log's token counts against. Others are "
+        "downloaded once, unless TELLSIGN_OFFLINE=1.",
     ),
 ]
 

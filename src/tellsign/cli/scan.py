@@ -14,7 +14,7 @@ from tellsign.cli.console import (
     ReferenceOption,
     progress_bars,
 )
-from tellsign.cli.log_options import FieldOption, parse_fields, remark_on_skipped
+from tellsign.cli.log_options import FieldOption, TokenizersOption, parse_fields, remark_on_skipped
 from tellsign.cli.output import Output
 from tellsign.errors import InputError
 from tellsign.files import check_output, write_file
@@ -38,6 +38,7 @@ def command(
         str | None, typer.Option(help="Skip later requests. A day counts to its end.", metavar="TIME")
     ] = None,
     field: FieldOption = None,
+    tokenizers: TokenizersOption = None,
     reference: ReferenceOption = None,
     ray: RayOption = None,
     html: HtmlOption = None,
@@ -62,6 +63,7 @@ def command(
             until=until,
             reference=reference,
             fields=parse_fields(field),
+            tokenizers=tokenizers,
             ray=ray,
             progress=progress,
         )

@@ -21,6 +21,9 @@ def standing(app: AppScan, doubts: Sequence[NameDoubt]) -> Standing:
 
 def _is_named(app: AppScan) -> bool:
     writers = [writer for period in app.periods for writer in period.writers]
+    served = [claim for claim in app.claims if claim.replies]
+    if served and all(claim.status == "consistent" for claim in served):
+        return True
     return bool(app.family or app.model) or (len(writers) > 1 and all(each.is_named for each in writers))
 
 
@@ -33,7 +36,7 @@ def next_step(app: AppScan, doubts: Sequence[NameDoubt]) -> str | None:
     """`doubts` are those that concern this app."""
     if app.policy and app.policy.basis == "log":
         return "Move the app to a permitted model, or amend the policy."
-    if (app.policy and app.policy.basis == "text") or app.is_contradicted:
+    if (app.policy and app.policy.basis) or app.is_contradicted:
         return f"Before you accuse anyone, {_COMPARE}."
     if unexplained := _unexplained(app):
         last = unexplained[-1]
@@ -43,12 +46,17 @@ def next_step(app: AppScan, doubts: Sequence[NameDoubt]) -> str | None:
         return "Ask the app's owner or provider about routers and fallbacks."
     if doubts:
         return f"To check the logged name, {_COMPARE}."
-    if app.policy.status == "allowed" if app.policy else _is_named(app):
-        return None
+    is_confirmed = app.policy.status == "allowed" if app.policy else _is_named(app)
+    return None if is_confirmed else _to_confirm(app)
+
+
+def _to_confirm(app: AppScan) -> str:
     if not app.claimed_models and not app.replies:
         return "Log the model's name, or say where it is with --field model=NAME."
     if not app.replies:
         return "Turn on the logging of replies."
+    if app.prompt_tokens is None and app.reply_tokens is None:
+        return "Log the token counts too, or ask the app with `tellsign identify`."
     if app.replies < _FEW_REPLIES:
         return "Scan a longer period, or ask the app with `tellsign identify`."
     return f"To confirm the model, {_COMPARE}."

@@ -4,7 +4,10 @@ from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 
 from tellsign.identity import Identification, Reference, Verdict
+from tellsign.identity.judging.counts import with_counts
 from tellsign.scanning.claims import FEWEST_REPLIES, NameChecker
+from tellsign.scanning.counts.reading import AppCounts
+from tellsign.scanning.counts.writers import CountedApp
 from tellsign.scanning.declared import declares_swap
 from tellsign.scanning.history import History
 from tellsign.scanning.intake.spool import Spool
@@ -25,6 +28,7 @@ class Examined:
     hints: list[Writer]
     """Of stretches and logged names. Each is one more chance of a mistake, so they only stand in doubt."""
     named_habits: list[NamedHabits]
+    counted: CountedApp
 
 
 class Examiner:
@@ -33,17 +37,28 @@ class Examiner:
         self._spool, self._reference, self._sample = spool, reference, sample
         self._checker = NameChecker(reference)
 
-    def examine(self, app: str, traffic: Traffic) -> Examined:
-        history = History(self._spool, self._spool.rows(app), self._reference, self._sample)
-        periods, replies = history.periods, self._spool.names(app)
+    def examine(self, app: str, traffic: Traffic, counts: AppCounts) -> Examined:
+        rows, replies = self._spool.rows(app), self._spool.names(app)
+        history = History(self._spool, rows, self._reference, self._sample)
+        counted = CountedApp.of(counts, self._spool, rows, self._reference)
+        periods, changes = counted.history(self._spool, rows, self._reference, self._sample) or (
+            history.periods,
+            history.changes,
+        )
         commonest = sorted(traffic.names, key=lambda name: (-traffic.names[name], name))[:_CLAIMS]
-        claims = tuple(self._claim(app, name, replies.get(name, 0), traffic, history) for name in commonest)
+        claims = tuple(
+            counted.checked(
+                self._claim(app, name, replies.get(name, 0), traffic, history), self._reference.table
+            )
+            for name in commonest
+        )
         # A model with too small a share to show as a mixture still shows under the name that it is logged by.
         logged = [writer for claim in claims for writer in claim.writers]
         writers = [*_writers(periods), *history.side_writers(), *(each for each in logged if each.certain)]
         stretches = history.stretch_writers()
+        whole = with_counts(history.whole, counted.writers, self._reference.table)
         found = replace(
-            _overall(history.whole, periods, [*writers, *(each for each in stretches if each.certain)]),
+            _overall(whole, periods, [*writers, *(each for each in stretches if each.certain)]),
             replies=self._spool.apps[app],
             claimed_models=tuple(commonest),
         )
@@ -62,7 +77,7 @@ class Examiner:
             periods=periods,
             claims=claims,
             timeline=history.timeline(),
-            changes=history.changes,
+            changes=changes,
             requests=traffic.requests,
             prompt_tokens=traffic.prompt_tokens,
             reply_tokens=traffic.reply_tokens,
@@ -72,7 +87,8 @@ class Examiner:
             hosts=tuple(host for host, _ in traffic.hosts.most_common()),
             cost=None if traffic.cost is None else round(traffic.cost, 10),
         )
-        return Examined(scanned, writers, [*stretches, *logged], named_habits(scanned, history.sample.series))
+        habits = named_habits(scanned, history.sample.series)
+        return Examined(scanned, writers, [*stretches, *logged], habits, counted)
 
     def _claim(self, app: str, name: str, replies: int, traffic: Traffic, history: History) -> LoggedModel:
         if name in traffic.aliases:
@@ -106,10 +122,12 @@ def _overall(whole: Identification, periods: tuple[Period, ...], writers: list[W
 
 
 def _story(periods: tuple[Period, ...]) -> str:
-    """Says of each writer only what is known: what its text shows, or else what it is logged as."""
+    """Says of each writer only what is known: what its counts or text show, or else what it is logged as."""
     told: set[str] = set()
 
     def describe(writer: Writer) -> str:
+        if writer.lineage:
+            return f"a model with the tokenizer of {writer.lineage.tokenizer}"
         if writer.model:
             return writer.model
         kind = f"{writer.family} model" if writer.family else "model"

@@ -9,6 +9,7 @@ from tellsign.cluster import Cluster
 from tellsign.errors import TellsignError
 from tellsign.identity import Reference
 from tellsign.scanning.apps import Examined, Examiner
+from tellsign.scanning.counts.reading import AppCounts
 from tellsign.scanning.intake.spool import Row, Spool, spooled
 from tellsign.scanning.intake.traffic import Traffic
 
@@ -16,11 +17,15 @@ LARGEST_SAMPLE, _SMALLEST_SAMPLE, _ALL_SAMPLES = 5000, 240, 50_000
 _PARCEL_ROWS = 500
 _LARGEST_APP_TO_SEND = 20_000  # Only a sample is scored, which costs less than sending more rows would.
 
-_Parcel = tuple[dict[str, Traffic], list[Row]]
+_Parcel = tuple[list[tuple[str, Traffic, AppCounts]], list[Row]]
 
 
 def examine_apps(
-    spool: Spool, traffic: Mapping[str, Traffic], reference: Reference, cluster: Cluster | None
+    spool: Spool,
+    traffic: Mapping[str, Traffic],
+    counts: Mapping[str, AppCounts],
+    reference: Reference,
+    cluster: Cluster | None,
 ) -> Iterator[Examined]:
     sample = _sample_size(spool.apps.values())
     sent = {app for app, rows in spool.apps.items() if cluster and rows <= _LARGEST_APP_TO_SEND}
@@ -28,7 +33,10 @@ def examine_apps(
         jobs = (
             (
                 number,
-                ({app: traffic[app] for app in apps}, [row for app in apps for row in spool.extract(app)]),
+                (
+                    [(app, traffic[app], counts[app]) for app in apps],
+                    [row for app in apps for row in spool.extract(app)],
+                ),
             )
             for number, apps in _parcels(spool, sorted(sent))
         )
@@ -37,7 +45,7 @@ def examine_apps(
                 raise found
             yield from found
     examiner = Examiner(spool, reference, sample)
-    yield from (examiner.examine(app, traffic[app]) for app in sorted(traffic.keys() - sent))
+    yield from (examiner.examine(app, traffic[app], counts[app]) for app in sorted(traffic.keys() - sent))
 
 
 def _sample_size(replies: Collection[int]) -> int:
@@ -60,7 +68,7 @@ class _ParcelExaminer:
         self._reference, self._sample = reference, sample
 
     def __call__(self, parcel: _Parcel) -> list[Examined]:
-        traffic, rows = parcel
+        apps, rows = parcel
         with spooled(rows) as spool:
             examiner = Examiner(spool, self._reference, self._sample)
-            return [examiner.examine(*pair) for pair in traffic.items()]
+            return [examiner.examine(*app) for app in apps]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from tellsign.evidence.tokenizers import Lineage
 from tellsign.identity import Identification, Verdict
 from tellsign.scanning.style.series import Cause
 
@@ -13,7 +14,7 @@ Standing = Literal["breach", "needs a look", "unconfirmed", "confirmed"]
 
 @dataclass(frozen=True)
 class Writer:
-    """One style among an app's replies, and whose it is."""
+    """One style or one tokenizer among an app's replies, and whose it is."""
 
     verdict: Verdict
     model: str | None
@@ -29,6 +30,8 @@ class Writer:
     ruled_out: tuple[str, ...] = ()
     logged_as: tuple[str, ...] = ()
     """The names under which its replies are logged, less rare ones. Empty if too many have no name."""
+    lineage: Lineage | None = None
+    """Its tokenizer, where that is what tells it from the app's other writers."""
 
     @property
     def is_named(self) -> bool:
@@ -55,17 +58,17 @@ class Period:
 @dataclass(frozen=True)
 class Swap:
     reply: int
-    """The first reply in the new style."""
+    """The first reply of the new writer."""
     time: datetime | None
     before: Writer
     after: Writer
     declared: bool = False
-    """Whether the logged names change with the style."""
+    """Whether the logged names change with the writer."""
 
 
 @dataclass(frozen=True)
 class Change:
-    """A change of style, whatever caused it. Those that a model caused are the swaps."""
+    """A change of style or of tokenizer, whatever caused it. Those that a model caused are the swaps."""
 
     reply: int
     time: datetime | None
@@ -115,10 +118,10 @@ class Ruling:
     reason: str
     rule: str = ""
     """The line of the policy that decided."""
-    basis: Literal["log", "text"] | None = None
-    """Whether a breach rests on a logged name or on the replies."""
+    basis: Literal["log", "text", "counts"] | None = None
+    """Whether a breach rests on a logged name, on style, or on token counts."""
     as_logged: bool = False
-    """Whether the log names models, all are permitted, and the text resembles none that is not."""
+    """Whether the log names models, all are permitted, and no evidence points to one that is not."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,6 +17,7 @@ class PolicyNames:
     """The reference adds the models that were enrolled under names which tell nothing."""
 
     def __init__(self, reference: Reference) -> None:
+        self.table = reference.table
         self._families = {model.name: model.family for model in reference.models}
         known = KnownModels(self._families)
         self._resolve, self._matching = cache(known.resolve), cache(known.matching)

@@ -1,13 +1,14 @@
 """Whether one app keeps to its rules.
 
 A logged name can convict an app, since the app itself reported it, and an `allow` list permits only what it
-names. Only the text can clear an app.
+names. Only token counts or the text can clear an app.
 """
 
 from collections.abc import Sequence
 from itertools import product
 
 from tellsign.scanning.apps import Examined
+from tellsign.scanning.gate.counts import CountsCheck
 from tellsign.scanning.gate.patterns import PolicyNames
 from tellsign.scanning.gate.policy import Rule
 from tellsign.scanning.intake.traffic import Traffic
@@ -19,14 +20,25 @@ class PolicyCheck:
     def __init__(self, rules: Sequence[Rule], names: PolicyNames, found: Examined, traffic: Traffic) -> None:
         self._rules, self._names, self._found = rules, names, found
         self._logged, self._aliases = dict(traffic.names.most_common()), traffic.aliases
+        self._counts = CountsCheck(rules, names, found)
 
     def ruling(self) -> Ruling:
-        if ruling := self._breach_in_log() or self._breach_in_text():
+        if ruling := self._breach_in_log() or self._counts.breach():
             return ruling
+        by_style = self._breach_in_text()
+        if by_style and not self._counts.outweighs(self._found.writers):
+            return by_style
         rules = "; ".join(map(str, self._rules))
-        as_logged = self._is_permitted_as_logged()
+        if by_style:
+            return Ruling("undecided", f"{by_style.reason} But the token counts fit the logged model.", rules)
+        if doubt := self._counts.doubt():
+            return Ruling("undecided", doubt, rules)
+        if cleared := self._counts.clearance():
+            return Ruling("allowed", cleared, rules, as_logged=self._is_logged_permitted())
+        as_logged = self._is_logged_permitted() and not self._resembles_a_breach()
         if doubt := self._doubt_in_text() or self._doubt_in_log():
-            return Ruling("undecided", doubt, rules, as_logged=as_logged)
+            reason = " ".join(filter(None, (doubt, self._counts.shortfall())))
+            return Ruling("undecided", reason, rules, as_logged=as_logged)
         named = dict.fromkeys(writer.label for writer in self._found.writers if writer.is_named)
         shown = f"shows {listed(named)}, which the policy permits" if named else "rules out what is forbidden"
         return Ruling("allowed", f"The text {shown}.", rules, as_logged=as_logged)
@@ -37,11 +49,12 @@ class PolicyCheck:
     def _is_permitted(self, name: str) -> bool:
         return all(self._names.permits(rule, name) for rule in self._rules)
 
-    def _is_permitted_as_logged(self) -> bool:
+    def _is_logged_permitted(self) -> bool:
         served = self._logged.keys() - self._aliases
-        if any(self._broken_by(writer.label) for writer in self._named_writers()):
-            return False
         return bool(served) and all(map(self._is_permitted, served))
+
+    def _resembles_a_breach(self) -> bool:
+        return any(self._broken_by(writer.label) for writer in self._named_writers())
 
     def _named_writers(self) -> list[Writer]:
         return [writer for writer in (*self._found.writers, *self._found.hints) if writer.is_named]

@@ -1,4 +1,4 @@
-"""How a model cuts text into tokens, which no system prompt changes.
+"""The tokenizer of a live app, from three probes.
 
 Three messages differ only in a text to be copied. The differences between their prompt tokens cancel any
 hidden prompt, and fit one tokenizer. A relay can recount those. It cannot move the place where `max_tokens`
@@ -8,36 +8,15 @@ cuts the copy, which is that many of the real model's tokens long.
 import json
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
 from tellsign.arrays import Reals
 from tellsign.evidence.hypotheses import HYPOTHESES, RELATIVE, SAME, STRANGER, Observation
-from tellsign.evidence.table import NO_FAMILY, SHIPPED, Table
+from tellsign.evidence.table import SHIPPED, Table
+from tellsign.evidence.tokenizers.lineages import ESTIMATORS, LABELS, UNPUBLISHED, Lineage, lineage_of, named
 from tellsign.targets import Exchange, Query
-
-LABELS = {
-    "cl100k": "OpenAI's cl100k",
-    "claude3": "Claude 3 to 4.6",
-    "claude4.7": "Claude 4.7 and later",
-    "deepseek3": "DeepSeek V3 and later",
-    "gemma3": "Gemini and Gemma",
-    "gpt2": "GPT-2",
-    "llama3": "Llama 3",
-    "llama4": "Llama 4",
-    "mistral1": "Mistral 7B",
-    "o200k": "OpenAI's o200k",
-    "qwen2": "Qwen 2 to 3",
-    "qwen3.5": "Qwen 3.5 and later",
-    "smollm2": "SmolLM2",
-    "tekken": "Mistral's Tekken",
-}
-ESTIMATORS = frozenset({"cl100k", "gpt2", "o200k"})
-"""Gateways estimate the counts of any model with these."""
-_UNPUBLISHED = frozenset({"claude3", "claude4.7"})
-"""No other vendor can build on these."""
 
 # What the counts of an app are, as prior probabilities.
 _TRUE, _ESTIMATED, _FORGED, _UNSTEADY = 0.7, 0.04, 0.0005, 0.17
@@ -52,14 +31,6 @@ _CHANCE_FIT = 0.12
 """That a cut fits a given tokenizer by chance."""
 _SURE = 0.97
 _UNRECORDED = (None,)
-
-
-@dataclass(frozen=True)
-class Lineage:
-    """The models that share a tokenizer. They need not come from one vendor."""
-
-    tokenizer: str
-    families: tuple[str, ...]
 
 
 @cache
@@ -180,7 +151,7 @@ class Tokenizers:
         own /= own.sum(axis=1, keepdims=True).clip(1)
         families = np.array([record.family for record in records])
         kin = (families[:, None] == families) @ own > 0
-        public = np.array([name not in _UNPUBLISHED and name is not None for name in self._names])
+        public = np.array([name not in UNPUBLISHED and name is not None for name in self._names])
         lent = public * own.sum(axis=0)
         new = np.eye(len(self._names))[-1]
         found = np.empty((len(records), HYPOTHESES, len(self._names)))
@@ -202,10 +173,9 @@ class Tokenizers:
         """Counts that may be estimates give one only if they fit the `family` that other evidence named."""
         shown = self.shown(exchanges)
         for name in [shown] if shown else self.matching(prompt_counts(exchanges)):
-            users = (record.family for record in self._table.records if name in record.tokenizers)
-            families = tuple(own for own in dict.fromkeys(users) if own != NO_FAMILY)
-            if shown or family in families:
-                return Lineage(LABELS.get(name, name), families)
+            found = lineage_of(self._table, [name])
+            if shown or family in found.families:
+                return found
         return None
 
     def observe(self, exchanges: Sequence[Exchange]) -> Observation | None:
@@ -228,22 +198,16 @@ class Tokenizers:
             if matched:
                 more = self.overhead(exchanges)
                 beside = f", plus {more} for the template and any hidden prompt" if more else ""
-                sentences.append(
-                    f"{opening}: exactly what the tokenizer of {_named(matched)} counts{beside}."
-                )
+                sentences.append(f"{opening}: exactly what the tokenizer of {named(matched)} counts{beside}.")
             else:
                 why = "it is another, or the app estimates, adds retrieved text or changes hosts"
                 sentences.append(f"{opening}, which fits no tokenizer on record: {why}.")
         if cuts:
             lengths = ", ".join(str(length) for length, _ in cuts.values())
-            fit = f"the tokenizer of {_named(sorted(fitting))}" if fitting else "no tokenizer on record"
+            fit = f"the tokenizer of {named(sorted(fitting))}" if fitting else "no tokenizer on record"
             sentences.append(f"The token cap cut its copies after {lengths} characters, which fits {fit}.")
         if matched and self._is_recounted(exchanges):
             sentences.append("A cut cannot be recounted, so the counts are not the model's own.")
         elif ESTIMATORS.intersection(matched) and not self.shown(exchanges):
             sentences.append("Gateways estimate any model's tokens with that one, so it accuses nobody.")
         return " ".join(sentences)
-
-
-def _named(tokenizers: Sequence[str]) -> str:
-    return " or ".join(LABELS.get(name, name) for name in tokenizers)

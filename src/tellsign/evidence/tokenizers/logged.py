@@ -1,0 +1,205 @@
+"""What the token counts of logged calls show of the models that answered them."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from tellsign.arrays import Indices, Mask, Reals
+from tellsign.evidence.table import Table
+from tellsign.evidence.tokenizers.lineages import ESTIMATORS, LABELS, TWINS, UNPUBLISHED, named, tokenizers_of
+from tellsign.evidence.tokenizers.remainders import FEWEST_OWN, fits
+from tellsign.evidence.tokenizers.vocabularies import Counts, Vocabularies
+from tellsign.logs import Reply
+
+FEWEST_CALLS = 5
+MOST_CALLS = 120
+"""Enough to show a tenth of another model's."""
+LONGEST_TEXT = 20_000
+"""Characters of a request or a reply that is counted."""
+UNEXPLAINED, AMBIGUOUS = -1, -2
+_FAR = 1 / 3
+_SHORT = 200
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+class Side(NamedTuple):
+    """The request or the reply of a call, with its logged count."""
+
+    texts: tuple[str, ...]
+    tokens: int
+    setting: int
+    """Calls of one setting have the same template around their texts."""
+
+
+class Call(NamedTuple):
+    """A logged call. A side is None if its count or its whole text is missing."""
+
+    request: Side | None
+    reply: Side | None
+    has_tools: bool = False
+
+    @classmethod
+    def of(cls, logged: Reply) -> Self:
+        """Reasoning is taken off the reply's count. That of the prompt includes cached tokens already."""
+        request = reply = None
+        sent = tuple(filter(None, (logged.system, *(text for _, text in logged.history), logged.prompt)))
+        if logged.prompt and logged.prompt_tokens and sum(map(len, sent)) <= LONGEST_TEXT:
+            setting = len(sent) << 2 | bool(logged.system) << 1 | logged.has_tools
+            request = Side(sent, logged.prompt_tokens, setting)
+        written = (logged.reply_tokens or 0) - (logged.reasoning_tokens or 0)
+        if written > 0 and not logged.trimmed and 0 < len(logged.response) <= LONGEST_TEXT:
+            reply = Side((logged.response,), written, logged.capped)  # A cut reply has no end marker.
+        return cls(request, reply, logged.has_tools)
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """All that is counted."""
+        return tuple(text for side in self[:2] if side for text in side.texts)
+
+
+@dataclass(frozen=True)
+class Match:
+    """A tokenizer that the counts of some calls fit exactly."""
+
+    tokenizers: tuple[str, ...]
+    """Several, if the texts do not tell them apart."""
+    remainders: tuple[tuple[int, str, int, float], ...]
+    """The side, tokenizer, setting and remainder of the calls that fit."""
+    is_distinct: bool
+    """No other tokenizer comes near, so one that was not tried is unlikely to. Claude's never do."""
+    tried: frozenset[str]
+    exceeds_text: bool = False
+    """Most replies were billed for more than their text, of which an estimate would know nothing."""
+
+    @property
+    def may_be_estimate(self) -> bool:
+        """Whether gateways estimate any model's counts with it."""
+        return not ESTIMATORS.isdisjoint(self.tokenizers)
+
+    def fits(self, table: Table, name: str) -> bool | None:
+        """Whether a model of this name has the tokenizer. None if that is not known, or not sure."""
+        own = tokenizers_of(table, name)
+        if not own.isdisjoint(self.tokenizers):
+            return True
+        return False if own and (own - UNPUBLISHED <= self.tried or self.is_distinct) else None
+
+    def sides_fitted(self, call: Call, counts: Counts) -> int:
+        """Of the call's two counts, how many fit."""
+        found = set()
+        for place, tokenizer, setting, remainder in self.remainders:
+            side = (call.request, call.reply)[place]
+            if side and side.setting == setting and _remainder(side, counts[tokenizer]) == remainder:
+                found.add(place)
+        return len(found)
+
+
+@dataclass(frozen=True, eq=False)
+class CountedCalls:
+    """The tokenizers among some calls."""
+
+    matches: tuple[Match, ...]
+    """The commonest first."""
+    labels: Indices
+    """For each call the place of its match, or UNEXPLAINED, or AMBIGUOUS if it fits several."""
+
+    def calls_of(self, match: Match) -> Indices:
+        """The places of the calls that fit this match alone."""
+        return np.flatnonzero(self.labels == self.matches.index(match))
+
+    def describe(self, match: Match) -> str:
+        """A sentence that a person can check against the log."""
+        sides = " and ".join(sorted({("prompt", "reply")[place] for place, *_ in match.remainders}))
+        return (
+            f"The {sides} counts of {len(self.calls_of(match))} of {len(self.labels)} calls fit the "
+            f"tokenizer of {named(match.tokenizers)} exactly."
+        )
+
+
+def read_counts(
+    groups: Mapping[_Key, Sequence[Call]], vocabularies: Vocabularies
+) -> dict[_Key, CountedCalls]:
+    """The tokenizers of each group that has enough counted calls. One group has one logged name."""
+    groups = {
+        key: calls for key, calls in groups.items() if len({c for c in calls if c.texts}) >= FEWEST_CALLS
+    }
+    if not groups:
+        return {}
+    texts = {text for calls in groups.values() for call in calls for text in call.texts}
+    counts = vocabularies.count(texts, [name for name in LABELS if name not in UNPUBLISHED])
+    # Claude's take twenty times as long, and on a long text they are far from any other that fits it.
+    texts = {
+        text
+        for calls in groups.values()
+        for call, label in zip(calls, match_calls(calls, counts).labels, strict=True)
+        if label == UNEXPLAINED or sum(map(len, call.texts)) < _SHORT
+        for text in call.texts
+    }
+    counts |= vocabularies.count(texts, sorted(UNPUBLISHED)) if texts else {}
+    return {key: match_calls(calls, counts) for key, calls in groups.items()}
+
+
+def match_calls(calls: Sequence[Call], counts: Counts) -> CountedCalls:
+    """Each side is fitted by itself. If they give the same calls two tokenizers, neither stays."""
+    matches: list[Match] = []
+    for found in (match for place in range(2) for match in _side_matches(calls, place, counts)):
+        same = next((each for each in matches if set(each.tokenizers) & set(found.tokenizers)), None)
+        matches = [each for each in matches if each is not same] + [_joined(same, found) if same else found]
+    labels = label_calls(matches, calls, counts)
+    own = {
+        match: {calls[n] for n in np.flatnonzero(labels == place).tolist()}
+        for place, match in enumerate(matches)
+    }
+    kept = sorted((match for match in matches if len(own[match]) >= FEWEST_OWN), key=lambda m: -len(own[m]))
+    kept = [replace(match, exceeds_text=_exceeds_text(match, own[match], counts)) for match in kept]
+    return CountedCalls(tuple(kept), label_calls(kept, calls, counts))
+
+
+def label_calls(matches: Sequence[Match], calls: Iterable[Call], counts: Counts) -> Indices:
+    """The `labels` of any calls whose texts are counted."""
+    labels = []
+    for call in calls:
+        sides = [match.sides_fitted(call, counts) for match in matches]
+        most = max(sides, default=0)
+        labels.append(UNEXPLAINED if not most else AMBIGUOUS if sides.count(most) > 1 else sides.index(most))
+    return np.array(labels, np.intp)
+
+
+def _remainder(side: Side, counts: Mapping[str, int]) -> float:
+    return side.tokens - sum(counts.get(text, np.nan) for text in side.texts)
+
+
+def _side_matches(calls: Sequence[Call], place: int, counts: Counts) -> Iterable[Match]:
+    """A text that recurs counts once, for it leaves the same remainder under every tokenizer."""
+    sides = list(dict.fromkeys(filter(None, ((call.request, call.reply)[place] for call in calls))))
+    if not sides or not counts:
+        return
+    names = list(counts)
+    remainders: Reals = np.array([[_remainder(side, counts[name]) for side in sides] for name in names])
+    lengths = np.nanmin(np.array([side.tokens for side in sides]) - remainders, axis=0)
+    for fit in fits(remainders, lengths, np.array([side.setting for side in sides])):
+        best = names[fit.tokenizer]
+        usual = tuple((place, best, *each) for each in sorted(fit.remainders))
+        yield Match(_with_twins(names, fit.tied), usual, fit.distance >= _FAR, frozenset(names))
+
+
+def _with_twins(names: Sequence[str], tied: Mask) -> tuple[str, ...]:
+    """A twin that is not at hand cannot be ruled out."""
+    found = {name for name, is_tied in zip(names, tied, strict=True) if is_tied}
+    return tuple(sorted(found | ({TWINS[name] for name in found & TWINS.keys()} - set(names))))
+
+
+def _joined(one: Match, other: Match) -> Match:
+    return replace(
+        one,
+        tokenizers=tuple(name for name in one.tokenizers if name in other.tokenizers),
+        remainders=one.remainders + other.remainders,
+        is_distinct=one.is_distinct or other.is_distinct,
+    )
+
+
+def _exceeds_text(match: Match, calls: set[Call], counts: Counts) -> bool:
+    own = counts[match.remainders[0][1]]
+    surplus = [_remainder(call.reply, own) > 0 for call in calls if call.reply and not call.has_tools]
+    return sum(surplus) > len(calls) / 2

@@ -1,0 +1,134 @@
+"""Joins the tokenizer of logged calls to their style. Counts give a lineage, and style chooses within it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from tellsign.evidence.assessment import FAMILY_THRESHOLD
+from tellsign.evidence.hypotheses import EvidenceSummary
+from tellsign.evidence.table import Table
+from tellsign.evidence.tokenizers.lineages import UNPUBLISHED, Lineage, lineage_of, tokenizers_of
+from tellsign.evidence.tokenizers.logged import CountedCalls, Match
+from tellsign.identity.judging.result import Identification
+
+MOST_CALLS_FIT = 0.8
+"""The share of calls from which counts speak for all of them."""
+_BORROWED = 0.2
+"""That a family which is not on record has a given published tokenizer, or that counts are estimates."""
+_ESTIMATE = "Gateways estimate any model's tokens with that one, so it accuses nobody."
+
+
+@dataclass(frozen=True)
+class CountedWriter:
+    """Whoever wrote the calls, logged under one name, that one tokenizer explains."""
+
+    logged_as: str | None
+    match: Match
+    lineage: Lineage
+    style: Identification
+    """The verdict of style alone on its replies."""
+    calls: int
+    share: float
+    """Of the sampled calls under that name."""
+    sentence: str
+
+    @classmethod
+    def of(
+        cls, table: Table, name: str | None, found: CountedCalls, match: Match, style: Identification
+    ) -> Self:
+        """`match` is one of those `found` under `name`."""
+        calls, lineage = len(found.calls_of(match)), lineage_of(table, match.tokenizers)
+        return cls(name, match, lineage, style, calls, calls / len(found.labels), found.describe(match))
+
+    @property
+    def favoured(self) -> str | None:
+        """The family that style ranks first of all, if it has this tokenizer."""
+        first = self.style.families[0].family if self.style.families else None
+        return first if first in self.lineage.families else None
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the counts are no estimate, or at least none of the logged text alone."""
+        return not self.match.may_be_estimate or (self.match.exceeds_text and self.match.is_distinct)
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the counts are surely the model's. An estimator's are only if style names it too."""
+        is_named = self.style.family in self.lineage.families
+        return not self.match.may_be_estimate or (self.is_measured and is_named)
+
+    @property
+    def family(self) -> str | None:
+        """The one that counts and style together are sure of."""
+        if UNPUBLISHED.issuperset(self.match.tokenizers) and len(self.lineage.families) == 1:
+            return self.lineage.families[0]
+        chances = {each.family: each.probability for each in self.style.families}
+        within = sum(chances.get(family, 0) for family in self.lineage.families)
+        outside = 1 - within if self.match.may_be_estimate else self.style.unknown_probability or 0
+        if self.favoured and chances[self.favoured] >= FAMILY_THRESHOLD * (within + _BORROWED * outside):
+            return self.favoured
+        return None
+
+    def contradicts(self, table: Table, name: str) -> bool:
+        """Whether no model of this name wrote the calls."""
+        return self.is_own and self.match.fits(table, name) is False
+
+    def bears_out(self, table: Table, name: str) -> bool:
+        """Counts that an estimate or another family's tokenizer gives as well need style on their side."""
+        family = table.meaning(name).family
+        is_sibling = self.style.family != family and self.style.family in self.lineage.families
+        if not self.match.fits(table, name) or (family and is_sibling):
+            return False
+        is_plain = tokenizers_of(table, family or name).issuperset(self.match.tokenizers)
+        is_real = self.match.exceeds_text or not self.match.may_be_estimate
+        return (is_plain and is_real) or (family is not None and self.favoured == family)
+
+    @property
+    def summary(self) -> str:
+        """The sentence, with what it is worth."""
+        return self.sentence if self.is_own else f"{self.sentence} {_ESTIMATE}"
+
+
+def with_counts(style: Identification, writers: Sequence[CountedWriter], table: Table) -> Identification:
+    """The verdict on replies, once their counts are heard. Those are the harder evidence."""
+    if not writers:
+        return style
+    is_one_name = len({writer.logged_as for writer in writers}) == 1
+    summaries = (
+        w.summary if is_one_name else f"As {w.logged_as or 'no model'}: {w.summary}" for w in writers
+    )
+    result = replace(style, evidence=(EvidenceSummary("tokenizer", " ".join(summaries)), *style.evidence))
+    own = [writer for writer in writers if writer.is_own or writer.family]
+    if not own:
+        return result
+    first = max(own, key=lambda writer: writer.calls)
+    if any(set(writer.match.tokenizers).isdisjoint(first.match.tokenizers) for writer in own):
+        labels = "; ".join(dict.fromkeys(writer.lineage.tokenizer for writer in own))
+        return _named(result, None, f"The counts show several tokenizers: {labels}.")
+    has = f"The calls have the tokenizer of {first.lineage.tokenizer}"
+    result = replace(result, lineage=first.lineage)
+    if (name := style.model or style.family) and first.match.fits(table, name) is not False:
+        return result
+    if first.family and first.share >= MOST_CALLS_FIT:
+        alone = first.lineage.families == (first.family,) and UNPUBLISHED.issuperset(first.match.tokenizers)
+        why = (
+            "which no other vendor has"
+            if alone
+            else f"and of those who share it they write as {first.family} does"
+        )
+        return _named(result, first.family, f"{has}, {why}.")
+    return _named(result, None, f"{has}, and their style does not single out a family that has it.")
+
+
+def _named(result: Identification, family: str | None, reason: str) -> Identification:
+    ruled_out = tuple(
+        each for each in result.ruled_out if result.lineage and each not in result.lineage.families
+    )
+    return replace(
+        result,
+        verdict="family" if family else "inconclusive",
+        model=None,
+        family=family,
+        reason=reason,
+        ruled_out=ruled_out,
+    )
