@@ -70,8 +70,8 @@ class Match:
     is_distinct: bool
     """No other tokenizer comes near, so one that was not tried is unlikely to. Claude's never do."""
     tried: frozenset[str]
-    exceeds_text: bool = False
-    """Most replies were billed for more than their text, of which an estimate would know nothing."""
+    is_unlike_estimate: bool = False
+    """Most calls were billed for more than their reply's text, and not by the usual recipe for a prompt."""
 
     @property
     def may_be_estimate(self) -> bool:
@@ -144,15 +144,18 @@ def match_calls(calls: Sequence[Call], counts: Counts) -> CountedCalls:
     """Each side is fitted by itself. If they give the same calls two tokenizers, neither stays."""
     matches: list[Match] = []
     for found in (match for place in range(2) for match in _side_matches(calls, place, counts)):
-        same = next((each for each in matches if set(each.tokenizers) & set(found.tokenizers)), None)
-        matches = [each for each in matches if each is not same] + [_joined(same, found) if same else found]
+        same = [each for each in matches if not set(each.tokenizers).isdisjoint(found.tokenizers)]
+        if not same:
+            matches.append(found)
+        elif len(same) == 1:
+            matches[matches.index(same[0])] = _joined(same[0], found)
     labels = label_calls(matches, calls, counts)
     own = {
         match: {calls[n] for n in np.flatnonzero(labels == place).tolist()}
         for place, match in enumerate(matches)
     }
     kept = sorted((match for match in matches if len(own[match]) >= FEWEST_OWN), key=lambda m: -len(own[m]))
-    kept = [replace(match, exceeds_text=_exceeds_text(match, own[match], counts)) for match in kept]
+    kept = [replace(match, is_unlike_estimate=_is_unlike_estimate(match, own[match], counts)) for match in kept]
     return CountedCalls(tuple(kept), label_calls(kept, calls, counts))
 
 
@@ -199,7 +202,12 @@ def _joined(one: Match, other: Match) -> Match:
     )
 
 
-def _exceeds_text(match: Match, calls: set[Call], counts: Counts) -> bool:
+def _is_unlike_estimate(match: Match, calls: set[Call], counts: Counts) -> bool:
+    """An estimate knows of no end marker or hidden reasoning. It frames a prompt as OpenAI's cookbook does."""
     own = counts[match.remainders[0][1]]
-    surplus = [_remainder(call.reply, own) > 0 for call in calls if call.reply and not call.has_tools]
-    return sum(surplus) > len(calls) / 2
+    unlike = [
+        _remainder(reply, own) > 0 and not (request and _remainder(request, own) == 4 * len(request.texts) + 3)
+        for request, reply, has_tools in calls
+        if reply and not has_tools
+    ]
+    return sum(unlike) > len(calls) / 2

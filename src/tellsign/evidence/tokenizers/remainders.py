@@ -21,7 +21,7 @@ _TOKENS_A_STEP = 8
 """Two tokenizers drift apart like a random walk, with a step of one in so many tokens."""
 _FARTHEST = 6
 """The most that one call counts against a tokenizer, in tokens."""
-_LEAD, _LEAD_A_SLIP = 2, 6
+_LEAD, _LEAD_A_SLIP = 2, 4
 """The tokens by which another must miss to be ruled out, and the more for each call that is off by one."""
 _MOST_TIED, _MOST_CLUSTERS = 3, 6
 
@@ -68,7 +68,9 @@ def fits(remainders: Reals, lengths: Reals, settings: Indices) -> list[Fit]:
         tied, misses = _tied(own), np.hstack([each.misses for each in own])
         most, least = (len(tied), _SIGNIFICANT_BESIDE) if found else (_MOST_TIED, _SIGNIFICANT)
         if tied.sum() > min(most, len(tied) / 2) or sum(each.surprise for each in own) < least:
-            break  # What a loose fit leaves over was picked by it, and would show patterns of its making.
+            # What a loose fit leaves over was picked by it, and would show patterns of its making.
+            clusters = [] if any(each.slips for each in own) else clusters
+            continue
         best = int(misses.sum(axis=1).argmin())
         usual = frozenset((int(settings[each.calls[0]]), float(each.usual[best])) for each in own)
         found.append(Fit(best, tied, usual, float(np.delete(misses > 0, best, axis=0).mean(axis=1).min())))

@@ -49,7 +49,7 @@ class CountedWriter:
     @property
     def is_measured(self) -> bool:
         """Whether the counts are no estimate, or at least none of the logged text alone."""
-        return not self.match.may_be_estimate or (self.match.exceeds_text and self.match.is_distinct)
+        return not self.match.may_be_estimate or (self.match.is_unlike_estimate and self.match.is_distinct)
 
     @property
     def is_own(self) -> bool:
@@ -79,9 +79,10 @@ class CountedWriter:
         is_sibling = self.style.family != family and self.style.family in self.lineage.families
         if not self.match.fits(table, name) or (family and is_sibling):
             return False
+        if self.match.may_be_estimate and not self.match.is_unlike_estimate:
+            return family is not None and self.family == family
         is_plain = tokenizers_of(table, family or name).issuperset(self.match.tokenizers)
-        is_real = self.match.exceeds_text or not self.match.may_be_estimate
-        return (is_plain and is_real) or (family is not None and self.favoured == family)
+        return is_plain or (family is not None and self.favoured == family)
 
     @property
     def summary(self) -> str:

@@ -122,7 +122,7 @@ class CountedApp:
 def _is_a_model(writer: CountedWriter, table: Table) -> bool:
     """A gateway may estimate some calls and not others, as it often does with streams."""
     is_named_so = writer.logged_as is not None and writer.match.fits(table, writer.logged_as)
-    return bool(writer.is_own or is_named_so or (writer.match.exceeds_text and writer.favoured))
+    return bool(writer.is_measured or is_named_so)
 
 
 def _within(by_style: Writer, by_counts: Writer) -> Writer:
