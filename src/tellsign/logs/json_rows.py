@@ -39,7 +39,9 @@ def records(text: io.TextIOBase, start: str, *, is_lines: bool) -> Iterator[Any]
 
 
 def _may_be_deep(line: str) -> bool:
-    return ("[" in line or line.rfind("{") > 0) and line.count("{") + line.count("[") > NESTING
+    if "[" in line:
+        return line.count("{") + line.count("[") > NESTING
+    return line.rfind("{") > 0 and line.count("{") > NESTING
 
 
 def json_lines(text: io.TextIOBase) -> Iterator[Any]:

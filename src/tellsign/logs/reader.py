@@ -16,6 +16,7 @@ from tellsign.logs.fields import Fields
 from tellsign.logs.formats import chats, otlp
 from tellsign.logs.hints import advice
 from tellsign.logs.named import NamedResponse
+from tellsign.logs.read_ahead import ahead
 from tellsign.logs.record import Reply
 from tellsign.logs.replies import ReplyMaker
 from tellsign.logs.rows import file_rows
@@ -25,6 +26,8 @@ from tellsign.logs.sources import LogFile, Place, open_files
 from tellsign.logs.tally import RowCount
 from tellsign.logs.values import Fragment, Generation, Record, Skip, SpanLink, TurnRow
 from tellsign.tables.header import Columns, NoHeader
+
+_Items = Iterable[Generation | TurnRow | Skip]
 
 
 def read_replies(
@@ -79,7 +82,7 @@ class _LogReader:
         for place, fragments, below in self._scratch.kept():
             with reading(place.file):
                 record = otlp.join(fragments, below)
-                yield from self._replies(record, shape_of(tuple(record)), place, total)
+                yield from self._replies(record, self._items(record), place, total)
         yield from self._maker.finish()
         if total.requests:
             self._fields.check_all_seen()
@@ -93,10 +96,10 @@ class _LogReader:
     def _read_file(self, file: LogFile, of_path: RowCount) -> Iterator[Reply]:
         tally, place, self._conversations = RowCount(), file.place, OpenConversations()
         try:
-            for row in file_rows(file, self._columns):
+            for row, items in ahead(map(self._if_simple, ahead(file_rows(file, self._columns)))):
                 tally.rows += 1
-                if type(row) is dict and (shape := shape_of(tuple(row))).is_simple:
-                    yield from self._replies(row, shape, place, tally)
+                if items is not None:
+                    yield from self._replies(row, items, place, tally)
                 else:
                     yield from self._read_row(row, place, tally)
         except NoHeader as fault:
@@ -113,6 +116,14 @@ class _LogReader:
         else:
             raise Unreadable(tally.complaint(self._field_name))
 
+    def _items(self, record: Record, shape: RowShape | None = None) -> _Items:
+        shape = shape or shape_of(tuple(record))
+        return self._named.read(record, shape) if self._named else shape.read(record)
+
+    def _if_simple(self, row: Any) -> tuple[Any, _Items | None]:
+        is_simple = type(row) is dict and (shape := shape_of(tuple(row))).is_simple
+        return row, self._items(row, shape) if is_simple else None
+
     def _read_row(self, row: Any, place: Place, tally: RowCount) -> Iterator[Reply]:
         for record in envelopes.records(row, self._fields.has_response):
             if isinstance(record, Skip):
@@ -124,11 +135,11 @@ class _LogReader:
                 self._scratch.keep(record, place)
                 tally.others += 1
             else:
-                yield from self._replies(record, shape_of(tuple(record)), place, tally)
+                yield from self._replies(record, self._items(record), place, tally)
 
-    def _replies(self, record: Record, shape: RowShape, place: Place, tally: RowCount) -> list[Reply]:
+    def _replies(self, record: Record, items: _Items, place: Place, tally: RowCount) -> list[Reply]:
         replies: list[Reply] = []
-        for item in self._named.read(record, shape) if self._named else shape.read(record):
+        for item in items:
             found = self._conversations.follow(item) if isinstance(item, TurnRow) else item
             if not isinstance(found, Generation):
                 self._skipped[found.reason] += 1

@@ -13,7 +13,7 @@ from tellsign.scanning.counts.reading import AppCounts
 from tellsign.scanning.intake.spool import Row, Spool, spooled
 from tellsign.scanning.intake.traffic import Traffic
 
-LARGEST_SAMPLE, _SMALLEST_SAMPLE, _ALL_SAMPLES = 5000, 240, 50_000
+LARGEST_SAMPLE, _SMALLEST_SAMPLE, _ALL_SAMPLES = 5000, 240, 10_000
 _PARCEL_ROWS = 500
 _LARGEST_APP_TO_SEND = 20_000  # Only a sample is scored, which costs less than sending more rows would.
 

@@ -10,6 +10,7 @@ from tellsign.evidence.tokenizers.vocabularies import Vocabularies
 from tellsign.files import StrPath
 from tellsign.identity import Reference
 from tellsign.logs import Reply, read_replies
+from tellsign.logs.read_ahead import ahead
 from tellsign.progress import Progress, silent
 from tellsign.scanning import outcome
 from tellsign.scanning.advice import next_step, standing
@@ -52,8 +53,8 @@ def scan(
     names, systems = PolicyNames(known), SystemPrompts()
     vocabularies = Vocabularies(known.table, tokenizers, progress)
     replies = read_replies(paths, fields=fields, skipped=skipped, strict_times=True, textless=True)
-    rows = as_rows(seen.record(window.select(_counted(replies, progress), skipped)), systems)
-    with connected(ray) as cluster, spooled(rows) as spool:
+    rows = as_rows(seen.record(window.select(_counted(ahead(replies), progress), skipped)), systems)
+    with connected(ray) as cluster, spooled(ahead(rows)) as spool:
         notes = list(names.check_spelling(rules, seen.names)) if rules else []
         counts = count_apps(spool, systems, seen.apps, vocabularies)
         notes += vocabularies.notes

@@ -1,9 +1,10 @@
 """Counts the tokens of texts under one vocabulary: a job on stdin, a JSON list on stdout.
 
-It runs as a process of its own, because a vocabulary takes up to 400 MB that its library never gives back.
+It runs as a process of its own, because a vocabulary takes up to 260 MB that its library never gives back.
 It imports nothing of Tellsign, so that it starts at once.
 """
 
+import gc
 import json
 import sys
 import zipfile
@@ -12,6 +13,8 @@ from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+
+from pydantic_core import from_json
 
 _Count = Callable[[str], int]
 _Job = Mapping[str, Any]
@@ -23,9 +26,18 @@ def _content(job: _Job) -> bytes:
 
 
 def _tokenizer_json(job: _Job) -> _Count:
-    from tokenizers import Tokenizer
+    """Built apart from the rest of the file, Gemma's byte pairs take a third less memory."""
+    from tokenizers import Tokenizer, models
 
-    tokenizer = Tokenizer.from_buffer(_content(job))
+    stored = from_json(_content(job))
+    model = stored["model"]
+    if "merges" in model:
+        stored["model"] = {"type": "BPE", "vocab": {}, "merges": []}
+    tokenizer = Tokenizer.from_str(json.dumps(stored))
+    if "merges" in model:
+        for place, pair in enumerate(model["merges"]):
+            model["merges"][place] = tuple(pair.split(" ") if isinstance(pair, str) else pair)
+        tokenizer.model = models.BPE(**{k: v for k, v in model.items() if k != "type" and v is not None})
     tokenizer.no_truncation()
     tokenizer.no_padding()
     return lambda text: len(tokenizer.encode_batch_fast([text], add_special_tokens=False)[0])
@@ -44,7 +56,7 @@ def _ranks(job: _Job) -> _Count:
 
 
 def _tekken(job: _Job) -> _Count:
-    stored = json.loads(_content(job))
+    stored = from_json(_content(job))
     size = stored["config"]["default_vocab_size"] - stored["config"]["default_num_special_tokens"]
     return _byte_pairs([each["token_bytes"] for each in stored["vocab"][:size]], stored["config"]["pattern"])
 
@@ -61,6 +73,7 @@ _FORMATS = {"json": _tokenizer_json, "ranks": _ranks, "tekken": _tekken, "ctok":
 
 def main() -> None:
     """Any failure ends the process with a traceback, whose last line the caller reports."""
+    gc.disable()  # A vocabulary is a million small objects, and none is garbage.
     job = json.load(sys.stdin)
     count = _FORMATS[job["format"]](job)
     json.dump([count(text.encode(errors="replace").decode()) for text in job["texts"]], sys.stdout)

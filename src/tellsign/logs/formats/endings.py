@@ -6,7 +6,6 @@ from tellsign.logs.formats.messages import has_tools
 from tellsign.logs.json_values import embedded
 from tellsign.logs.values import (
     BROKEN_OFF,
-    COUNTS,
     FAILED,
     FILTERED,
     NO_TEXT,
@@ -80,20 +79,26 @@ def outcome(text: str, *holders: Any) -> str | Skip:
 
 def tokens(body: Any, *, is_usage: bool = False) -> dict[str, int]:
     """The counts that a record gives, as fields of a generation. A usage object says most, so it leads."""
-    if not isinstance(body := embedded(body), dict):
+    if type(body) is not dict and not isinstance(body := embedded(body), dict):
         return {}
     keys = tuple(body)
     found = _as_fields(read_usage(body)) if is_usage or names_counts(keys) else {}
     for key in present(keys, USAGE):
         if any((inner := tokens(body[key], is_usage=True)).values()):
-            return found | inner
+            return found | inner if found else inner
         found = inner | found
     return found
 
 
 def _as_fields(counts: TokenCounts) -> dict[str, int]:
-    values = counts.prompt, counts.reply, counts.reasoning
-    return {name: value for name, value in zip(COUNTS, values, strict=True) if value is not None}
+    found = {}
+    if counts.prompt is not None:
+        found["prompt_tokens"] = counts.prompt
+    if counts.reply is not None:
+        found["reply_tokens"] = counts.reply
+    if counts.reasoning is not None:
+        found["reasoning_tokens"] = counts.reasoning
+    return found
 
 
 def described(text: str | Skip, body: Any, *, counted: bool = True) -> Generation:

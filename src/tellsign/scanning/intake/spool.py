@@ -85,7 +85,7 @@ class Spool:
     def __init__(self, store: sqlite3.Connection, rows: Iterable[Row]) -> None:
         self._store = store
         store.executescript(
-            f"""PRAGMA journal_mode=OFF; PRAGMA page_size=16384; PRAGMA cache_size=-32768;
+            f"""PRAGMA journal_mode=OFF; PRAGMA page_size=16384; PRAGMA cache_size=-4096;
             CREATE TABLE replies ({_FOR_STYLE}, {_FOR_COUNTS})"""
         )
         store.executemany("INSERT INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
