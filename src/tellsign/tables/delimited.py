@@ -58,6 +58,11 @@ def csv_rows(lines: Iterable[str], start: str, columns: Columns) -> Iterator[Row
         ) from error
 
 
+def starts_formula(cell: str) -> bool:
+    """Whether a spreadsheet might run the cell, unless an apostrophe stands before it."""
+    return bool(_FORMULA.match(cell))
+
+
 def as_safe_csv(rows: Iterable[Iterable[object]]) -> bytes:
     """A file that Excel reads as UTF-8, with an apostrophe before any text that it would run as a formula."""
     text = io.StringIO()

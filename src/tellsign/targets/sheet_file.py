@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tellsign.errors import InputError
-from tellsign.tables import MissingColumn, read_table
+from tellsign.tables import MissingColumn, read_table, starts_formula
 from tellsign.targets.exchange import Query
 from tellsign.versions import refuse_newer
 
@@ -19,7 +19,6 @@ _VERSION = 1
 _MAX_BYTES = 16 << 20
 # Rows are matched by id, since spreadsheets alter text. The id carries the format's version.
 _ID = re.compile(r"v(\d{1,4})-[0-9a-f]{12}")
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _HOW = "Send each query in a new chat, and paste the answer inside its reply cell."
 
 
@@ -39,7 +38,7 @@ def new_rows(queries: Iterable[Query]) -> list[dict[str, str]]:
     rows: list[dict[str, str]] = []
     for query in queries:
         text, notes = query.folded().text, [] if rows else [_HOW]
-        if _FORMULA.match(text):
+        if starts_formula(text):
             text = f"'{text}"
             notes.append("Leave out the query's first apostrophe, if you see it.")
         rows.append({"id": id_of(query), "note": " ".join(notes), "query": text})
@@ -80,4 +79,4 @@ def read_sheet(path: Path) -> list[SheetRow]:
 
 def _as_typed(cell: str) -> str:
     """Without the apostrophe that keeps a spreadsheet from running it."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+    return cell[1:] if cell.startswith("'") and starts_formula(cell[1:]) else cell
