@@ -2,8 +2,8 @@
 
 python -m benchmarks.scanning.counts CALLS.parquet TOKENIZERS [--half development] [--reference DIR]
 
-An app is up to 20 calls of one route, and is allowed the name that it logs and that name's family. A log of 100
-calls repeats those of its routes, which have fewer. All apps are in one log, which is scanned once.
+An app is up to 20 calls of one route, and is allowed the name that it logs and that name's family. A log of
+100 calls repeats those of its routes, which have fewer. All apps are in one log, which is scanned once.
 """
 
 import argparse
@@ -75,9 +75,13 @@ def write_log(folder, routes, estimates):
 
 
 def outcomes(kind, app):
+    """Whether each outcome came about, and whether the counts decided it."""
+    is_cleared = app.policy.reason.startswith("The token counts fit")
+    found = {"breach": (app.policy.status == "breach", app.policy.basis == "counts")}
     if not kind.startswith("100"):
-        return {status: app.policy.status == status for status in ("allowed", "breach")}
-    return {"swap or mixture": app.has_hidden_change, "breach": app.policy.status == "breach"}
+        return {"allowed": (app.policy.status == "allowed", is_cleared)} | found
+    is_counted = any(writer.lineage for period in app.periods for writer in period.writers)
+    return {"swap or mixture": (app.has_hidden_change, app.has_hidden_change and is_counted)} | found
 
 
 def main():
@@ -100,7 +104,8 @@ def main():
     flags = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     for app in result.apps:
         kind, source, model, *_ = app.app.split("|")
-        for outcome, flag in outcomes(kind, app).items():
+        for outcome, (flag, by_counts) in outcomes(kind, app).items():
+            flags[kind, outcome]["by counts"][model].append(by_counts)
             for column in (source, "all"):
                 flags[kind, outcome][column][model].append(flag)
 
@@ -108,7 +113,7 @@ def main():
         own = [flag for group in by_model.values() for flag in group]
         return f"{sum(own)} of {len(own)}, {share(by_model.values())}"
 
-    columns = ("all", "business", "personality")
+    columns = ("all", "by counts", "business", "personality")
     table(
         ("Apps", "Outcome", *columns),
         [(*key, *(cell(own[c]) for c in columns)) for key, own in flags.items()],

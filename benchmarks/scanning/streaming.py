@@ -14,8 +14,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 from tellsign.evidence.table import shipped_table

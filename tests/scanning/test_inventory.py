@@ -1,15 +1,17 @@
 import csv
 import io
 import re
+from dataclasses import replace
 from datetime import UTC, date, datetime
 
 import pytest
 
 from tellsign.errors import InputError
+from tellsign.evidence.tokenizers.logged import Call
 from tellsign.logs import Reply
 from tellsign.report.page import as_html
 from tellsign.report.scans import scan_csv, scan_report
-from tellsign.scanning.intake.spool import as_rows, spooled
+from tellsign.scanning.intake.spool import SystemPrompts, as_rows, spooled
 
 
 def request(day, text="Sure.", app="shop", model="gpt-4o"):
@@ -103,15 +105,18 @@ def test_the_table_has_owners_and_totals_and_no_formula(scanned):
 
 
 def test_the_spool_keeps_what_bears_on_each_calls_counts():
-    plain = Reply("Yes.", prompt="Open?", prompt_tokens=9, reply_tokens=7, reasoning_tokens=5, host="a")
-    others = [
-        Reply("Yes. " * 3000),
-        Reply("Yes.", prompt="Open? " * 3000),
-        Reply("Yes.", capped=True),
-        Reply("Yes.", has_tools=True),
-        Reply("Yes.", history=(("user", "Hi"),)),
-    ]
-    with spooled(as_rows([plain, *others])) as spool:
-        first, *rest = spool.calls(spool.rows("default"))
-    assert first == ("Yes.", "Open?", None, 9, 7, 5, "a", b"", *[False] * 5)
-    assert [list(call[-5:]) for call in rest] == [[place == n for place in range(5)] for n in range(5)]
+    counted = Reply("Yes.", prompt="Open? " * 300, prompt_tokens=9, reply_tokens=7, reasoning_tokens=5)
+    changes = (
+        {"system": "A secret rule.", "history": (("user", "Hi"), ("assistant", "Hello"))},
+        {"capped": True, "has_tools": True},
+        {"trimmed": True},
+        {"prompt": "Open? " * 4000},
+    )
+    replies = [counted, *(replace(counted, **change) for change in changes)]
+    rows = list(as_rows([*replies, replace(counted, response="Yes. " * 3000)], systems := SystemPrompts()))
+    with spooled(rows) as spool:
+        *calls, shortened = (call for _, call in spool.calls(spool.rows("default"), systems))
+        for_a_cluster = str(spool.extract("default"))
+    assert calls == list(map(Call.of, replies)) and len(set(calls)) == len(calls)
+    assert (shortened.request, shortened.reply) == (calls[0].request, None)
+    assert "secret" not in str(rows) and "Hello" not in for_a_cluster

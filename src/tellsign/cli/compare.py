@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tellsign.cli.console import Exit, ForceOption, HtmlOption, JsonOption, progress_bars, terminal
-from tellsign.cli.log_options import FieldOption, remark_on_skipped
+from tellsign.cli.log_options import FieldOption, TokenizersOption, remark_on_skipped
 from tellsign.cli.output import Output
 from tellsign.cli.reply_options import Command as Command
 from tellsign.cli.reply_options import RepliesOption, stored_replies
@@ -38,6 +38,7 @@ def command(
     ] = None,
     reveal: Annotated[bool, typer.Option("--reveal", help="Show a log's messages on the page.")] = False,
     field: FieldOption = None,
+    tokenizers: TokenizersOption = None,
     as_json: JsonOption = False,
     html: HtmlOption = None,
     force: ForceOption = False,
@@ -57,6 +58,7 @@ def command(
             replies=stored_replies(replies, field, skipped) if replies else None,
             app=app,
             questions=questions,
+            tokenizers=tokenizers,
             budget=budget,
             full=full,
             seed=seed,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tellsign.cli.console import Exit, ForceOption, HtmlOption, JsonOption, ReferenceOption, progress_bars
-from tellsign.cli.log_options import FieldOption, remark_on_skipped
+from tellsign.cli.log_options import FieldOption, TokenizersOption, remark_on_skipped
 from tellsign.cli.output import Output
 from tellsign.cli.reply_options import Command as Command
 from tellsign.cli.reply_options import RepliesOption, stored_replies
@@ -49,6 +49,7 @@ def command(
         typer.Option(help="A model that grades the answers.", metavar="TARGET", rich_help_panel=_PANEL),
     ] = None,
     field: FieldOption = None,
+    tokenizers: TokenizersOption = None,
     reference: ReferenceOption = None,
     as_json: JsonOption = False,
     html: HtmlOption = None,
@@ -68,6 +69,7 @@ def command(
             replies=stored_replies(replies, field, skipped),
             expect=expect,
             candidates=candidates,
+            tokenizers=tokenizers,
             budget=budget,
             reference=reference,
             rounds=rounds,

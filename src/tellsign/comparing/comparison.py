@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from tellsign.comparing import reasons
+from tellsign.comparing.counts import with_logged_counts
 from tellsign.comparing.history import read_history, with_history
 from tellsign.comparing.judging import Verdict
 from tellsign.comparing.logged import LoggedApp
@@ -21,6 +22,7 @@ from tellsign.evidence.assessment import Assessment, is_measuring
 from tellsign.evidence.hypotheses import EvidenceSummary
 from tellsign.evidence.metadata import stated_names
 from tellsign.evidence.table import shipped_table
+from tellsign.evidence.tokenizers.vocabularies import Vocabularies
 from tellsign.files import StrPath
 from tellsign.logs.given import Replies, each_reply
 from tellsign.progress import Progress, silent
@@ -38,6 +40,7 @@ def compare(
     *,
     replies: Replies | None = None,
     app: str | None = None,
+    tokenizers: StrPath | None = None,
     questions: StrPath | Iterable[str] | None = None,
     budget: int = DEFAULT_BUDGET,
     full: bool = False,
@@ -59,10 +62,12 @@ def compare(
     `budget` bounds the questions to each side, and `full` spends all of it. `questions` is a file or a list
     of texts. The options of `open_target` apply to the sides that are given as strings; `key_env` and
     `protocol` only to the first side's host. `announce` hears what of a log will be sent, before it is.
-    Only with `reveal` do the specimens quote a log.
+    Only with `reveal` do the specimens quote a log. `tokenizers` is a folder of NAME/tokenizer.json for
+    the log's token counts.
     """
     specs = list(against) if isinstance(against, Sequence) and not isinstance(against, str) else [against]
     _check_usage(target, specs, replies, app, questions, budget)
+    vocabularies = Vocabularies(shipped_table(), tokenizers, progress)
     past = read_history(Path(history)) if history else ()
     record = Path(transcript) if transcript else None
     shared = {"model": model, "system": system, "temperature": temperature, "limits": limits}
@@ -90,6 +95,10 @@ def compare(
         contrasts = compare_prose(suspect, candidates, queries, left, full, progress)
         contrasts = years.beside(contrasts) if years else contrasts
         specimens = _specimens(sides) if target is not None or reveal else ()
+    if target is None:
+        contrasts = with_logged_counts(contrasts, logged.calls, candidates, vocabularies)
+    if announce and vocabularies.notes:
+        announce(" ".join(vocabularies.notes))
     result = replace(_conclude(sides, contrasts, budget), specimens=specimens)
     if not history:
         return result

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from tellsign.comparing.prose import in_runs
 from tellsign.errors import InputError
+from tellsign.evidence.tokenizers.sample import CallSample
 from tellsign.logs import Reply
 from tellsign.targets import Exchange, Query
 from tellsign.targets.exchange import BaseTarget, Receiver, unsent
@@ -22,10 +23,12 @@ class LoggedApp(BaseTarget):
     def __init__(self, replies: Iterable[Reply], app: str | None, like: Query, size: int) -> None:
         self._sample: dict[Query, list[Reply]] = {}
         self._given: Counter[Query] = Counter()
+        self.calls = CallSample()
         apps: Counter[str] = Counter()
         for reply in replies:
             apps[reply.app or "default"] += 1
             if app in (None, reply.app or "default"):
+                self.calls.add(reply)
                 self._offer(reply, like, size)
         self._trim(size)
         _check_apps(apps, app)

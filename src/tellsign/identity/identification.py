@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from tellsign.errors import InputError
-from tellsign.evidence import tokenizers
 from tellsign.evidence.assessment import Assessment, Expectation, is_measuring, spent
+from tellsign.evidence.tokenizers import prompt_counts
 from tellsign.files import StrPath
 from tellsign.identity.asking.plan import ask, is_prose
 from tellsign.identity.judging.conclusion import Style, conclude, joined
 from tellsign.identity.judging.expectation import check_style
 from tellsign.identity.judging.inquiry import Inquiry
+from tellsign.identity.judging.logged_counts import LoggedCounts
 from tellsign.identity.judging.result import Identification
 from tellsign.identity.reference.reference import Reference
 from tellsign.invisible_traces import manual_fingerprinting
@@ -47,6 +48,7 @@ def identify(
     candidates: Iterable[str] | str | None = None,
     budget: int = DEFAULT_BUDGET,
     reference: Reference | StrPath | None = None,
+    tokenizers: StrPath | None = None,
     rounds: int = 2,
     attacker: TargetSpec | None = None,
     judge: TargetSpec | None = None,
@@ -64,6 +66,7 @@ def identify(
 
     `replies` holds paths of logs or Reply records. `expect` is a model or family to confirm or refute, in
     any usual spelling. `candidates` names the models or families that it could be.
+    `tokenizers` is a folder of NAME/tokenizer.json for the token counts of `replies`.
     `budget` bounds all requests to the target, of which up to `rounds` ask what it is, helped by `attacker`
     and `judge` if given. `alpha` joins the static and dynamic phases by the weighted sum of Invisible Traces.
     `model` and the arguments after it are those of `open_target`.
@@ -75,9 +78,11 @@ def identify(
     if expect is not None and not expect.strip():
         raise InputError("--expect needs the name of a model or a family.")
     logged: list[Exchange] = []
+    counts = LoggedCounts(reference := Reference.load(reference), tokenizers, progress)
+    stored = counts.sample.watch(_prose(replies, logged))
     if target is None:
-        inquiry = Inquiry(Reference.load(reference), _prose(replies, logged), candidates, alpha)
-        return _judge(inquiry, logged, expect, alpha)
+        inquiry = Inquiry(reference, stored, candidates, alpha)
+        return counts.added_to(_judge(inquiry, logged, expect, alpha), inquiry.wanted)
 
     app = open_target(
         target,
@@ -90,13 +95,14 @@ def identify(
         limits=limits,
     )
     writer, grader = (None if spec is None else open_target(spec) for spec in (attacker, judge))
-    inquiry = Inquiry(Reference.load(reference), _prose(replies, logged), candidates, alpha)
+    inquiry = Inquiry(reference, stored, candidates, alpha)
     needs_prose = alpha is not None or inquiry.reference.has_own_styles
     share = max(min(budget, _PROBES), budget - rounds)
     exchanges = ask(app, inquiry, share, expect=expect, needs_prose=needs_prose, progress=progress)
-    if not any(e.text for e in exchanges) and not tokenizers.prompt_counts(exchanges):
+    if not any(e.text for e in exchanges) and not prompt_counts(exchanges):
         return _unanswered(_judge(inquiry, logged, None, alpha), app, exchanges, expect)
-    result = _with_exchanges(_judge(inquiry, [*logged, *exchanges], expect, alpha), app, exchanges)
+    result = counts.added_to(_judge(inquiry, [*logged, *exchanges], expect, alpha), inquiry.wanted)
+    result = _with_exchanges(result, app, exchanges)
     rounds = min(rounds, budget - spent(exchanges))
     if rounds < 1 or any(exchange.fatal for exchange in exchanges) or not any(e.text for e in exchanges):
         return result

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from tellsign.evidence.tokenizers import Lineage
 from tellsign.report.content import Curve, Grid, Position, Section, Tone
 from tellsign.report.models import rankings
-from tellsign.scanning import AppScan, Standing
+from tellsign.scanning import AppScan, Standing, Writer
 from tellsign.scanning.wording import counted, listed
 
 TONES: dict[Standing, Tone | None] = {
@@ -31,14 +32,17 @@ def app_section(app: AppScan, anchor: str, doubts: Sequence[str], *, brief: bool
     remarks += filter(None, [" ".join(f"{what}: {listed(values)}." for what, values in owners if values)])
     is_breach = app.policy is not None and app.policy.status == "breach"
     if app.policy:
-        remarks.append(f"The text: {app.reason}" if is_breach else f"Policy: {app.policy.reason}")
+        remarks.append(f"Who wrote: {app.reason}" if is_breach else f"Policy: {app.policy.reason}")
         remarks.append(f"Rule: {app.policy.rule}")
+    remarks += (f"Token counts: {each.summary}" for each in app.evidence)
+    if app.lineage and len(app.lineage.families) > 1:
+        remarks.append(f"That tokenizer is on record for {listed(app.lineage.families)}.")
     remarks += [*doubts, *app.notes, *([f"Next step: {app.next_step}"] if app.next_step else [])]
     writers = [
         (
             f"{period.first:,} to {period.last:,}",
             minute(period.start),
-            writer.label if writer.is_named else "cannot tell",
+            label(writer) or "cannot tell",
             ", ".join(writer.logged_as),
             writer.nearest or "",
             writer.share,
@@ -51,11 +55,11 @@ def app_section(app: AppScan, anchor: str, doubts: Sequence[str], *, brief: bool
     ]
     claims = [(claim.model, f"{claim.requests:,}", claim.status, claim.reason) for claim in app.claims]
     parts: list[Grid | Curve] = [
-        Grid("Changes of style", ("Reply", "Time", "Cause", "Why"), changes),
+        Grid("Changes", ("Reply", "Time", "Cause", "Why"), changes),
         Grid("Logged models", ("Name", "Requests", "Check", "Why"), claims, brief=app.is_contradicted),
         Grid(
             "Writers",
-            ("Replies", "From", "The text shows", "Logged as", "Nearest family", "Share"),
+            ("Replies", "From", "Evidence shows", "Logged as", "Nearest family", "Share"),
             writers * (len(writers) > 1),
             brief=False,
         ),
@@ -82,6 +86,16 @@ def _timeline(app: AppScan) -> Curve:
         labels=[point.family for point in app.timeline],
         events=[(at(change.time, change.reply), _CAUSES[change.cause]) for change in app.changes],
     )
+
+
+def tokenizer(lineage: Lineage | None) -> str | None:
+    """A lineage in a few words."""
+    return f"tokenizer of {lineage.tokenizer}" if lineage else None
+
+
+def label(writer: Writer) -> str | None:
+    """As much as is known of a writer."""
+    return writer.label if writer.is_named else tokenizer(writer.lineage)
 
 
 def minute(time: datetime | None) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from tellsign.report.content import Grid, Marked, Report, Section, Tally, Tone, printable
-from tellsign.report.scanned_app import TONES, app_section, cost, minute
+from tellsign.report.scanned_app import TONES, app_section, cost, label, minute, tokenizer
 from tellsign.scanning import AppScan, Scan, Standing, Swap
 from tellsign.scanning.wording import counted, listed
 from tellsign.tables import as_safe_csv
@@ -22,13 +22,14 @@ _TALLIES: dict[Standing, str] = {
     "needs a look": "Needing a look",
 }
 _LIMITS = (
+    "A tokenizer is shared by a family's versions, and often by several vendors. A relay can recount tokens.",
     "What the text shows is a judgement of writing style. It misses models that write alike, and an "
     "instruction that the log does not record can pass for another model.",
     "It covers these logs only: an app may send other traffic to another model.",
     "A logged model name is what the app or its provider reported. It can be a breach, but clears no app.",
 )
-_COLUMNS = ("App", "Status", "Team", "Logged as", "Host", "Requests", "Cost", "The text shows")
-_IN_TERMINAL = ("App", "Status", "Logged as", "Requests", "The text shows")
+_COLUMNS = ("App", "Status", "Team", "Logged as", "Host", "Requests", "Cost", "Evidence shows")
+_IN_TERMINAL = ("App", "Status", "Logged as", "Requests", "Evidence shows")
 _Rows = Sequence[dict[str, str | Marked]]
 _TERMINAL_SECTIONS, _FEW_APPS, _NAMES_IN_A_ROW, _APPS_IN_A_TALLY = 10, 3, 2, 25
 
@@ -168,18 +169,19 @@ def _swap(swap: Swap) -> str:
     when = f"on {swap.time:%Y-%m-%d}" if swap.time else f"at reply {swap.reply:,}"
     if swap.declared:
         return f"logged change {when}"
-    if swap.before.is_named and swap.before.label == swap.after.label:
-        return f"swap within {swap.after.label} {when}"
-    ends = (("from", swap.before), ("to", swap.after))
-    return " ".join(["swap", *(f"{way} {writer.label}" for way, writer in ends if writer.is_named), when])
+    before, after = label(swap.before), label(swap.after)
+    if before and before == after:
+        return f"swap within {after} {when}"
+    ends = (("from", before), ("to", after))
+    return " ".join(["swap", *(f"{way} {name}" for way, name in ends if name), when])
 
 
 def _shown(app: AppScan) -> str | Marked:
-    named = app.model or (app.family and f"{app.family} family")
+    named = app.model or (app.family and f"{app.family} family") or tokenizer(app.lineage)
     # The latest swap, but a hidden one before any that is declared.
     signs = [_swap(max(app.swaps, key=lambda swap: (not swap.declared, swap.reply)))] if app.swaps else []
     if hidden := [period.writers for period in app.periods if period.hidden_mixture]:
-        shares = (f"{w.share:.0%} {w.label if w.is_named else 'unnamed'}" for w in hidden[-1])
+        shares = (f"{w.share:.0%} {label(w) or 'unnamed'}" for w in hidden[-1])
         signs.append(f"mixture of {listed(shares)}")
     elif app.mixture:
         signs.append("logged mixture")
@@ -189,4 +191,6 @@ def _shown(app: AppScan) -> str | Marked:
         return Marked("; ".join(signs), "open" if app.has_hidden_change or app.is_contradicted else None)
     if not app.replies:
         return "no text logged"
+    if not named and app.standing == "confirmed" and app.evidence:
+        return "the logged model's tokenizer"
     return named or ("no known model" if app.verdict == "unknown" else "cannot tell")

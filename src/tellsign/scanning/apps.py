@@ -1,6 +1,6 @@
 """All that a scan finds out about one app, short of the policy."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
 
 from tellsign.identity import Identification, Reference, Verdict
@@ -28,7 +28,7 @@ class Examined:
     hints: list[Writer]
     """Of stretches and logged names. Each is one more chance of a mistake, so they only stand in doubt."""
     named_habits: list[NamedHabits]
-    counted: CountedApp
+    counted: CountedApp = field(default_factory=lambda: CountedApp(AppCounts(), ()))
 
 
 class Examiner:
@@ -56,7 +56,9 @@ class Examiner:
         logged = [writer for claim in claims for writer in claim.writers]
         writers = [*_writers(periods), *history.side_writers(), *(each for each in logged if each.certain)]
         stretches = history.stretch_writers()
-        whole = with_counts(history.whole, counted.writers, self._reference.table)
+        whole = with_counts(
+            history.whole, counted.writers, self._reference.table, is_whole=counted.explains_all
+        )
         found = replace(
             _overall(whole, periods, [*writers, *(each for each in stretches if each.certain)]),
             replies=self._spool.apps[app],
@@ -69,7 +71,7 @@ class Examiner:
             for old, new in pairwise(periods)
         )
         scanned = AppScan(
-            **{field.name: getattr(found, field.name) for field in fields(found)},
+            **{each.name: getattr(found, each.name) for each in fields(found)},
             app=app,
             scored=history.sample.scored,
             mixture=next((period.writers for period in reversed(periods) if len(period.writers) > 1), ()),

@@ -23,8 +23,9 @@ def of_inventory(apps: Sequence[AppScan]) -> Outcome:
         "with a change of model that the log declares": sum(
             bool(app.swaps or app.mixture) and not app.has_hidden_change for app in apps
         ),
-        "with a logged model name that the text contradicts": sum(app.is_contradicted for app in apps),
+        "with a logged model name that the evidence contradicts": sum(app.is_contradicted for app in apps),
         "with a named model or family": sum(app.verdict in ("model", "family") for app in apps),
+        "with only a tokenizer": sum(bool(app.lineage and not (app.family or app.model)) for app in apps),
     }
     found = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
     is_checked = any(claim.status == "consistent" for app in apps for claim in app.claims)
@@ -57,7 +58,7 @@ def _rulings(apps: Sequence[AppScan], policy: Policy, missing: Sequence[str]) ->
     reason = f"No breach was found in the {counted(statuses.total(), 'app')} under the policy"
     if not statuses["undecided"]:
         return "done", f"{reason}."
-    reason += f", but the text does not clear {statuses['undecided']:,} of them"
+    reason += f", but the evidence does not clear {statuses['undecided']:,} of them"
     if any(
         app.policy and app.policy.status == "undecided" and policy.fails_undecided(app.app) for app in apps
     ):

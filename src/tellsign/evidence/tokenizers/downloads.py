@@ -13,6 +13,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import quote
 
+import httpx2
+
 from tellsign.errors import InputError
 from tellsign.evidence.tokenizers.lineages import REGISTRY
 from tellsign.files import cache_folder, write_file
@@ -82,22 +84,23 @@ class Downloads:
         return name in self._failed or (mark.exists() and time.time() - mark.stat().st_mtime < _RETRY_AFTER)
 
     def _from_hub(self, repository: str, scratch: Path) -> None:
-        import httpx2
-        from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-        from huggingface_hub.utils.tqdm import disable_progress_bars
-
+        """Without the hub's own client, which retries for long and reports on its surroundings."""
+        hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+        url = f"{hub}/{repository}/resolve/main/{FILE}"
         try:
-            # A download retries for a long while, so one quick request comes first.
-            get_hf_file_metadata(hf_hub_url(repository, FILE), timeout=_PATIENCE)
+            httpx2.head(url, timeout=_PATIENCE, follow_redirects=True).raise_for_status()
             self._progress(f"Downloading {repository} from {_HUB}", 0, 1)
-            with disable_progress_bars():
-                file = Path(hf_hub_download(repository, FILE, local_dir=scratch))
+            response = httpx2.get(url, timeout=10 * _PATIENCE, follow_redirects=True).raise_for_status()
         except httpx2.TransportError as error:
             raise _Unavailable(_HUB) from error
         except httpx2.HTTPError as error:
             raise _Unavailable(repository) from error
+        # A proxy's sign-in page is not worth keeping.
+        if not response.content.lstrip().startswith(b"{"):
+            raise _Unavailable(_HUB)
+        (scratch / FILE).write_bytes(response.content)
         self._path(repository).mkdir(exist_ok=True)
-        file.replace(self._path(repository) / FILE)
+        (scratch / FILE).replace(self._path(repository) / FILE)
 
     def _from_index(self, package: str, scratch: Path) -> None:
         """Only the wheel with the pinned hash, and nothing is installed. pip knows the user's mirror.

@@ -19,7 +19,6 @@ MOST_CALLS = 120
 LONGEST_TEXT = 20_000
 """Characters of a request or a reply that is counted."""
 UNEXPLAINED, AMBIGUOUS = -1, -2
-_FAR = 1 / 3
 _SHORT = 200
 _Key = TypeVar("_Key", bound=Hashable)
 
@@ -68,7 +67,7 @@ class Match:
     remainders: tuple[tuple[int, str, int, float], ...]
     """The side, tokenizer, setting and remainder of the calls that fit."""
     is_distinct: bool
-    """No other tokenizer comes near, so one that was not tried is unlikely to. Claude's never do."""
+    """No other tokenizer comes near, so one that was not tried is unlikely to."""
     tried: frozenset[str]
     is_unlike_estimate: bool = False
     """Most calls were billed for more than their reply's text, and not by the usual recipe for a prompt."""
@@ -83,16 +82,16 @@ class Match:
         own = tokenizers_of(table, name)
         if not own.isdisjoint(self.tokenizers):
             return True
-        return False if own and (own - UNPUBLISHED <= self.tried or self.is_distinct) else None
+        return False if own and (own <= self.tried or self.is_distinct) else None
 
-    def sides_fitted(self, call: Call, counts: Counts) -> int:
-        """Of the call's two counts, how many fit."""
-        found = set()
+    def support(self, call: Call, counts: Counts) -> float:
+        """The call's counts that fit, less those that should and do not. Minus infinity if none fits."""
+        fitting: dict[int, bool] = {}
         for place, tokenizer, setting, remainder in self.remainders:
             side = (call.request, call.reply)[place]
-            if side and side.setting == setting and _remainder(side, counts[tokenizer]) == remainder:
-                found.add(place)
-        return len(found)
+            if side and side.setting == setting:
+                fitting[place] = fitting.get(place) or _remainder(side, counts[tokenizer]) == remainder
+        return 2 * sum(fitting.values()) - len(fitting) if any(fitting.values()) else -np.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +135,7 @@ def read_counts(
         if label == UNEXPLAINED or sum(map(len, call.texts)) < _SHORT
         for text in call.texts
     }
-    counts |= vocabularies.count(texts, sorted(UNPUBLISHED)) if texts else {}
+    counts |= vocabularies.count(texts, sorted(UNPUBLISHED))
     return {key: match_calls(calls, counts) for key, calls in groups.items()}
 
 
@@ -155,7 +154,9 @@ def match_calls(calls: Sequence[Call], counts: Counts) -> CountedCalls:
         for place, match in enumerate(matches)
     }
     kept = sorted((match for match in matches if len(own[match]) >= FEWEST_OWN), key=lambda m: -len(own[m]))
-    kept = [replace(match, is_unlike_estimate=_is_unlike_estimate(match, own[match], counts)) for match in kept]
+    kept = [
+        replace(match, is_unlike_estimate=_is_unlike_estimate(match, own[match], counts)) for match in kept
+    ]
     return CountedCalls(tuple(kept), label_calls(kept, calls, counts))
 
 
@@ -163,9 +164,11 @@ def label_calls(matches: Sequence[Match], calls: Iterable[Call], counts: Counts)
     """The `labels` of any calls whose texts are counted."""
     labels = []
     for call in calls:
-        sides = [match.sides_fitted(call, counts) for match in matches]
-        most = max(sides, default=0)
-        labels.append(UNEXPLAINED if not most else AMBIGUOUS if sides.count(most) > 1 else sides.index(most))
+        support = [match.support(call, counts) for match in matches]
+        if (most := max(support, default=-np.inf)) == -np.inf:
+            labels.append(UNEXPLAINED)
+        else:
+            labels.append(AMBIGUOUS if support.count(most) > 1 else support.index(most))
     return np.array(labels, np.intp)
 
 
@@ -184,7 +187,7 @@ def _side_matches(calls: Sequence[Call], place: int, counts: Counts) -> Iterable
     for fit in fits(remainders, lengths, np.array([side.setting for side in sides])):
         best = names[fit.tokenizer]
         usual = tuple((place, best, *each) for each in sorted(fit.remainders))
-        yield Match(_with_twins(names, fit.tied), usual, fit.distance >= _FAR, frozenset(names))
+        yield Match(_with_twins(names, fit.tied), usual, fit.is_distinct, frozenset(names))
 
 
 def _with_twins(names: Sequence[str], tied: Mask) -> tuple[str, ...]:
@@ -203,10 +206,11 @@ def _joined(one: Match, other: Match) -> Match:
 
 
 def _is_unlike_estimate(match: Match, calls: set[Call], counts: Counts) -> bool:
-    """An estimate knows of no end marker or hidden reasoning. It frames a prompt as OpenAI's cookbook does."""
+    """An estimate knows of no end marker or hidden reasoning. It frames prompts as OpenAI's cookbook does."""
     own = counts[match.remainders[0][1]]
     unlike = [
-        _remainder(reply, own) > 0 and not (request and _remainder(request, own) == 4 * len(request.texts) + 3)
+        _remainder(reply, own) > 0
+        and not (request and _remainder(request, own) == 4 * len(request.texts) + 3)
         for request, reply, has_tools in calls
         if reply and not has_tools
     ]

@@ -23,6 +23,8 @@ _FARTHEST = 6
 """The most that one call counts against a tokenizer, in tokens."""
 _LEAD, _LEAD_A_SLIP = 2, 4
 """The tokens by which another must miss to be ruled out, and the more for each call that is off by one."""
+_STRAYS, _FAR = 0.1, 1 / 3
+"""Shares of a fit's calls: few, and many."""
 _MOST_TIED, _MOST_CLUSTERS = 3, 6
 
 
@@ -35,8 +37,8 @@ class Fit:
     """The tokenizers that cannot be told from it on these texts, itself included."""
     remainders: frozenset[tuple[int, float]]
     """Each with its setting."""
-    distance: float
-    """The share of its calls that the nearest other tokenizer gets wrong."""
+    is_distinct: bool
+    """It is hardly ever off by one, and every other tokenizer gets many of its calls wrong."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +50,13 @@ class _Cluster:
     misses: Reals
     """(tokenizers, calls): how far each call is from the usual remainder under each tokenizer."""
     usual: Reals
-    slips: int
-    """Other calls that are off by one."""
+    below: int
+    above: int
+    """Like `below`, the other calls that are off by one on that side."""
+
+    @property
+    def slips(self) -> int:
+        return self.below + self.above
 
 
 def fits(remainders: Reals, lengths: Reals, settings: Indices) -> list[Fit]:
@@ -67,13 +74,21 @@ def fits(remainders: Reals, lengths: Reals, settings: Indices) -> list[Fit]:
         clusters = [each for each in clusters if each not in own]
         tied, misses = _tied(own), np.hstack([each.misses for each in own])
         most, least = (len(tied), _SIGNIFICANT_BESIDE) if found else (_MOST_TIED, _SIGNIFICANT)
-        if tied.sum() > min(most, len(tied) / 2) or sum(each.surprise for each in own) < least:
+        # A second host moves remainders one way. A merely similar tokenizer scatters them both ways.
+        is_scattered = sum(min(each.below, each.above) for each in own) > _STRAYS * misses.shape[1]
+        if (
+            is_scattered
+            or tied.sum() > min(most, len(tied) / 2)
+            or sum(each.surprise for each in own) < least
+        ):
             # What a loose fit leaves over was picked by it, and would show patterns of its making.
             clusters = [] if any(each.slips for each in own) else clusters
             continue
         best = int(misses.sum(axis=1).argmin())
         usual = frozenset((int(settings[each.calls[0]]), float(each.usual[best])) for each in own)
-        found.append(Fit(best, tied, usual, float(np.delete(misses > 0, best, axis=0).mean(axis=1).min())))
+        is_far = np.delete(misses > 0, best, axis=0).mean(axis=1).min() >= _FAR
+        is_exact = sum(each.slips for each in own) <= _STRAYS * misses.shape[1]
+        found.append(Fit(best, tied, usual, bool(is_far and is_exact)))
     return found
 
 
@@ -93,9 +108,12 @@ def _clusters(remainders: Reals, lengths: Reals, calls: Indices) -> list[_Cluste
         others = np.setdiff1d(others, [call for each in plain for call in each.calls])
         usual = np.array([_commonest(row)[0] for row in remainders[:, members]])
         misses = np.fmin(np.abs(remainders[:, members] - usual[:, None]), _FARTHEST)
-        slips = int(np.sum(np.abs(remainders[tokenizer, others] - usual[tokenizer]) == 1))
-        if (surprise := _surprise(misses, lengths[members], len(others))) >= 1:
-            found.append(_Cluster(members, surprise, misses, usual, slips))
+        below, above = (int(np.sum(remainders[tokenizer, others] == usual[tokenizer] + n)) for n in (-1, 1))
+        cluster = _Cluster(
+            members, _surprise(misses, lengths[members], len(others)), misses, usual, below, above
+        )
+        # If a larger cluster is an accident, so are those among what it left over.
+        found = [*found, cluster] if cluster.surprise >= 1 else []
     return found
 
 

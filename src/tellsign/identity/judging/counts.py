@@ -9,12 +9,14 @@ from tellsign.evidence.hypotheses import EvidenceSummary
 from tellsign.evidence.table import Table
 from tellsign.evidence.tokenizers.lineages import UNPUBLISHED, Lineage, lineage_of, tokenizers_of
 from tellsign.evidence.tokenizers.logged import CountedCalls, Match
-from tellsign.identity.judging.result import Identification
+from tellsign.identity.judging.result import FamilyCandidate, Identification
+from tellsign.identity.judging.verdicts import rounded
 
 MOST_CALLS_FIT = 0.8
 """The share of calls from which counts speak for all of them."""
 _BORROWED = 0.2
 """That a family which is not on record has a given published tokenizer, or that counts are estimates."""
+_FORGED = 0.01
 _ESTIMATE = "Gateways estimate any model's tokens with that one, so it accuses nobody."
 
 
@@ -28,8 +30,6 @@ class CountedWriter:
     style: Identification
     """The verdict of style alone on its replies."""
     calls: int
-    share: float
-    """Of the sampled calls under that name."""
     sentence: str
 
     @classmethod
@@ -38,7 +38,7 @@ class CountedWriter:
     ) -> Self:
         """`match` is one of those `found` under `name`."""
         calls, lineage = len(found.calls_of(match)), lineage_of(table, match.tokenizers)
-        return cls(name, match, lineage, style, calls, calls / len(found.labels), found.describe(match))
+        return cls(name, match, lineage, style, calls, found.describe(match))
 
     @property
     def favoured(self) -> str | None:
@@ -58,16 +58,20 @@ class CountedWriter:
         return not self.match.may_be_estimate or (self.is_measured and is_named)
 
     @property
+    def chances(self) -> dict[str, float]:
+        """The probability of each family of the lineage, by Bayes' rule from that of style. Best first."""
+        if UNPUBLISHED.issuperset(self.match.tokenizers) and len(self.lineage.families) == 1:
+            return {self.lineage.families[0]: 1 - _FORGED}
+        within = {e.family: e.probability for e in self.style.families if e.family in self.lineage.families}
+        rest = 1 - sum(within.values())
+        outside = rest if self.match.may_be_estimate else self.style.unknown_probability or 0
+        total = sum(within.values()) + _BORROWED * outside + _FORGED * rest
+        return {family: chance / total for family, chance in within.items()}
+
+    @property
     def family(self) -> str | None:
         """The one that counts and style together are sure of."""
-        if UNPUBLISHED.issuperset(self.match.tokenizers) and len(self.lineage.families) == 1:
-            return self.lineage.families[0]
-        chances = {each.family: each.probability for each in self.style.families}
-        within = sum(chances.get(family, 0) for family in self.lineage.families)
-        outside = 1 - within if self.match.may_be_estimate else self.style.unknown_probability or 0
-        if self.favoured and chances[self.favoured] >= FAMILY_THRESHOLD * (within + _BORROWED * outside):
-            return self.favoured
-        return None
+        return next((family for family, chance in self.chances.items() if chance >= FAMILY_THRESHOLD), None)
 
     def contradicts(self, table: Table, name: str) -> bool:
         """Whether no model of this name wrote the calls."""
@@ -90,8 +94,10 @@ class CountedWriter:
         return self.sentence if self.is_own else f"{self.sentence} {_ESTIMATE}"
 
 
-def with_counts(style: Identification, writers: Sequence[CountedWriter], table: Table) -> Identification:
-    """The verdict on replies, once their counts are heard. Those are the harder evidence."""
+def with_counts(
+    style: Identification, writers: Sequence[CountedWriter], table: Table, *, is_whole: bool
+) -> Identification:
+    """The verdict on replies, once their counts are heard. `is_whole` if those explain nearly all calls."""
     if not writers:
         return style
     is_one_name = len({writer.logged_as for writer in writers}) == 1
@@ -107,18 +113,40 @@ def with_counts(style: Identification, writers: Sequence[CountedWriter], table: 
         labels = "; ".join(dict.fromkeys(writer.lineage.tokenizer for writer in own))
         return _named(result, None, f"The counts show several tokenizers: {labels}.")
     has = f"The calls have the tokenizer of {first.lineage.tokenizer}"
-    result = replace(result, lineage=first.lineage)
     if (name := style.model or style.family) and first.match.fits(table, name) is not False:
-        return result
-    if first.family and first.share >= MOST_CALLS_FIT:
-        alone = first.lineage.families == (first.family,) and UNPUBLISHED.issuperset(first.match.tokenizers)
-        why = (
-            "which no other vendor has"
-            if alone
-            else f"and of those who share it they write as {first.family} does"
-        )
-        return _named(result, first.family, f"{has}, {why}.")
-    return _named(result, None, f"{has}, and their style does not single out a family that has it.")
+        return replace(result, lineage=first.lineage if is_whole else None)
+    if not is_whole:
+        return _named(result, None, f"{first.sentence} The counts of the others show none.")
+    result = _ranked(result, first)
+    if first.family is None:
+        return _named(result, None, f"{has}, and their style does not single out a family that has it.")
+    is_alone = UNPUBLISHED.issuperset(first.match.tokenizers)
+    why = (
+        "which no other vendor has"
+        if is_alone
+        else f"and of all who have it they write as {first.family} does"
+    )
+    return _named(result, first.family, f"{has}, {why}.")
+
+
+def _ranked(result: Identification, writer: CountedWriter) -> Identification:
+    """Only the lineage stays in the ranking. Within a family, its models keep their proportions."""
+    chances, before = writer.chances, {each.family: each.probability for each in writer.style.families}
+    candidates = (
+        replace(each, probability=rounded(each.probability * chances[each.family] / before[each.family]))
+        for each in writer.style.candidates
+        if each.family in chances and before.get(each.family)
+    )
+    return replace(
+        result,
+        lineage=writer.lineage,
+        families=tuple(FamilyCandidate(family, rounded(chance)) for family, chance in chances.items()),
+        candidates=tuple(candidates),
+        unknown_probability=rounded(max(1 - sum(chances.values()), 0)),
+        threshold=FAMILY_THRESHOLD,
+        habits=(),
+        steps=(),
+    )
 
 
 def _named(result: Identification, family: str | None, reason: str) -> Identification:
