@@ -29,6 +29,10 @@ def tokenizers(calls):
     return tokenizers_of(shipped_table(), calls[0]["model"]) - {None}
 
 
+def is_other_lineage(ones, others):
+    return ones[0]["family"] != others[0]["family"] and tokenizers(ones).isdisjoint(tokenizers(others))
+
+
 def estimated(call, counts):
     """With the counts that LiteLLM makes up where a provider gives none."""
     prompt = 3 + sum(4 + counts[turn["content"]] for turn in call["messages"])
@@ -42,7 +46,7 @@ def cases(routes, estimates):
     for calls in routes:
         sample, counts = chance.sample(calls, min(_CALLS, len(calls))), estimates[chance.choice(_ESTIMATORS)]
         yield "honest, estimated counts", calls[0], [estimated(call, counts) for call in sample]
-        other = chance.choice([each for each in known if tokenizers(each).isdisjoint(tokenizers(calls))])
+        other = chance.choice([each for each in known if is_other_lineage(each, calls)])
         if not tokenizers(calls):
             yield "honest, tokenizer not on record", calls[0], sample
             yield "lying, tokenizer not on record", other[0], sample

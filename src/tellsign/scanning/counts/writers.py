@@ -79,11 +79,7 @@ class CountedApp:
         indices, kinds = self.counts.series()
         names = Counter(writer.logged_as for writer in self.writers)
         is_telling = self.explains_all or max(names.values(), default=0) > 1
-        if (
-            len(set(kinds)) < 2
-            or not is_telling
-            or not all(_is_a_model(w, reference.table) for w in self.writers)
-        ):
+        if len(set(kinds)) < 2 or not is_telling or self._may_be_one(reference.table):
             return None
         periods: list[Period] = []
         changes: list[Change] = []
@@ -106,6 +102,15 @@ class CountedApp:
             periods += (replace(each, first=start + each.first, last=start + each.last) for each in found)
         return tuple(periods), tuple(changes)
 
+    def _may_be_one(self, table: Table) -> bool:
+        """A gateway may estimate some calls and not others, as it often does with streams.
+
+        Counts that look so stand for a model only if they alone have the tokenizer of their logged name.
+        """
+        fitting = [w for w in self.writers if w.logged_as and w.match.fits(table, w.logged_as)]
+        names = Counter(writer.logged_as for writer in fitting)
+        return not all(w.is_measured or (w in fitting and names[w.logged_as] == 1) for w in self.writers)
+
     def _writers(self, spool: Spool, rows: Indices, kinds: Indices) -> Iterator[Writer]:
         """A stray call or two of another kind makes no mixture."""
         commonest = Counter(kinds.tolist()).most_common()
@@ -117,12 +122,6 @@ class CountedApp:
             writer = as_writer(counted.style, size / sum(sizes.values()), names)
             family = counted.family
             yield _within(writer, replace(writer, family=family, lineage=counted.lineage))
-
-
-def _is_a_model(writer: CountedWriter, table: Table) -> bool:
-    """A gateway may estimate some calls and not others, as it often does with streams."""
-    is_named_so = writer.logged_as is not None and writer.match.fits(table, writer.logged_as)
-    return bool(writer.is_measured or is_named_so)
 
 
 def _within(by_style: Writer, by_counts: Writer) -> Writer:
