@@ -90,7 +90,7 @@ def _timeline(app: AppScan) -> Curve:
 
 def tokenizer(lineage: Lineage | None) -> str | None:
     """A lineage in a few words."""
-    return f"tokenizer of {lineage.tokenizer}" if lineage else None
+    return f"{lineage.tokenizer} tokenizer" if lineage else None
 
 
 def label(writer: Writer) -> str | None:

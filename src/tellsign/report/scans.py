@@ -21,6 +21,10 @@ _TALLIES: dict[Standing, str] = {
     "unconfirmed": "Permitted as logged, but unconfirmed",
     "needs a look": "Needing a look",
 }
+_BY_COUNTS = {
+    "confirmed": "the logged model's tokenizer",
+    "needs a look": "token counts that need explaining",
+}
 _LIMITS = (
     "A tokenizer is shared by a family's versions, and often by several vendors. A relay can recount tokens.",
     "What the text shows is a judgement of writing style. It misses models that write alike, and an "
@@ -191,6 +195,6 @@ def _shown(app: AppScan) -> str | Marked:
         return Marked("; ".join(signs), "open" if app.has_hidden_change or app.is_contradicted else None)
     if not app.replies:
         return "no text logged"
-    if not named and app.standing == "confirmed" and app.evidence:
-        return "the logged model's tokenizer"
+    if not named and app.evidence and app.standing in _BY_COUNTS:
+        return _BY_COUNTS[app.standing]
     return named or ("no known model" if app.verdict == "unknown" else "cannot tell")

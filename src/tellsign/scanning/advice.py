@@ -57,6 +57,6 @@ def _to_confirm(app: AppScan) -> str:
         return "Turn on the logging of replies."
     if app.prompt_tokens is None and app.reply_tokens is None:
         return "Log the token counts too, or ask the app with `tellsign identify`."
-    if app.replies < _FEW_REPLIES:
+    if app.replies < _FEW_REPLIES and not app.evidence:
         return "Scan a longer period, or ask the app with `tellsign identify`."
     return f"To confirm the model, {_COMPARE}."

@@ -112,11 +112,14 @@ def with_counts(
     if any(set(writer.match.tokenizers).isdisjoint(first.match.tokenizers) for writer in own):
         labels = "; ".join(dict.fromkeys(writer.lineage.tokenizer for writer in own))
         return _named(result, None, f"The counts show several tokenizers: {labels}.")
+    is_whole = is_whole and all(
+        set(writer.match.tokenizers) & set(first.match.tokenizers) for writer in writers
+    )
     has = f"The calls have the tokenizer of {first.lineage.tokenizer}"
     if (name := style.model or style.family) and first.match.fits(table, name) is not False:
         return replace(result, lineage=first.lineage if is_whole else None)
     if not is_whole:
-        return _named(result, None, f"{first.sentence} The counts of the others show none.")
+        return _named(result, None, f"{first.sentence} Those of the other calls do not.")
     result = _ranked(result, first)
     if first.family is None:
         return _named(result, None, f"{has}, and their style does not single out a family that has it.")
@@ -144,6 +147,7 @@ def _ranked(result: Identification, writer: CountedWriter) -> Identification:
         candidates=tuple(candidates),
         unknown_probability=rounded(max(1 - sum(chances.values()), 0)),
         threshold=FAMILY_THRESHOLD,
+        notes=(),
         habits=(),
         steps=(),
     )

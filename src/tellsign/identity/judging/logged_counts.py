@@ -35,11 +35,11 @@ class LoggedCounts:
                     CountedWriter.of(table, name, found, match, Inquiry(self._reference, own).verdict())
                 )
                 explained += self.sample.seen[name] * len(own) / len(found.labels)
-        result = replace(result, notes=(*result.notes, *self._vocabularies.notes))
+        notes = self._vocabularies.notes
         is_whole = explained >= MOST_CALLS_FIT * self.sample.seen.total()
         counted = with_counts(result, writers, table, is_whole=is_whole)
         if not writers or any(each.kind in ("knowledge", "tokenizer") for each in result.evidence):
-            return replace(result, evidence=counted.evidence)
+            return replace(result, evidence=counted.evidence, notes=(*result.notes, *notes))
         if wanted is not None:
             counted = _among(counted, wanted)
         styled = {claim.name: claim for claim in result.contradicted}
@@ -50,6 +50,7 @@ class LoggedCounts:
         ]
         return replace(
             counted,
+            notes=(*counted.notes, *notes),
             expected=result.expected and _checked(result.expected, counted, writers, table, is_whole),
             contradicted=tuple(claims) if all(claim.outcome == "mismatch" for claim in claims) else (),
         )

@@ -21,7 +21,8 @@ class CountsCheck:
     def breach(self) -> Ruling | None:
         """Some calls are surely of a model that is not permitted."""
         for writer in self._counted.writers:
-            for rule in self._rules:
+            # An `allow` list can exclude a whole lineage, which needs no help from style.
+            for rule in sorted(self._rules, key=lambda rule: rule.kind):
                 if why := self._breaks(writer, rule):
                     name = f" They are logged as {writer.logged_as}." if writer.logged_as else ""
                     return Ruling("breach", f"{writer.sentence}{name} {why}", str(rule), "counts")
@@ -36,7 +37,9 @@ class CountsCheck:
         if any(self._names.permits(rule, model) is not False for model in self._models(writer)):
             chosen = writer.family or (writer.favoured if is_belied else None)
             if chosen and (is_belied or writer.style.family) and self._names.permits(rule, chosen) is False:
-                return f"Of the families that have it they write as {chosen} does, which is not permitted."
+                return (
+                    f"Of the families that have it, the style is nearest to {chosen}, which is not permitted."
+                )
             return None
         if rule.kind == "forbid":
             is_sure = is_belied or UNPUBLISHED.issuperset(writer.match.tokenizers) or bool(writer.family)
@@ -69,7 +72,7 @@ class CountsCheck:
             if fits or not writer.is_measured or self._is_lineage_permitted(writer):
                 continue
             if fits is False:
-                return f"{writer.summary} {name} has another, and not all who have this one are permitted."
+                return f"{writer.summary} But {name} has another."
             if banned := self._banned_kin(writer):
                 return f"{writer.summary} {listed(banned)} has it, and is forbidden."
         return None
