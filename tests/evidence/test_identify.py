@@ -156,3 +156,22 @@ def test_an_interrupted_enrolment_pays_nothing_twice(serve, tmp_path):
         enroll("larch-2", open_target(server.url, limits=QUICK), **options)
     quota[0] = 1000
     assert enroll("larch-2", open_target(server.url, limits=QUICK), **options).usage.replayed == 20
+
+
+@pytest.mark.parametrize(
+    ("expected", "counts", "outcome"),
+    [
+        ("gpt-4.1-nano", None, "undecided"),
+        ("gpt-4.1-nano", "qwen2", "mismatch"),
+        ("gpt-5.4", None, "mismatch"),
+    ],
+)
+def test_years_that_fit_no_record_accuse_only_an_app_that_knows_less(serve, expected, counts, outcome):
+    result = ask(serve(sonnet(counts=counts)), first_runs("claude"), expect=expected, rounds=0)
+    assert result.expected.outcome == outcome
+
+
+def test_a_model_that_guesses_is_not_named_for_a_tokenizer_that_only_able_models_have(serve):
+    [tiny] = (record for record in shipped_table().records if record.name == "gemma3-1b")
+    result = ask(serve(App(tiny.runs[0], "gemma3")), first_runs("gemma"), rounds=0)
+    assert (result.family, result.lineage.families) == (None, ("gemini",))

@@ -81,6 +81,13 @@ class Knowledge:
         years = self.years(exchanges)
         return self.model.untelling(years) if any(years.values()) else None
 
+    def knows_as_much(self, exchanges: Sequence[Exchange], model: int) -> bool:
+        """Whether the app's years are right as often as those of a model on record, for the same facts."""
+        recall = self.model.recall
+        cells = recall.cells(self.years(exchanges))
+        theirs = recall.by_fact(recall.own[model] * recall.right)[recall.fact_of[cells]]
+        return bool(recall.right[cells].sum() >= theirs.sum())
+
     def observe(self, exchanges: Sequence[Exchange]) -> Observation | None:
         """None if no year was asked for."""
         if not (years := self.years(exchanges)):
@@ -90,7 +97,7 @@ class Knowledge:
             flat = np.zeros((len(self._table.records), 1))
             return Observation("knowledge", flat, lambda _: sentence, names=False)
         likelihood = self.model.likelihood(years)
-        against = None if self.model.untelling(years) == "looked up" else likelihood
+        against = None if self.model.untelling(years) else likelihood
         return Observation("knowledge", likelihood, partial(self._describe, years), against=against)
 
     def _describe(self, years: Run, leader: int) -> str:
@@ -102,7 +109,7 @@ class Knowledge:
         )
         if untelling := self.model.untelling(years):
             cause = "a search tool" if untelling == "looked up" else "blind guessing"
-            return f"{opening}. That fits {cause} better than any model's memory, so it names nothing."
+            return f"{opening}. That fits {cause} better than any model's memory."
         shared = cells[recall.own[leader, cells] > 0]
         comparable = np.count_nonzero(recall.answered[leader, recall.fact_of[cells]])
         sentence = f"{opening}. It agrees with {name} on {len(shared)} of the {comparable} that both answered"
@@ -112,5 +119,5 @@ class Knowledge:
         fact, others = self._table.facts[recall.fact_of[rarest]], np.count_nonzero(recall.own[:, rarest]) - 1
         return (
             f"{sentence}, mistakes included ({len(wrong)}): both date {fact.thing} to "
-            f"{recall.year_of[rarest]}, not {fact.year}. Other models that do: {others or 'none'}."
+            f"{recall.year_of[rarest]}, not {fact.year}. Of the other models, {others or 'none'} gave that year."
         )
