@@ -45,6 +45,18 @@ class Endpoint:
         ]
 
 
+class Redrawing:
+    """Takes each answer of each request from one of several draws of a run."""
+
+    def __init__(self, draws, random):
+        self.run, self._draws, self._random = draws[0].run, draws, random
+
+    def text(self, message):
+        chosen = self._random.integers(len(self._draws), size=len(self.run.years))
+        years = {name: self._draws[at].years[name] for name, at in zip(self.run.years, chosen, strict=True)}
+        return replace(self._draws[0], years=years).text(message)
+
+
 class Trials:
     def __init__(self, runs, is_tested, random):
         self.random = random
@@ -57,8 +69,10 @@ class Trials:
     def pick(self, items):
         return items[self.random.integers(len(items))]
 
-    def side(self, name, run, condition="as recorded", versions=1, **options):
-        replays = [replay_of(run, condition, self.random, counts=False) for _ in range(versions)]
+    def side(self, name, run, condition="as recorded", **options):
+        draws = 1 if condition == "as recorded" else 8
+        replays = [replay_of(run, condition, self.random, counts=False) for _ in range(draws)]
+        replays = [Redrawing(replays, self.random)] if draws > 1 else replays
         return Endpoint(name, replays, self.random, **options)
 
     def one_model(self, number, **options):
@@ -122,7 +136,7 @@ def main():
     cases = {
         "One model: another day, host or reasoning": trials.one_model,
         "One model, guesses redrawn for each request": lambda n: trials.one_model(
-            n, condition="guesses redrawn", versions=4
+            n, condition="guesses redrawn"
         ),
         "One model, cut at 600 characters": lambda n: trials.one_model(n, characters=600),
         "One model that is not on record": trials.one_model,

@@ -1,7 +1,6 @@
 """`tellsign audit`."""
 
 import hashlib
-import os
 import shutil
 from dataclasses import replace
 from datetime import date
@@ -22,6 +21,7 @@ from tellsign.cli.console import (
 from tellsign.cli.output import Output
 from tellsign.cli.target_options import TargetOptions, with_target_options
 from tellsign.errors import InputError
+from tellsign.files import cache_folder
 from tellsign.report.content import printable
 
 _AGAINST_HELP = (
@@ -83,4 +83,4 @@ def command(
 def _unfinished(*command: object) -> Path:
     """Where a run keeps its exchanges until it ends. Tomorrow's run of the same command starts afresh."""
     run = hashlib.sha256(repr((date.today(), command)).encode()).hexdigest()[:16]
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tellsign", "audits", run)
+    return cache_folder() / "audits" / run

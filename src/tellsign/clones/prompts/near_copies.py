@@ -148,7 +148,7 @@ def _group(prompts: list[Prompt], reveal: bool) -> PromptGroup:
 def _passages(one: str, other: str) -> Iterator[tuple[str, str]]:
     """Runs of like words, joined across small changes."""
     ours, theirs = (list(WORD.finditer(text)) for text in (one, other))
-    matcher = SequenceMatcher(None, *([word[0].casefold() for word in own] for own in (ours, theirs)))
+    matcher = SequenceMatcher(None, [w[0].casefold() for w in ours], [w[0].casefold() for w in theirs])
     spans: list[list[int]] = []
     for a, b, size in (block for block in matcher.get_matching_blocks() if block.size):
         if spans and max(a - spans[-1][1], b - spans[-1][3]) < _PASSAGE:
