@@ -14,7 +14,7 @@ from scipy.special import logsumexp
 from tellsign.arrays import Floats, Mask, Reals
 from tellsign.comparing.judging import FALSE_ALARMS, Likelihoods, Share, p_value
 from tellsign.evidence.assessment import Assessment
-from tellsign.evidence.hypotheses import CHEAPER, RELATIVE, SAME
+from tellsign.evidence.hypotheses import CHEAPER, RELATIVE, SAME, UNLIKE_ITSELF
 from tellsign.evidence.knowledge import Knowledge
 from tellsign.evidence.knowledge.questions import is_question
 from tellsign.evidence.knowledge.recall import TEMPER, Recall, shipped_regimes
@@ -32,8 +32,6 @@ _PERSISTENCE = np.array([0, 0.6, 0.9])
 _PLAUSIBLE = 0.01
 """A model on record that the candidate is this likely to be is no rival."""
 _POSSIBLE, _SURE = 1e-4, 0.5
-_UNLIKE_ITSELF = 0.05
-"""The prior that other reasoning and sampling make a model as unlike itself as a relative is."""
 _SILENCE = 0.1
 """How likely a reply without any year is from the real model, against one that knows less."""
 _RIVALS = {"on record": 0.5, "cheaper sibling": 0.25, "not on record": 0.25}
@@ -244,7 +242,7 @@ class Recollection:
 
         possible = np.append(self._identity * (self._identity >= _POSSIBLE if lenient else plausible), 0)
         real = (kinds == SAME) * (candidate + possible + 0.2 * anchors(alike))
-        real = real + lenient * _UNLIKE_ITSELF * (kinds == RELATIVE) * candidate
+        real = real + lenient * UNLIKE_ITSELF * (kinds == RELATIVE) * candidate
         rivals = anchors(~plausible & ~alike)
         other = (
             _RIVALS["on record"] * (kinds == SAME) * rivals

@@ -8,7 +8,14 @@ from typing import Literal
 import numpy as np
 
 from tellsign.arrays import Mask
-from tellsign.evidence.hypotheses import SAME, Belief, EvidenceSource, EvidenceSummary, Observation
+from tellsign.evidence.hypotheses import (
+    SAME,
+    UNLIKE_ITSELF,
+    Belief,
+    EvidenceSource,
+    EvidenceSummary,
+    Observation,
+)
 from tellsign.evidence.knowledge import Knowledge
 from tellsign.evidence.knowledge.questions import is_question
 from tellsign.evidence.metadata import Admission, MetadataEvidence, admissions
@@ -163,7 +170,7 @@ class Assessment:
             return Expectation(
                 name, "mismatch", f"The evidence rules out the {family} family. {seen}", "family"
             )
-        if models and against.odds_against(self._with_look_alikes(models)) >= _ODDS_TO_ACCUSE:
+        if models and self._odds_against_version(models, against) >= _ODDS_TO_ACCUSE:
             return Expectation(name, "mismatch", f"The evidence rules out {name}. {seen}", "version")
         if family and family == self.family:
             doubt = f"it does not show whether it is {name}" if models else f"{name} is not on record"
@@ -185,10 +192,12 @@ class Assessment:
             return False
         return against.odds_against(self.belief.of_family(family)) >= odds
 
-    def _with_look_alikes(self, models: Sequence[str]) -> Mask:
+    def _odds_against_version(self, models: Sequence[str], against: Belief) -> float:
+        """It may answer as a version on the same base does, or now and then as a relative would."""
         own = self.belief.of_models(models)
+        relatives = self.belief.of_models(models, relatives=True) & ~own
         own[:, SAME] |= self.knowledge.model.recall.look_alikes[own[:, SAME]].any(axis=0)
-        return own
+        return min(against.odds_against(own), against.odds_against(relatives) / UNLIKE_ITSELF)
 
     def _may_be(self, family: str | None) -> bool:
         """A fine-tune of the family, or a model that was enrolled under a name which tells no family."""

@@ -20,6 +20,8 @@ SAME, RELATIVE, STRANGER = range(3)
 HYPOTHESES = 3
 CHEAPER = 3
 """A relative that knows less. Only a comparison with the real model needs it apart from other relatives."""
+UNLIKE_ITSELF = 0.05
+"""The prior that other reasoning and sampling make a model as unlike itself as a relative is."""
 _PRIOR = np.array([0.55, 0.3, 0.15])
 
 Kind = Literal["knowledge", "tokenizer", "metadata", "style"]
