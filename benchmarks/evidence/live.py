@@ -30,12 +30,12 @@ PROMPTS = {
 _SLOW = Limits(concurrency=1, timeout=3600, retries=0)
 
 
-def behind(url, system, thinks_unless_told):
+def behind(url, system, thinks_unless_told, heeds):
     def forward(seen):
         hidden = f"{system} /no_think".strip() if thinks_unless_told else system
         messages = [{"role": "system", "content": hidden}] * bool(hidden) + seen.json["messages"]
         body = {"messages": messages, "max_tokens": seen.json["max_tokens"]}
-        body["temperature"] = 0.7 if system else seen.json.get("temperature", 0.7)
+        body["temperature"] = seen.json.get("temperature", 0.7) if heeds or not system else 0.7
         answer = httpx2.post(f"{url}/chat/completions", json=body, timeout=3600)
         return Reply(answer.json() | {"model": "chat"}, answer.status_code)
 
@@ -58,14 +58,15 @@ def main():
     parser.add_argument("--enroll", metavar="FAMILY")
     parser.add_argument("--budget", type=int, default=60, help="of the enrolment")
     parser.add_argument("--requests", type=int, default=14, help="the budget of each identification")
+    parser.add_argument("--heed", action="store_true", help="use the temperature that is asked for")
     options = parser.parse_args()
 
     def app(name, system):
-        return _Named(name, behind(options.url, system, "smollm3" in options.name))
+        return _Named(name, behind(options.url, system, "smollm3" in options.name, options.heed))
 
     def rows(stage, reference, apps):
         for name, system in list(PROMPTS.items())[:apps]:
-            path = options.work / f"{options.name}-{stage}-{name}.jsonl"
+            path = options.work / f"{options.name}-{stage}-{name}{'-heeding' * options.heed}.jsonl"
             settings = {"expect": options.name, "budget": options.requests, "rounds": 0}
             found = identify(app(name, system), transcript=path, reference=reference, **settings)
             leader = found.candidates[0] if found.candidates else None

@@ -180,3 +180,10 @@ def test_a_model_that_guesses_is_not_named_for_a_tokenizer_that_only_able_models
 def test_a_new_version_is_not_accused_for_a_borrowed_tokenizer(serve):
     result = ask(serve(App(made_up_years(3), "llama3")), expect="smollm3-3b", rounds=0)
     assert (result.lineage.tokenizer, result.expected.outcome) == ("Llama 3", "undecided")
+
+
+@pytest.mark.parametrize(("shift", "is_warned"), [(0, False), (100, True)])
+def test_enrolment_says_when_a_model_only_guesses(serve, shift, is_warned):
+    server = serve(App({name: year - shift for name, year in made_up_years(4).items()}))
+    notes = enroll("new-1", open_target(server.url, model="chat", limits=QUICK)).notes
+    assert any("temperature 0" in note for note in notes) == is_warned

@@ -71,6 +71,12 @@ def record_model(
     return Recorded(record, (*exchanges, *answers))
 
 
+def mostly_guesses(record: Record, table: Table) -> bool:
+    """Whether it has too few right years for those alone to mark it."""
+    right = sum(all(run.get(fact.name) == fact.year for run in record.runs) for fact in table.facts)
+    return right < _FEWEST_YEARS
+
+
 def winners(record: Record, table: Table) -> Counter[str]:
     """How often each model leads on a few messages' worth of one run, with only the other run on record."""
     found: Counter[str] = Counter()

@@ -10,7 +10,7 @@ import numpy as np
 
 from tellsign.arrays import Floats
 from tellsign.errors import InputError, TargetError
-from tellsign.evidence.recording import record_model, winners
+from tellsign.evidence.recording import mostly_guesses, record_model, winners
 from tellsign.evidence.table import NO_FAMILY, Record, years_given
 from tellsign.files import StrPath
 from tellsign.identity.apps import collect
@@ -147,13 +147,19 @@ def _with_record(styled: Enrolment, record: Record) -> Enrolment:
     recognised = round(leaders[record.name] / leaders.total(), 3)
     rival = next((model for model, _ in leaders.most_common() if model != record.name), None)
     doubt = f"Its years are unsteady, or too like those of {rival}. Expect it to be ranked, and seldom named."
+    notes = [doubt] * (recognised < 0.5)
+    if mostly_guesses(record, base.table):
+        notes.append(
+            "Nearly all its years are wrong guesses, which repeat only at temperature 0. In an app that sets "
+            "a temperature of its own, expect only its tokenizer to be recognised."
+        )
     catalogue = replace(base.catalogue, records=(*base.catalogue.records, record))
     return replace(
         styled,
         reference=replace(base, catalogue=catalogue),
         recognised=recognised,
         confused_with=rival,
-        notes=(doubt,) if recognised < 0.5 else (),
+        notes=tuple(notes),
         years=years_given(record.runs),
     )
 
