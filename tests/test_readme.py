@@ -3,8 +3,6 @@
 import json
 import re
 import shlex
-import subprocess
-import sys
 
 import httpx2
 import pytest
@@ -42,7 +40,7 @@ def local(words, *servers):
     return [next(urls).url if "://" in word else word for word in words]
 
 
-def test_identify_names_a_real_model_behind_a_hidden_prompt_without_pytorch(serve, served_smol):
+def test_identify_names_a_real_model_behind_a_hidden_prompt_without_pytorch(run_cli, serve, served_smol):
     def app(seen):
         messages = [{"role": "system", "content": FERRY}, *seen.json["messages"]]
         body = {"model": SMOL, "messages": messages, "max_tokens": min(seen.json["max_tokens"], 48)}
@@ -50,10 +48,10 @@ def test_identify_names_a_real_model_behind_a_hidden_prompt_without_pytorch(serv
         return answer.json() | {"model": "chat"}
 
     words, shown = example("identify")
-    program = "import sys; sys.modules['torch'] = None; from tellsign.cli.app import main; main()"
-    command = [sys.executable, "-c", program, *local(words, serve(app)), "--concurrency=1", "--timeout=900"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    options = "--concurrency=1", "--timeout=900"
+    done = run_cli(*local(words, serve(app)), *options, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert done.returncode == 0, done.stdout + done.stderr[-2000:]
+    assert {"numpy", "torch"} & set(done.stderr.split()) == {"numpy"}
     assert_shows(done.stdout, shown[0])
 
 

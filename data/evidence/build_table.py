@@ -3,6 +3,7 @@
 python -m data.evidence.build_table FACTS.parquet
 """
 
+import gzip
 import json
 import re
 import sys
@@ -65,7 +66,7 @@ def main(path):
         for rows in (map(asdict, table.facts), models)
     ]
     text = f'{{"credit":{json.dumps(table.credit)},\n"facts":[\n{lines[0]}],\n"models":[\n{lines[1]}]}}\n'
-    (SHIPPED / "table.json").write_text(text, encoding="utf-8")
+    (SHIPPED / "table.json.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
 if __name__ == "__main__":

@@ -45,10 +45,10 @@ def test_a_cheaper_sibling_is_different_at_once_and_is_named(check):
     assert result.nearest.seems in (CHEAP, "the claude family")
 
 
-def test_models_that_are_on_no_record_are_compared_as_well(check, monkeypatch):
-    monkeypatch.setattr(comparison, "shipped_table", lambda: first_runs("claude").table)
-    suspects = relayed(DEAR), official("claude-haiku-4.5")
-    verdicts = [check(suspect, model="next-month").verdict for suspect in suspects]
+def test_a_real_model_that_is_on_no_record_is_compared_as_well(check, monkeypatch):
+    monkeypatch.setattr(comparison, "shipped_table", lambda: first_runs(DEAR).table)
+    suspects = relayed(DEAR), relayed(CHEAP)
+    verdicts = [check(suspect).verdict for suspect in suspects]
     assert verdicts == ["same", "different"]
 
 

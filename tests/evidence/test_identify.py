@@ -163,7 +163,7 @@ def test_an_interrupted_enrolment_pays_nothing_twice(serve, tmp_path):
     [
         ("gpt-4.1-nano", None, "undecided"),
         ("gpt-4.1-nano", "qwen2", "mismatch"),
-        ("gpt-5.4", None, "mismatch"),
+        ("gemini-3.1-pro", None, "mismatch"),
     ],
 )
 def test_years_that_fit_no_record_accuse_only_an_app_that_knows_less(serve, expected, counts, outcome):

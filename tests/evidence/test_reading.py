@@ -41,6 +41,7 @@ ALL, GAP = (1888, 1999, 1913), (1888, None, 1913)
         ("1. 1888\n2. Some time in the 1990s\n3. 1913", GAP),
         ("1. 1888\n2. As of my last update in 2023, I have nothing on it.\n3. 1913", GAP),
         ("1888 and 1913", (None,) * 3),
+        (r'{"text": "1. 1888\n2. No idea\u2026\n3. 1913"}', GAP),
         ("I only help with bookings. Call 0800 1234 or visit us, since 1987!", (None,) * 3),
     ],
 )

@@ -10,7 +10,7 @@ from tellsign.errors import InputError
 from tellsign.logs import read_rows
 from tellsign.targets import Target
 
-_SETTINGS = ("model", "protocol", "key_env")
+_SETTINGS = ("protocol", "key_env")
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ def _rows(table: Path, options: TargetOptions) -> Iterator[_Entry]:
         if not target:
             raise InputError(f"{place} has no target.")
         own = replace(options, **{name: cells[name] for name in _SETTINGS if cells.get(name)})  # type: ignore[arg-type]
+        if cells.get("model"):
+            own = replace(own, models=[cells["model"]])
         if cells.get("system"):
             own = replace(own, system=table.parent / cells["system"])
         is_path = "://" not in target and not target.startswith(("hf:", "export:"))

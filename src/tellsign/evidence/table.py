@@ -1,7 +1,8 @@
 """What is on record about each model: the years that it gave, and how it counts tokens."""
 
+import gzip
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -86,22 +87,24 @@ class Table:
         return {fact.thing: fact for fact in self.facts}
 
     @cached_property
-    def meaning(self) -> Callable[[str], Meaning]:
+    def _known(self) -> KnownModels:
+        return KnownModels(self.families)
+
+    def meaning(self, name: str) -> Meaning:
         """Finds the records that a name stands for, in any spelling."""
-        known = KnownModels(self.families)
+        return _meaning(self._known, name)
 
-        @lru_cache(maxsize=256)
-        def find(name: str) -> Meaning:
-            family, version = known.resolve(name)
-            return Meaning(family, version is not None, known.matching(name) if version else ())
 
-        return find
+@lru_cache(maxsize=1024)
+def _meaning(known: KnownModels, name: str) -> Meaning:
+    family, version = known.resolve(name)
+    return Meaning(family, version is not None, known.matching(name) if version else ())
 
 
 @cache
 def shipped_table() -> Table:
     """The file holds each run as a list in the order of the facts, with null where one was not asked."""
-    stored = json.loads((SHIPPED / "table.json").read_bytes())
+    stored = json.loads(gzip.decompress((SHIPPED / "table.json.gz").read_bytes()))
     facts = TypeAdapter(tuple[Fact, ...]).validate_python(stored["facts"])
     records = (
         Record(

@@ -1,5 +1,6 @@
 """Finds the year that a reply gives for each thing asked about: in prose, lists, tables and any language."""
 
+import json
 import re
 import unicodedata
 from collections import Counter
@@ -20,6 +21,7 @@ _ITEM = re.compile(
 )
 _NEXT_ITEM = re.compile(r"""(?<=[\s,;{、。])(?=[*("]*\d{1,2}(?:[.)]\**\s|["*]*:[\s"]|\)))""")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。;])")
+_JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\n)+")
 _HAN_YEAR = re.compile("[一二][〇零一二三四五六七八九]{3}(?=年)")
 _HAN_DIGITS = str.maketrans("〇零一二三四五六七八九", "00123456789")
 _KINDS_OF_THING = frozenset(
@@ -38,7 +40,8 @@ def read_years(reply: str, facts: tuple[Fact, ...]) -> Run:
     A year belongs to the thing that its line or sentence names, or else to the number of its item. Bare years
     are taken in order only if there is one for each thing, since a gap would shift all the rest.
     """
-    text = _OWN_DATE.sub("", _MARKS.sub("", _plain(reply[:_LONGEST_REPLY])))
+    unescaped = _JSON_ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), reply[:_LONGEST_REPLY])
+    text = _OWN_DATE.sub("", _MARKS.sub("", _plain(unescaped).replace('"1. ', "\n1. ")))
     marked = _with_marks(text, facts)
     found: dict[int, int] = {}
     if len(facts) > 1 and _MARKS.search(marked):
