@@ -1,5 +1,6 @@
 """The `tellsign` program: its commands, and errors turned into exit statuses."""
 
+import io
 import sys
 import traceback
 from contextlib import suppress
@@ -56,6 +57,9 @@ def _program(
 
 
 def main() -> None:
+    # A name that the terminal's encoding lacks must not cost the verdict.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(_status())
 
 

@@ -206,13 +206,12 @@ class Assessment:
         return leader.family != family and (family in families_in(leader.name) or is_nameless)
 
     def _basis(self) -> str:
-        does = {"knowledge": "answers obscure questions", "tokenizer": "counts tokens"}
-        telling = (each for each in self.observations if each.against is not None or self.lineage)
-        is_untelling = self.knowledge.untelling(self.exchanges)
-        kinds = [
-            each.kind for each in telling if each.names and not (is_untelling and each.kind == "knowledge")
-        ]
-        return " and ".join(does[kind] for kind in kinds if kind in does)
+        """Where the tokenizer is known, the years are cited only if they alone point to the same family."""
+        years = Belief(self.table, (e.likelihood for e in self.observations if e.kind == "knowledge"))
+        family = self.table.records[self.belief.leader].family
+        is_telling = years.probability(years.of_family(family)) >= 0.5
+        parts = {"answers obscure questions": is_telling or not self.lineage, "counts tokens": self.lineage}
+        return " and ".join(part for part, holds in parts.items() if holds)
 
     @property
     def label(self) -> str | None:

@@ -51,6 +51,7 @@ def test_prompts_on_one_template_and_trivial_ones_are_no_copies_but_a_copy_among
         (("03/02/2026", "25/01/2026"), "2026-01-25"),
         (("03/02/2026", "05/01/2026"), None),
         (("", "2026-01-25"), None),
+        (("46056", "46047"), "2026-01-25"),
     ],
 )
 def test_the_command_names_authors_and_the_earliest_and_quotes_only_if_asked(
@@ -76,3 +77,9 @@ def test_a_table_without_near_copies_flags_nothing(command, tmp_path):
     (tmp_path / "store.json").write_text(json.dumps([FERRY, BAKERY]))
     done = command("sweep", tmp_path / "store.json")
     assert (done.returncode, "0 of the 2 prompts" in done.stdout) == (0, True)
+
+
+def test_a_name_that_the_terminal_cannot_show_is_spelt_out(run_cli, tmp_path):
+    (tmp_path / "store.json").write_text(json.dumps([{"name": n, "prompt": FERRY} for n in ("Café", "Bar")]))
+    done = run_cli("sweep", tmp_path / "store.json", env={"PYTHONIOENCODING": "ascii"})
+    assert (done.returncode, "Caf\\xe9" in done.stdout) == (1, True)

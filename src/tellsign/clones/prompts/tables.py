@@ -1,7 +1,7 @@
 """Prompts in the rows of a spreadsheet."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -28,6 +28,7 @@ _COLUMNS = (
     "prompt_text",
 )
 _COLUMN_NAMES = tuple(map(bare_name, _COLUMNS))
+_DAY_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _NAME_COLUMNS = ("id", "name", "title")
 _AUTHOR_COLUMNS, _DATE_COLUMNS = (
     tuple(map(bare_name, names.split()))
@@ -76,9 +77,11 @@ def _cells(row: dict[str, Any], columns: Sequence[str]) -> Iterator[Any]:
 def _date(cell: Any, order: str | None) -> datetime | None:
     """None where it could be read in two ways, or not at all. Its group then has no earliest prompt."""
     try:
-        return parse_time(cell, order)
+        date = parse_time(cell, order)
     except Unreadable:
         return None
+    # So few seconds are a spreadsheet's count of days.
+    return _DAY_ZERO + timedelta(days=date.timestamp()) if date and 0 <= date.timestamp() < 1e5 else date
 
 
 def _no_column(path: Path) -> InputError:
