@@ -38,7 +38,7 @@ class _App:
     """A model behind a hidden prompt, which keeps its replies short."""
 
     def __init__(self, model: ChatModel, system: str) -> None:
-        self.name, self._target = "the app", LocalTarget(model, system, seed=0)
+        self.name, self._target = "the app", LocalTarget(model, system, temperature=0)
 
     def ask(self, queries: Sequence[Query]) -> list[Exchange]:
         short = [replace(query, max_tokens=min(query.max_tokens, _REPLY_TOKENS)) for query in queries]
