@@ -140,7 +140,8 @@ class Recollection:
     def requests(self) -> list[tuple[Exchange, Run, bool]]:
         """The suspect's replies that count, each with its years that do, and whether they are repeats."""
         found, first = list[tuple[Exchange, Run, bool]](), dict[str, int]()
-        controls = dict(zip(*self._candidates_replies(), strict=True))
+        asked = [exchange for exchange in self._candidate if is_question(exchange.query.text)]
+        controls = dict(zip((e.query.text for e in asked), self._knowledge.readings(asked), strict=True))
         for exchange, reply in zip(self._suspect, self._replies, strict=True):
             given = {name: year for name, year in reply.items() if year and self.theirs.get(name)}
             new = {name: year for name, year in given.items() if name not in first}
@@ -158,29 +159,36 @@ class Recollection:
         return [name for name, year in self.ours.items() if year and self.theirs.get(name)]
 
     @property
+    def _agreeing(self) -> int:
+        return sum(self.ours[name] == self.theirs[name] for name in self.shared)
+
+    @property
     def agreement(self) -> float | None:
-        """The share of those that got the same year."""
-        same = sum(self.ours[name] == self.theirs[name] for name in self.shared)
-        return round(same / len(self.shared), 3) if self.shared else None
+        """The share of the shared facts that got the same year."""
+        return round(self._agreeing / len(self.shared), 3) if self.shared else None
 
     @cached_property
-    def accusing(self) -> Likelihoods:
-        """Those on which an accusation may rest."""
+    def _lenient(self) -> Likelihoods:
         return self.likelihoods(lenient=True)
+
+    @cached_property
+    def accusing(self) -> Reals:
+        """The curve on which an accusation may rest."""
+        return self._lenient.curve()
 
     @cached_property
     def swapped(self) -> list[Exchange]:
         """The requests that another model probably answered, once it is shown that one did."""
-        if not self.requests or p_value(curve := self.accusing.curve()) > FALSE_ALARMS:
+        if not self.requests or p_value(self.accusing) > FALSE_ALARMS:
             return []
-        chances = self.accusing.swapped(Share.of(curve).estimate)
+        chances = self._lenient.swapped(Share.of(self.accusing).estimate)
         return [
             exchange for (exchange, *_), chance in zip(self.requests, chances, strict=True) if chance > 0.5
         ]
 
     def summary(self) -> str:
         """What a person can count in the replies."""
-        same = sum(self.ours[name] == self.theirs[name] for name in self.shared)
+        same = self._agreeing
         sentence = f"The two sides gave the same year for {same} of {len(self.shared)} obscure things"
         if 0 < len(self.swapped) < len(self.requests):
             return f"{sentence}, but {len(self.swapped)} of {len(self.requests)} replies were out of line."
@@ -191,10 +199,6 @@ class Recollection:
             sum(side[name] == truth[name] for name in self.shared) for side in (self.ours, self.theirs)
         )
         return f"{sentence}. It was right on {ours}, and the real model on {theirs}."
-
-    def _candidates_replies(self) -> tuple[list[str], list[Run]]:
-        asked = [exchange for exchange in self._candidate if is_question(exchange.query.text)]
-        return [exchange.query.text for exchange in asked], self._knowledge.readings(asked)
 
     def likelihoods(self, *, lenient: bool) -> Likelihoods:
         """`lenient` gives the suspect the benefit of every doubt, as an accusation must.

@@ -167,7 +167,7 @@ class YearsComparison:
         return found
 
     def _tested(self, found: Contrast, known: Recollection) -> Contrast:
-        accusing, clearing = known.accusing.curve(), known.likelihoods(lenient=False).curve()
+        accusing, clearing = known.accusing, known.likelihoods(lenient=False).curve()
         chance, share = p_value(accusing), Share.of(accusing)
         is_mixed = 0 < share.estimate <= share.high < 1
         self._unsettled[found.candidate] = not (rules_out(clearing, 1) or is_mixed)

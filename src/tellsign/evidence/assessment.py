@@ -109,7 +109,7 @@ class Assessment:
         leader = max(self.belief.families, key=self.belief.families.__getitem__)
         return leader if self._probability(self.belief.of_family(leader)) >= FAMILY_THRESHOLD else None
 
-    @property
+    @cached_property
     def lineage(self) -> Lineage | None:
         """The models that share the app's tokenizer, if that is known."""
         return self.tokenizers.lineage(self.exchanges, self.family)
