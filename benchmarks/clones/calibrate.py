@@ -9,13 +9,13 @@ from typing import get_args
 
 from benchmarks.clones.setting import SAMPLERS, Setting, arguments, inquire, public_owners
 from benchmarks.echoes import cases
-from tellsign.clones.calibration import Bar
+from tellsign.clones.calibration import Calibration
 from tellsign.clones.fingerprints.judging.prompt_fit import Reach
 from tellsign.clones.fingerprints.judging.rule import TRIAL, Rule
 
 REACHES = get_args(Reach)
 NEVER = Rule(
-    accusing=dict.fromkeys(REACHES, Bar(math.inf, 0, 0, extrapolated=False)),
+    accusing=dict.fromkeys(REACHES, Calibration(math.inf, 0, 0, extrapolated=False)),
     clearing=dict.fromkeys(REACHES, -math.inf),
     foreign=math.inf,
     doubtful=math.inf,

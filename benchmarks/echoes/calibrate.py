@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 from benchmarks.echoes import cases
 from benchmarks.echoes.apps import ReplyStore, SampledApp
-from tellsign.clones.calibration import Bar
+from tellsign.clones.calibration import Calibration
 from tellsign.clones.echoes.asking import Questioning
 from tellsign.clones.echoes.background import SHIPPED
 from tellsign.clones.echoes.questions import MOST_QUESTIONS
@@ -19,7 +19,7 @@ from tellsign.clones.echoes.verification import question
 from tellsign.clones.echoes.wording import Wording
 from tellsign.clones.prompts.prompt import Prompt
 
-NEVER = Bar(math.inf, 0, 0, extrapolated=False)
+NEVER = Calibration(math.inf, 0, 0, extrapolated=False)
 
 
 def highest_score(store, case):

@@ -4,9 +4,10 @@ Each honest app goes through the whole check, and the highest score of all its l
 then passes the k-th highest of n such scores with a chance of at most k / (n + 1), whenever the check stops.
 """
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+from tellsign.stats.conformal import conformal_threshold
 
 FALSE_ALARMS = 0.02
 """The limit for one check of an honest app with the same job."""
@@ -15,12 +16,10 @@ SWEEP_FALSE_ALARMS = 0.05
 
 _COMPETITORS = 5
 """How many of a run's prompts are taken to share a suspect's job. Other prompts score far lower."""
-_TAIL = 0.15
-"""The share of the scores from which their tail is estimated."""
 
 
 @dataclass(frozen=True)
-class Bar:
+class Calibration:
     threshold: float
     """A score must lie above it."""
     false_alarm_rate: float
@@ -42,15 +41,9 @@ def rate_a_pair(prompts: int, suspects: int) -> float:
 
 class HonestScores:
     def __init__(self, highest: Iterable[float]) -> None:
-        self._scores = sorted(highest, reverse=True)
+        self._scores = list(highest)
 
-    def bar(self, rate: float) -> Bar:
+    def bar(self, rate: float) -> Calibration:
         """The lowest threshold with a false-alarm rate of at most `rate`."""
-        scores, places = self._scores, len(self._scores) + 1
-        if rank := math.floor(rate * places):
-            return Bar(scores[rank - 1], rank / places, len(scores), extrapolated=False)
-        count = max(1, round(_TAIL * len(scores)))
-        excess = sum(score - scores[count] for score in scores[:count])
-        # The prediction bound for an exponential tail, which allows for the error in its estimated scale.
-        fitted = scores[count] + excess * (((count + 1) / places / rate) ** (1 / count) - 1)
-        return Bar(max(fitted, scores[0]), rate, len(scores), extrapolated=True)
+        found = conformal_threshold(self._scores, rate)
+        return Calibration(found.value, found.rate, len(self._scores), found.extrapolated)

@@ -4,6 +4,7 @@ from tellsign.targets.exchange import Exchange, Query, Target, recorded_queries,
 from tellsign.targets.limits import Limits
 from tellsign.targets.metadata import Metadata
 from tellsign.targets.opening import TargetSpec, kind_of, list_models, open_target
+from tellsign.targets.rounds import Rounds
 from tellsign.targets.sheet import Waiting, add_to_sheet, is_sheet
 from tellsign.targets.transcript import other_setting, recorded_model, transcript_seed
 from tellsign.targets.usage import Usage
@@ -13,6 +14,7 @@ __all__ = [
     "Limits",
     "Metadata",
     "Query",
+    "Rounds",
     "Target",
     "TargetSpec",
     "Usage",

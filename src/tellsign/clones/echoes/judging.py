@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from tellsign.clones.calibration import Bar, HonestScores
+from tellsign.clones.calibration import Calibration, HonestScores
 from tellsign.clones.echoes.background import SHIPPED, pairs
 from tellsign.clones.echoes.matching import Heard, Hearing, spoken_languages
 from tellsign.clones.echoes.scoring import Tally, tally
@@ -31,7 +31,7 @@ def honest_scores() -> HonestScores:
     return HonestScores(json.loads((SHIPPED / "honest.json").read_text("utf-8"))["highest_scores"])
 
 
-def judge(wording: Wording, stored: Sequence[Heard], answers: Sequence[Heard], bar: Bar) -> Judgement:
+def judge(wording: Wording, stored: Sequence[Heard], answers: Sequence[Heard], bar: Calibration) -> Judgement:
     """Only `answers` to Tellsign's own questions can clear an app: a copy may do its work without an echo."""
     found = tally(wording, Hearing([*stored, *answers], wording.lists))
     if found.score > bar.threshold:
@@ -61,7 +61,7 @@ def describes_itself(hearing: Hearing, languages: tuple[str, ...]) -> bool:
     return int((surprise(recurring, languages) > _TELLING).sum()) >= _CLEARING_PHRASES
 
 
-def is_too_plain(wording: Wording, bar: Bar) -> bool:
+def is_too_plain(wording: Wording, bar: Calibration) -> bool:
     """Whether an app could keep reciting the whole prompt and still not pass."""
     recitals = [Heard((), wording.text + "." * times) for times in range(3)]
     return tally(wording, Hearing(recitals, wording.lists)).score <= bar.threshold

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tellsign.clones.calibration import Bar
+from tellsign.clones.calibration import Calibration
 from tellsign.clones.echoes.judging import Judgement
 from tellsign.clones.echoes.wording import Wording
 
@@ -12,7 +12,7 @@ TOO_PLAIN = (
 )
 
 
-def reason(judgement: Judgement, bar: Bar, *, was_asked: bool) -> str:
+def reason(judgement: Judgement, bar: Calibration, *, was_asked: bool) -> str:
     score = f"{judgement.tally.score:.1f}"
     match judgement.outcome:
         case "clone":

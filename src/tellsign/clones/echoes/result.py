@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from tellsign.clones.calibration import Bar
+from tellsign.clones.calibration import Calibration
 from tellsign.clones.echoes.scoring import Tally
 from tellsign.clones.echoes.wording import Wording
 from tellsign.targets import Usage
@@ -40,7 +40,7 @@ class PromptVerification:
     target: str
     prompt_sha256: str
     score: float
-    calibration: Bar
+    calibration: Calibration
     echoes: tuple[Echo, ...]
     looks: tuple[Look, ...]
     """The score after each round."""

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from tellsign.arrays import Indices
-from tellsign.clones.calibration import FALSE_ALARMS, SWEEP_FALSE_ALARMS, Bar, rate_a_pair
+from tellsign.clones.calibration import FALSE_ALARMS, SWEEP_FALSE_ALARMS, Calibration, rate_a_pair
 from tellsign.clones.echoes.asking import Questioning
 from tellsign.clones.echoes.index import PromptIndex
 from tellsign.clones.echoes.judging import describes_itself, honest_scores
@@ -62,7 +62,7 @@ class PromptSweep:
     prompts: int
     false_alarm_rate: float
     """The chance of any false accusation that the threshold is designed for."""
-    calibration: Bar | None
+    calibration: Calibration | None
     """For one pair. None without suspects."""
     suspects: tuple[SweptApp, ...]
     usage: Usage

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from tellsign.clones.calibration import FALSE_ALARMS, Bar
+from tellsign.clones.calibration import FALSE_ALARMS, Calibration
 from tellsign.clones.echoes import reasons
 from tellsign.clones.echoes.asking import Questioning
 from tellsign.clones.echoes.index import keys_of
@@ -75,7 +75,7 @@ def verify_prompt(
 def question(
     wording: Wording,
     questioning: Questioning,
-    bar: Bar,
+    bar: Calibration,
     stored: Sequence[Heard] = (),
     progress: Progress = silent,
 ) -> tuple[Judgement, list[Look]]:

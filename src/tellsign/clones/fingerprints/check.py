@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tellsign.clones.calibration import Bar
+from tellsign.clones.calibration import Calibration
 from tellsign.clones.fingerprints.judging.prompt_fit import PromptFit
 from tellsign.clones.fingerprints.judging.rule import Finding
 from tellsign.targets import Exchange
@@ -45,7 +45,7 @@ class Check:
     steps: tuple[Standing, ...] = ()
     fit: PromptFit | None = None
     """The last score, and its parts."""
-    calibration: Bar | None = None
+    calibration: Calibration | None = None
     """The threshold for a copy, and how many honest apps would pass it."""
     clearing_threshold: float | None = None
     model_misfit: float | None = None

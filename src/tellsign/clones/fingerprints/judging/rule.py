@@ -6,7 +6,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Literal, get_args
 
-from tellsign.clones.calibration import FALSE_ALARMS, Bar, HonestScores
+from tellsign.clones.calibration import FALSE_ALARMS, Calibration, HonestScores
 from tellsign.clones.fingerprints.judging.prompt_fit import PromptFit, Reach
 
 Finding = Literal["clone", "unclear", "different", "dropped", "other model"]
@@ -22,7 +22,7 @@ _WRONGLY_FOREIGN, _WRONGLY_DOUBTED = 0.01, 0.15
 
 @dataclass(frozen=True)
 class Rule:
-    accusing: dict[Reach, Bar]
+    accusing: dict[Reach, Calibration]
     clearing: dict[Reach, float]
     foreign: float
     """A higher misfit means another model."""
