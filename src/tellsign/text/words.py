@@ -2,11 +2,14 @@
 
 import re
 
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-"""Thai, Lao, Japanese and Chinese put no spaces between words. Two characters count as one word."""
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+"""The scripts that put no spaces between words, as ranges for a character class of `re` or `regex`.
 
-WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]++(?:['’-][^\W_{_UNSPACED}]++)*+")
-_UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
+They are Thai, Lao, Burmese, Khmer, Japanese and Chinese. Two of their characters count as one word.
+"""
+
+WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]++(?:['’-][^\W_{UNSPACED}]++)*+")
+_UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 _DIGIT = re.compile(r"\d")
 _ID = re.compile(r"(?<![A-Za-z\d_-])[A-Za-z_-]*+\d(?:[A-Za-z\d_-]|[.,:/](?=\d))*+")
 _NAME = r"[A-ZÀ-ÞА-Я][^\W\dA-ZÀ-ÞА-Я][\w'’-]*+"

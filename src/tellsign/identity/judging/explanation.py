@@ -10,8 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tellsign.arrays import Reals
+from tellsign.evidence.style.ngrams import START, Tokens, occurrences, tokenize
 from tellsign.identity.judging.result import Habit
-from tellsign.identity.style.features import START, Tokens, occurrences, tokenize
+from tellsign.identity.style.preparation import prepare
 from tellsign.identity.style.space import Space
 
 _SHOWN = 6
@@ -50,7 +51,7 @@ _LAYOUTS = {
 
 def explain(space: Space, texts: Sequence[str], best: int, chances: Reals) -> tuple[Habit, ...]:
     """For the centre `best`, against those of any other families, weighted by their `chances`."""
-    styles, tokens = space.styles, tokenize(texts)
+    styles, tokens = space.styles, tokenize([*map(prepare, texts)])
     is_rival = styles.kin != styles.kin[best]
     rivals = (chances + 1e-9) * (is_rival if is_rival.any() else np.arange(len(chances)) != best)
     contrast = styles.directions[best] - (rivals / rivals.sum()).astype(np.float32) @ styles.directions

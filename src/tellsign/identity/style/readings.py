@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tellsign.arrays import Floats, Indices, Mask
-from tellsign.identity.style.features import BATCH, DIGIT, LOWER, tokenize
-from tellsign.identity.style.preparation import is_language_code
+from tellsign.evidence.style.ngrams import BATCH, DIGIT, LOWER, tokenize
+from tellsign.identity.style.preparation import is_language_code, prepare
 from tellsign.identity.style.space import Space
 from tellsign.text import language_of, near_duplicates
 
@@ -63,7 +63,7 @@ def read(spaces: Sequence[Space], names: Sequence[str], texts: Sequence[str]) ->
     for language in np.unique(languages).tolist():
         space, own = spaces[language], np.flatnonzero(languages == language)
         for rows in np.split(own, range(BATCH, len(own), BATCH)):
-            tokens = tokenize([texts[row] for row in rows.tolist()])
+            tokens = tokenize([prepare(texts[row]) for row in rows.tolist()])
             words[rows] = tokens.tally(tokens.kinds >= LOWER)
             hashes = (tokens.hashes * (tokens.kinds != DIGIT)).astype(np.uint64)
             digests[rows] = np.add.reduceat(hashes * hashes, tokens.openings)
@@ -81,7 +81,7 @@ def _space_of(text: str, code: str | None, spaces: Sequence[Space], names: Seque
         return -1 if code is None else names.index(code)
     # A reference of version 1 calls its languages whatever its corpus did. Their common words tell them.
     fits = (
-        (float(spaces[number].vocabulary.familiarity(tokenize([text]))[0]), number)
+        (float(spaces[number].vocabulary.familiarity(tokenize([prepare(text)]))[0]), number)
         for number, name in enumerate(names)
         if not is_language_code(name)
     )

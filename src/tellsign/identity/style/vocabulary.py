@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from tellsign.arrays import Floats, Indices, Mask, Reals
-from tellsign.identity.style.features import BATCH, BLOCKS, LOWER, Hashes, Tokens, occurrences, tokenize
+from tellsign.evidence.style.ngrams import BATCH, BLOCKS, LOWER, Hashes, Tokens, occurrences, tokenize
+from tellsign.identity.style.preparation import prepare
 
 _SLOT_BITS = 20
 _COMMON_WORDS = 50
@@ -19,7 +20,7 @@ _SHORT_TEXT = 30.0
 
 
 def batches(texts: Sequence[str]) -> Iterator[Tokens]:
-    return (tokenize(texts[start : start + BATCH]) for start in range(0, len(texts), BATCH))
+    return (tokenize([*map(prepare, texts[start : start + BATCH])]) for start in range(0, len(texts), BATCH))
 
 
 def _slots(hashes: Hashes) -> Hashes:

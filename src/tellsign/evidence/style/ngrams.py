@@ -1,8 +1,11 @@
-"""Habits of writing, found in a whole batch of texts at once and known only by their hashes.
+"""The n-gram vectoriser: features of a whole batch of texts at once, known only by their hashes.
 
-A reference stores these hashes, so nothing here may change without a new format version.
+`count_ngrams` and `count_character_ngrams` give sparse counts, and `sublinear_tf` weighs them. `tokenize` and
+`occurrences` are the steps below, for a fixed vocabulary. References and shipped weights store the hashes, so
+no hash may change without a new format version.
 """
 
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,18 +13,23 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
-from tellsign.arrays import Indices, Mask
-from tellsign.identity.style.preparation import prepare
+from tellsign.arrays import Indices, Mask, Reals
+from tellsign.text.words import UNSPACED
 
 Hashes = NDArray[np.uint32]
 
 BATCH = 128
 """Texts to tokenize at once, so that the arrays stay in the processor's cache."""
+BITS = 24
+"""A column of `count_ngrams`, shifted right by this much, is its block."""
 
 SPACE, NEWLINE, MARK, START, DIGIT, LOWER, UPPER, SYLLABLE = range(8)
 WORD, PHRASE, LAYOUT = range(3)
 BLOCKS = ("word", "phrase", "layout")
+"""Single tokens; token 2- and 3-grams; n-grams of punctuation and of the shapes of lines."""
+_CHARACTER_BITS = 18
 _SIZE_CLASSES = np.array([(size * size).bit_length() for size in range(1, 1025)], np.uint32)
 _BASE = 0x01000193
 _PLANE = 0x20000
@@ -44,6 +52,7 @@ class Tokens:
 
     @property
     def count(self) -> int:
+        """The number of texts, not of tokens."""
         return len(self.openings)
 
     def tally(self, chosen: Mask) -> Indices:
@@ -53,12 +62,68 @@ class Tokens:
 
 @dataclass(frozen=True)
 class Occurrences:
-    """Where the habits of one block occur: each spans the tokens from `first` to `last`."""
+    """Where some n-grams of one block occur: each spans the tokens from `first` to `last`."""
 
     block: int
     hashes: Hashes
     first: Indices
     last: Indices
+
+
+def count_ngrams(texts: Sequence[str]) -> sparse.csr_array:
+    """(texts, 3 << BITS): how often each text, in any language, has each word, phrase and layout n-gram.
+
+    Texts are read whole, so cut them first. All numbers of one length count as the same token.
+    """
+    found = []
+    for start in range(0, len(texts), BATCH):
+        tokens = tokenize(texts[start : start + BATCH], split_unspaced=True)
+        found.append(_counts(occurrences(tokens), tokens.rows, BITS, len(BLOCKS)))
+    return _stacked(found, len(BLOCKS) << BITS)
+
+
+def count_character_ngrams(texts: Sequence[str]) -> sparse.csr_array:
+    """(texts, 1 << 18): how often each text has each character 2- to 4-gram. Its start is a character."""
+    found = []
+    for start in range(0, len(texts), BATCH):
+        _, points = _joined(texts[start : start + BATCH])
+        places = np.arange(len(points))
+        ngrams = _grams(0, 11, _mix(points, 1), places, places, range(2, 5))
+        found.append(_counts(ngrams, np.cumsum(points == 0) - 1, _CHARACTER_BITS, 1))
+    return _stacked(found, 1 << _CHARACTER_BITS)
+
+
+def sublinear_tf(counts: sparse.csr_array) -> sparse.csr_array:
+    """1 + log(count), in rows of unit length. An empty row stays empty."""
+    values = 1 + np.log(counts.data)
+    rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
+    values /= np.sqrt(np.bincount(rows, values**2))[rows]
+    return sparse.csr_array((values, counts.indices, counts.indptr), counts.shape)
+
+
+def character_kernel(texts: Sequence[str]) -> Reals:
+    """(texts, texts): the cosine similarity of their character n-grams, from 0 to 1. Nothing is learnt."""
+    vectors = sublinear_tf(count_character_ngrams(texts).astype(np.float64))
+    return np.asarray((vectors @ vectors.T).toarray())
+
+
+def _counts(ngrams: Iterator[Occurrences], rows: Indices, bits: int, blocks: int) -> sparse.csr_array:
+    found = []
+    for own in ngrams:
+        first = rows[own.first]
+        found.append((first << 32 | own.block << bits | own.hashes >> 32 - bits)[first == rows[own.last]])
+    keys, counts = np.unique(np.concatenate(found), return_counts=True)
+    texts = int(rows[-1]) + 1
+    bounds = np.searchsorted(keys, np.arange(texts + 1) << 32).astype(np.int32)
+    return sparse.csr_array(
+        (counts.astype(np.float32), keys.astype(np.int32), bounds), (texts, blocks << bits)
+    )
+
+
+def _stacked(batches: Sequence[sparse.csr_array], width: int) -> sparse.csr_array:
+    if not batches:
+        return sparse.csr_array((0, width), dtype=np.float32)
+    return sparse.vstack(batches, format="csr")
 
 
 def _kind(character: str) -> int:
@@ -79,10 +144,13 @@ def _mix(values: Hashes, salt: int) -> Hashes:
 
 
 @cache
-def _alphabet() -> tuple[NDArray[np.uint8], Hashes]:
+def _alphabet(split_unspaced: bool) -> tuple[NDArray[np.uint8], Hashes]:
     """The kind and the hash of each code point. All digits hash alike."""
     kinds = np.full(_PLANE, MARK, np.uint8)
     kinds[:0x10000] = [_kind(chr(point)) for point in range(0x10000)]
+    if split_unspaced:
+        letters = re.findall(f"[{UNSPACED}]", "".join(map(chr, np.flatnonzero(kinds == LOWER).tolist())))
+        kinds[list(map(ord, letters))] = SYLLABLE
     points = np.arange(_PLANE, dtype=np.uint32)
     points[kinds == DIGIT] = ord("0")
     return kinds, _mix(points, 1)
@@ -94,10 +162,20 @@ def _powers(bits: int) -> tuple[Hashes, Hashes]:
     return np.cumprod(up, dtype=np.uint32), np.cumprod(down, dtype=np.uint32)
 
 
-def tokenize(texts: Sequence[str]) -> Tokens:
-    text = "".join("\0" + prepare(text) for text in texts)
-    points = np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32).astype(np.intp)
-    kind_of, hash_of = _alphabet()
+def _joined(texts: Sequence[str]) -> tuple[str, NDArray[np.uint32]]:
+    """The texts, each after a null character, as one string and as code points."""
+    text = "".join("\0" + text.replace("\0", "") for text in texts)
+    return text, np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
+
+
+def tokenize(texts: Sequence[str], *, split_unspaced: bool = False) -> Tokens:
+    """Cut one text or more into tokens. A Chinese, Japanese or Korean character is a token.
+
+    With `split_unspaced`, so is one of any script without spaces. References store Thai by whole clauses.
+    """
+    text, narrow = _joined(texts)
+    points = narrow.astype(np.intp)
+    kind_of, hash_of = _alphabet(split_unspaced)
     kinds = kind_of.take(points, mode="clip")
     runs = np.where(kinds == UPPER, np.uint8(LOWER), kinds)
     opens = (runs == MARK) | (runs == START) | (runs == SYLLABLE)
@@ -137,7 +215,7 @@ def _size_class(counts: Indices) -> Hashes:
 
 
 def occurrences(tokens: Tokens) -> Iterator[Occurrences]:
-    """Every habit in the batch, and a few spurious ones that run from one text into the next."""
+    """Every n-gram in the batch, and a few spurious ones that run from one text into the next."""
     hashes, kinds = tokens.hashes, tokens.kinds
     everywhere = np.arange(len(hashes))
     yield Occurrences(WORD, hashes, everywhere, everywhere)
