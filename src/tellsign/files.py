@@ -1,13 +1,19 @@
-"""Reading users' small text files, and writing outputs whole or not at all."""
+"""Reading and writing files safely: encodings, limits on size, atomic writes and the versions of formats."""
 
+import csv
+import gzip
+import json
 import os
 import re
 import secrets
 import shutil
 import unicodedata
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from tellsign.errors import InputError
 
@@ -130,3 +136,84 @@ def write_folder(path: StrPath, *, overwrite: bool) -> Iterator[Path]:
             return
         for file in sorted(staged.iterdir()):
             file.replace(path / file.name)
+
+
+RECORD_CHARACTERS = 16 << 20
+NESTING = 100
+EXPANSION = 500
+"""Unpacked bytes for each packed byte. Real logs reach a few dozen; deflate itself stops near 1,000."""
+WORKBOOK_BYTES = 100 << 20
+WORKBOOK_MEMORY = 1 << 30
+SHEET_CELLS = 10_000_000
+"""A sheet cannot be streamed, so its size is capped."""
+
+
+class Unreadable(Exception):
+    """Why a file cannot be read, worded to follow "Cannot read FILE:"."""
+
+    error: type[InputError] = InputError
+
+
+def too_long(what: str) -> Unreadable:
+    return Unreadable(f"{what} is longer than the limit of {RECORD_CHARACTERS:,} characters")
+
+
+def too_deep(what: str) -> Unreadable:
+    return Unreadable(f"{what} is nested deeper than the limit of {NESTING} levels")
+
+
+def check_expansion(unpacked: int, packed: int) -> None:
+    if unpacked > max(RECORD_CHARACTERS, EXPANSION * packed):
+        raise Unreadable(
+            f"it unpacks to over {EXPANSION} times its size; if you trust it, give it as plain text"
+        )
+
+
+@contextmanager
+def reading(path: object) -> Iterator[None]:
+    """Turn any failure to read `path` into one sentence."""
+    try:
+        yield
+    except UnicodeError as error:
+        raise InputError(f"Cannot read {path}: its text encoding is mixed; save it as UTF-8.") from error
+    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+        raise InputError(f"Cannot read {path}: the compressed data is damaged or cut short.") from error
+    except RecursionError:
+        raise InputError(f"Cannot read {path}: {too_deep('a record')}.") from None
+    except MemoryError:
+        raise InputError(f"Cannot read {path}: it needs more memory than there is; split it.") from None
+    except Unreadable as error:
+        raise error.error(f"Cannot read {path}: {error}.") from error
+    except (csv.Error, OSError) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def refuse_newer(place: object, version: object, newest: int) -> None:
+    """Call it before validating the rest, which a newer format would fail in a less helpful way."""
+    if isinstance(version, int) and version > newest:
+        raise InputError(f"{place} has format version {version}, which needs a newer Tellsign; upgrade it.")
+
+
+def envelope(kind: str, version: int, sha256: str, body: dict[str, Any]) -> dict[str, Any]:
+    return {"format": f"tellsign-{kind}", "version": version, "sha256": sha256, **body}
+
+
+def open_envelope(
+    path: StrPath, kind: str, newest: int, *, made_by: str, limit: int = 1 << 20
+) -> tuple[object, dict[str, Any]]:
+    """The stated checksum and the body of a JSON file. No error quotes it: it may be secret."""
+    try:
+        body = json.loads(read_text(path, limit=limit))
+    except (ValueError, RecursionError):
+        raise InputError(f"{path} is damaged or not a {kind}: it is not valid JSON.") from None
+    if not isinstance(body, dict) or body.pop("format", None) != f"tellsign-{kind}":
+        raise InputError(f"{path} is damaged or not a {kind} made by `tellsign {made_by}`.")
+    version = body.pop("version", None)
+    refuse_newer(path, version, newest)
+    if version not in range(1, newest + 1):
+        raise altered(path)
+    return body.pop("sha256", None), body
+
+
+def altered(path: StrPath) -> InputError:
+    return InputError(f"{path} is damaged: its contents do not match its version or checksum.")

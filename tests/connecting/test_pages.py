@@ -51,7 +51,7 @@ def impatient(monkeypatch):
     """These pages are there at once, so the waits for slower ones are cut short."""
     monkeypatch.setattr("tellsign.connecting.pages._UNHURRIED", 0.8)
     monkeypatch.setattr("tellsign.connecting.pages._STILL", 0.3)
-    monkeypatch.setattr("tellsign.targets.page.tab._TO_TAKE", 1)
+    monkeypatch.setattr("tellsign.targets.page.browser._TO_TAKE", 1)
     monkeypatch.setattr("tellsign.targets.page.channel._TO_GET_READY", 1)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from tellsign import compare, identify, scan
 from tellsign.logs import Reply
-from tellsign.report.page import as_html
+from tellsign.report.render import as_html
 from tellsign.report.scans import scan_csv, scan_report
 from tellsign.targets import Exchange
 from tests.counts.conftest import LINES, SYSTEM

@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from tellsign.errors import InputError
-from tellsign.file_limits import NESTING, RECORD_CHARACTERS
+from tellsign.files import NESTING, RECORD_CHARACTERS
 from tellsign.logs import Reply, read_replies, read_rows
 
 ROWS = [

@@ -17,9 +17,8 @@ from tellsign.identity import Candidate, FamilyCandidate, Habit, Identification,
 from tellsign.report.clones import verification_report
 from tellsign.report.content import Curve, Grid, Report, Section, printable
 from tellsign.report.models import identification_report
-from tellsign.report.page import as_html
+from tellsign.report.render import as_html, as_text
 from tellsign.report.scans import scan_report
-from tellsign.report.text import as_text
 from tellsign.scanning.result import AppScan, LoggedModel, Period, Point, Scan, Swap, Writer
 from tellsign.targets import Exchange, Query
 from tests.fingerprints.stored import PATH, panel_app, stored

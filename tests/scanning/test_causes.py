@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic_core import to_jsonable_python
 
-from tellsign.report.page import as_html
+from tellsign.report.render import as_html
 from tellsign.report.scans import scan_report
 from tellsign.scanning.style.changes import find_changes
 from tellsign.scanning.style.mixtures import find_groups

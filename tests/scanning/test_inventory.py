@@ -9,7 +9,7 @@ import pytest
 from tellsign.errors import InputError
 from tellsign.evidence.tokenizers.logged import Call
 from tellsign.logs import Reply
-from tellsign.report.page import as_html
+from tellsign.report.render import as_html
 from tellsign.report.scans import scan_csv, scan_report
 from tellsign.scanning.intake.spool import SystemPrompts, as_rows, spooled
 

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 
 from tellsign.errors import InputError
 from tellsign.targets import Query, open_target
+from tellsign.targets.credentials import Redactor, key_for
 from tellsign.targets.protocols import guess_protocol
-from tellsign.targets.providers import key_for
-from tellsign.targets.redaction import Redactor
 from tests.targets.loopback import KEY, QUICK, SYSTEM, ask_once, chat, echo, error
 
 ENVIRONMENT = {

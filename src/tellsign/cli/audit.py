@@ -51,7 +51,7 @@ def command(
     After an interruption, the same command resumes. Here --transcript names a folder.
     """
     from tellsign.auditing import audit
-    from tellsign.report.audits import audit_report
+    from tellsign.report.comparisons import audit_report
 
     output, options = Output(as_json, html, force), replace(target_options, models=None).arguments()
     if options.pop("system") is not None or options.pop("temperature") is not None:

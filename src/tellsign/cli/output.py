@@ -8,8 +8,6 @@ from tellsign.cli.console import print_json, terminal
 from tellsign.errors import InputError
 from tellsign.files import check_output, write_file
 from tellsign.report.content import Report, printable
-from tellsign.report.page import as_html
-from tellsign.report.text import as_text
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,8 @@ class Output:
         self, result: object, report: Report, *, secret: set[str] | dict[str, Any] | None = None
     ) -> None:
         """`secret` names fields of the result that JSON leaves out."""
+        from tellsign.report.render import as_html, as_text
+
         if self.as_json:
             print_json(result, leave_out=secret)
         else:

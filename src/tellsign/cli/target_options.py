@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from tellsign.errors import InputError
 from tellsign.files import read_text, tidy_prompt
-from tellsign.targets import Limits, Target, open_target
-from tellsign.targets.exchange import ProtocolName
+from tellsign.targets.exchange import ProtocolName, Target
+from tellsign.targets.limits import Limits
 
 TARGET_HELP = (
     "An API's URL, an app.toml, hf:MODEL, or a transcript to judge again. "
@@ -57,6 +57,8 @@ class TargetOptions:
         return self.models[0] if self.models else None
 
     def open(self, target: str) -> Target:
+        from tellsign.targets import open_target
+
         return open_target(target, **self.arguments())
 
     def arguments(self) -> dict[str, Any]:

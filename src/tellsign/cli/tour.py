@@ -14,8 +14,8 @@ from tellsign.local.chat_model import ChatModel
 from tellsign.report.content import Report
 from tellsign.report.echoes import prompt_report
 from tellsign.report.models import identification_report
+from tellsign.report.render import as_text
 from tellsign.report.scans import scan_report
-from tellsign.report.text import as_text
 from tellsign.scanning import scan
 from tellsign.targets import Exchange, Query
 from tellsign.targets.hf import LocalTarget

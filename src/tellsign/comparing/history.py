@@ -16,8 +16,7 @@ from tellsign.comparing import reasons
 from tellsign.comparing.judging import FALSE_ALARMS, SHARES, Share, pooled
 from tellsign.comparing.result import Comparison, PastRun
 from tellsign.errors import InputError
-from tellsign.files import check_output, read_text
-from tellsign.versions import refuse_newer
+from tellsign.files import check_output, read_text, refuse_newer
 
 _FORMAT = "tellsign-history"
 _VERSION = 2

@@ -10,8 +10,8 @@ from tellsign.errors import InputError
 from tellsign.evidence.tokenizers.sample import CallSample
 from tellsign.logs import Reply
 from tellsign.targets import Exchange, Query
+from tellsign.targets.credentials import Redactor
 from tellsign.targets.exchange import BaseTarget, Receiver, unsent
-from tellsign.targets.redaction import Redactor
 
 _MOST_CHARACTERS = 100_000
 """Of one request. Longer ones would be dear to send."""

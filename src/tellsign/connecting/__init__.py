@@ -1,13 +1,6 @@
 """Works out how to ask a chat app, and writes that down as an app.toml."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from tellsign.connecting.result import Candidate, Connection
-from tellsign.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from tellsign.connecting.connection import connect
-
-__all__ = ["Candidate", "Connection", "connect"]
-
-__getattr__ = lazy_exports(__name__, {"connection": "connect"})
+# The names are listed in __init__.pyi, and imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -10,9 +10,8 @@ from tellsign.connecting.ids import SESSION, Id, ids_in
 from tellsign.connecting.result import Draft
 from tellsign.connecting.route import Route, holds
 from tellsign.targets.app import BUILT_IN
-from tellsign.targets.documents import Documents
-from tellsign.targets.leaves import EACH, Leaf, leaves, path_of, words
-from tellsign.targets.secrets_file import looks_random, names_a_secret
+from tellsign.targets.credentials import looks_random, names_a_secret
+from tellsign.targets.documents import EACH, Documents, Leaf, leaves, path_of, words
 from tellsign.targets.sockets import events_of
 from tellsign.targets.template import fresh_id, strings
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tellsign.connecting.fields import Field
-from tellsign.targets.leaves import words
+from tellsign.targets.documents import words
 
 CONVERSATION = frozenset(
     name + plural

@@ -12,13 +12,12 @@ from tellsign.connecting.result import Candidate, Draft, Probes
 from tellsign.connecting.writing import as_lines, load_draft
 from tellsign.errors import TargetError
 from tellsign.targets.app import HttpApp, Page
+from tellsign.targets.credentials import Redactor
+from tellsign.targets.documents import is_prose, vocabulary
 from tellsign.targets.failure import Failure, Kind
-from tellsign.targets.leaves import is_prose, vocabulary
-from tellsign.targets.page.browser import Browser, log_in
+from tellsign.targets.page.browser import Browser, Element, Tab, beats, log_in
 from tellsign.targets.page.channel import TO_APPEAR, Chat, in_time, is_echo, last_new
-from tellsign.targets.page.tab import Element, Tab, beats
 from tellsign.targets.page.traffic import Source, letters, likeness, source_of
-from tellsign.targets.redaction import Redactor
 
 _INPUTS = "textarea, [contenteditable]:not([contenteditable=false]), input[type=text], input:not([type])"
 _BUTTONS = "button, [role=button], [onclick], [tabindex='0'], input[type=submit], a:not([href^=http])"

@@ -8,21 +8,22 @@ from itertools import pairwise
 from statistics import median
 from typing import Any, Literal
 
-from tellsign.targets.documents import Documents, loosely
-from tellsign.targets.leaves import (
+from tellsign.targets.credentials import looks_random
+from tellsign.targets.documents import (
     EACH,
+    Documents,
     Leaf,
     are_turns,
     end_marks,
     is_html,
     is_prose,
     leaves,
+    loosely,
     path_of,
     vocabulary,
     words,
 )
-from tellsign.targets.protocols.facts import find_facts
-from tellsign.targets.secrets_file import looks_random
+from tellsign.targets.protocols.custom import find_facts
 
 _NAMES = vocabulary(
     "answer reply response completion output assistant bot delta token generated text content message msg "

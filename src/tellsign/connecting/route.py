@@ -10,9 +10,8 @@ from tellsign.connecting.capture import Recorded
 from tellsign.connecting.fields import Field, fields_of
 from tellsign.connecting.ids import CONVERSATION, SESSION, Id, ids_in
 from tellsign.errors import InputError
-from tellsign.targets.documents import Documents
+from tellsign.targets.documents import EACH, Documents, Leaf, is_prose, leaves, vocabulary, words
 from tellsign.targets.failure import Failure
-from tellsign.targets.leaves import EACH, Leaf, is_prose, leaves, vocabulary, words
 from tellsign.targets.sockets import is_engine_io
 
 _MESSAGE_NAMES = vocabulary("message msg query q prompt question input inputs text content utterance")

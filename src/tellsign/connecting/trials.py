@@ -12,15 +12,13 @@ from tellsign.connecting.route import Route
 from tellsign.connecting.writing import as_lines, load_draft
 from tellsign.errors import TargetError
 from tellsign.targets.answer import Answer
-from tellsign.targets.diagnosis import BLOCKED
-from tellsign.targets.documents import Documents, shape
+from tellsign.targets.credentials import Redactor
+from tellsign.targets.documents import Documents, end_marks, is_html, leaves, shape
 from tellsign.targets.exchange import Query
-from tellsign.targets.leaves import end_marks, is_html, leaves
 from tellsign.targets.protocols.base import Turn
 from tellsign.targets.protocols.custom import AFTER_END, Custom
-from tellsign.targets.redaction import Redactor
 from tellsign.targets.remote import RemoteTarget
-from tellsign.targets.transport import Request
+from tellsign.targets.transport import BLOCKED, Request
 
 _SILENCE = 4.0
 """Seconds after which a socket of unknown habits is taken to have finished."""

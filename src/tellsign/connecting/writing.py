@@ -11,7 +11,7 @@ from tellsign.connecting.result import Draft
 from tellsign.files import write_file
 from tellsign.targets.app import HttpApp
 from tellsign.targets.app_file import VERSION, filled, validate_app, written_secrets
-from tellsign.targets.secrets_file import Secrets
+from tellsign.targets.credentials import Secrets
 from tellsign.targets.template import merge
 
 _FIRST = ("version", "url", "method", "secrets", "reply", "take", "end")

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import lazy_loader
+
 from tellsign.evidence.assessment import Expectation
 from tellsign.identity.identification import identify
 from tellsign.identity.judging.evidence import Evidence
@@ -17,7 +19,6 @@ from tellsign.identity.learning.enrolment import Enrolment, enroll
 from tellsign.identity.reference.catalogue import Catalogue, KnownModel
 from tellsign.identity.reference.reference import Reference, models
 from tellsign.identity.style.readings import Readings
-from tellsign.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from tellsign.identity.learning.training import train
@@ -43,4 +44,4 @@ __all__ = [
 ]
 
 # Training takes a while to import, and reading a log needs none of it.
-__getattr__ = lazy_exports(__name__, {"learning.training": "train"})
+__getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs={"learning.training": ["train"]})

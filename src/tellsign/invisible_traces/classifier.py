@@ -12,12 +12,11 @@ from safetensors import SafetensorError
 from torch import nn
 
 from tellsign.errors import InputError
-from tellsign.files import StrPath, read_text, write_folder
+from tellsign.files import StrPath, read_text, refuse_newer, write_folder
 from tellsign.invisible_traces.encoder import Encoder
 from tellsign.invisible_traces.fitting import Examples, Settings, seeded
 from tellsign.logs.record import Reply
 from tellsign.progress import Progress, silent
-from tellsign.versions import refuse_newer
 
 VERSION = 1
 

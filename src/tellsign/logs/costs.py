@@ -5,7 +5,7 @@ import unicodedata
 from math import isfinite
 from typing import Any
 
-from tellsign.file_limits import Unreadable
+from tellsign.files import Unreadable
 
 _CURRENCY = re.compile(r"[\s$€£¥'’]|USD|EUR|GBP|CNY")
 _AMBIGUOUS = re.compile(r"-?[1-9]\d{0,2},\d{3}")

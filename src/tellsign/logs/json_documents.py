@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tellsign.file_limits import NESTING, RECORD_CHARACTERS, Unreadable, too_deep, too_long
+from tellsign.files import NESTING, RECORD_CHARACTERS, Unreadable, too_deep, too_long
 from tellsign.logs.json_values import DECODER, is_too_deep
 from tellsign.logs.names import ENVELOPES, RESPONSE
 from tellsign.logs.values import has

@@ -6,7 +6,7 @@ import re
 import warnings
 from typing import Any
 
-from tellsign.file_limits import NESTING
+from tellsign.files import NESTING
 
 DECODER = json.JSONDecoder(strict=False)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from tellsign.file_limits import Unreadable
+from tellsign.files import Unreadable
 from tellsign.logs import names
 from tellsign.logs.fields import Fields
 from tellsign.logs.formats import chats

@@ -8,8 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from tellsign.errors import InputError
-from tellsign.file_limits import Unreadable, reading
-from tellsign.files import StrPath
+from tellsign.files import StrPath, Unreadable, reading
 from tellsign.logs import envelopes, names
 from tellsign.logs.conversations import OpenConversations
 from tellsign.logs.fields import Fields

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from tellsign.file_limits import RECORD_CHARACTERS, Unreadable, too_long
+from tellsign.files import RECORD_CHARACTERS, Unreadable, too_long
 from tellsign.logs.cleaning import clean, whole
 from tellsign.logs.conversations import ChatSoFar
 from tellsign.logs.costs import parse_cost

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tellsign.errors import InputError
-from tellsign.file_limits import RECORD_CHARACTERS, Unreadable, reading, too_long
-from tellsign.files import ENCODING_ADVICE, StrPath, decode
+from tellsign.files import ENCODING_ADVICE, RECORD_CHARACTERS, StrPath, Unreadable, decode, reading, too_long
 from tellsign.logs import json_rows
 from tellsign.logs.sources import HEAD_BYTES, LogFile, open_files
 from tellsign.tables import parquet, workbooks

@@ -15,8 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple
 
-from tellsign.file_limits import Unreadable, check_expansion, reading
-from tellsign.files import StrPath
+from tellsign.files import StrPath, Unreadable, check_expansion, reading
 
 HEAD_BYTES = 1 << 20
 _SUFFIXES = {

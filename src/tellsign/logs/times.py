@@ -8,7 +8,7 @@ from typing import Any
 
 from dateutil import parser
 
-from tellsign.file_limits import Unreadable
+from tellsign.files import Unreadable
 
 _NUMBER = re.compile(r"\d+([.,]\d+)?")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d{2,4}\b")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from tellsign.file_limits import RECORD_CHARACTERS, Unreadable
+from tellsign.files import RECORD_CHARACTERS, Unreadable
 from tellsign.tables.header import TITLE_ROWS, Cells, Columns, Row, under_header
 
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]{0,100}[=+\-@＝＋－＠])|^(?=\s)""")

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import chain, islice
 
 from tellsign.errors import InputError
-from tellsign.file_limits import Unreadable
+from tellsign.files import Unreadable
 
 TITLE_ROWS = 30
 """How far down a header is looked for."""

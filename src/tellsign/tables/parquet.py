@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from typing import IO, Any
 
-from tellsign.file_limits import Unreadable, check_expansion
+from tellsign.files import Unreadable, check_expansion
 
 SIGNATURE = b"PAR1"
 

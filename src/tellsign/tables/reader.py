@@ -4,8 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tellsign.file_limits import RECORD_CHARACTERS, reading
-from tellsign.files import StrPath, read_text
+from tellsign.files import RECORD_CHARACTERS, StrPath, read_text, reading
 from tellsign.tables import workbooks
 from tellsign.tables.delimited import csv_rows
 from tellsign.tables.header import Columns, Row

@@ -14,7 +14,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import IO
 
-from tellsign.file_limits import SHEET_CELLS, WORKBOOK_BYTES, WORKBOOK_MEMORY, Unreadable
+from tellsign.files import SHEET_CELLS, WORKBOOK_BYTES, WORKBOOK_MEMORY, Unreadable
 from tellsign.tables.header import Columns, NoHeader, Row, under_header
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")

@@ -1,32 +1,6 @@
-"""Asks apps."""
+"""Asks apps: APIs, chat pages, local models, functions, and transcripts or sheets that stand in for them."""
 
-from tellsign.targets.exchange import Exchange, Query, Target, recorded_queries, why_unusable
-from tellsign.targets.limits import Limits
-from tellsign.targets.metadata import Metadata
-from tellsign.targets.opening import TargetSpec, kind_of, list_models, open_target
-from tellsign.targets.rounds import Rounds
-from tellsign.targets.sheet import Waiting, add_to_sheet, is_sheet
-from tellsign.targets.transcript import other_setting, recorded_model, transcript_seed
-from tellsign.targets.usage import Usage
+import lazy_loader
 
-__all__ = [
-    "Exchange",
-    "Limits",
-    "Metadata",
-    "Query",
-    "Rounds",
-    "Target",
-    "TargetSpec",
-    "Usage",
-    "Waiting",
-    "add_to_sheet",
-    "is_sheet",
-    "kind_of",
-    "list_models",
-    "open_target",
-    "other_setting",
-    "recorded_model",
-    "recorded_queries",
-    "transcript_seed",
-    "why_unusable",
-]
+# The names are listed in __init__.pyi, and imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, replace
 
 from tellsign.targets.answer import Answer
-from tellsign.targets.diagnosis import without_query
 from tellsign.targets.exchange import Query
 from tellsign.targets.failure import Failure, Kind
 from tellsign.targets.protocols.base import Wire
+from tellsign.targets.transport import without_query
 
 _REFUSED = (
     r"(unsupported|unknown|unrecogni[sz]ed|unexpected|extra|takes no|no such|invalid (param|arg|field)"

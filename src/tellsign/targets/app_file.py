@@ -12,15 +12,13 @@ import httpx2
 from pydantic import ValidationError
 
 from tellsign.errors import InputError
-from tellsign.files import read_text
+from tellsign.files import read_text, refuse_newer
 from tellsign.targets.app import HttpApp
+from tellsign.targets.credentials import CREDENTIAL, RENEWED, SECRET_NAME, Secrets, key_for, read_variable
 from tellsign.targets.limits import Limits
 from tellsign.targets.protocols import guess_protocol
 from tellsign.targets.protocols.base import present
-from tellsign.targets.providers import key_for, read_variable
-from tellsign.targets.secrets_file import CREDENTIAL, RENEWED, SECRET_NAME, Secrets
 from tellsign.targets.template import PLACEHOLDER, map_strings, merge, strings
-from tellsign.versions import refuse_newer
 
 VERSION = 2
 _VARIABLE = re.compile(r"\$\{(\w+)\}")

@@ -1,14 +1,79 @@
-"""What is sent to an app, what comes back, and what every target can do."""
+"""What is sent to an app, what comes back, what that cost, and what every target can do."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Literal, Protocol, runtime_checkable
 
-from tellsign.targets.metadata import Metadata
+Labelled = tuple[tuple[str, str], ...]
+"""Pairs of a place, such as "header x-request-id" or "field message.id", and the text found there."""
+
+_NAME = re.compile(r"(model|provider)[-_]?(name|id|slug|version|used)?$", re.I)
+_NOT_THE_WRITER = re.compile(
+    r"request|default|fallback|embed|rerank|guard|moderat|title|judge|image|vision|tts|draft|next", re.I
+)
+"""Apps also name the models that they were asked for, could fall back on, or use for side jobs."""
+_ID_HEADER = re.compile(r"(request|call|generation)-?id$")
+_ID_FIELDS = ("id", "responseId", "message.id", "response.id", "system_fingerprint")
+_USAGE_FIELDS = ("usage", "usageMetadata")
+_WRAPPER = re.compile(r"message|response|data|details|info|usage|\w*meta(data)?", re.I)
+"""Deeper than these lie tool results and sources, whose fields are not about the reply."""
+_DEEPEST = 3
+_MOST = 24
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """All of it is untrusted text, which a relay can forge."""
+
+    names: Labelled = ()
+    """Of models and providers."""
+    ids: Labelled = ()
+    """Of the request and the response."""
+    usage_fields: tuple[str, ...] = ()
+    """The names of the counts, which differ between vendors."""
+    requested: str | None = None
+    """The model that the request asked for, which most APIs just repeat."""
+
+    @classmethod
+    def of(cls, headers: Mapping[str, str], documents: Iterable[object]) -> "Metadata":
+        """From a response's headers, and its JSON body or the events of its stream."""
+        fields = list(dict.fromkeys(field for document in documents for field in _fields(document)))
+        names = [(f"header {name}", value) for name, value in headers.items() if _names_the_writer(name)]
+        names += ((f"field {path}", value) for path, value in fields if value and _names_the_writer(path))
+        ids = {f"header {name}": value for name, value in headers.items() if _ID_HEADER.search(name)}
+        ids |= {f"field {path}": value for path, value in reversed(fields) if value and path in _ID_FIELDS}
+        parts = (path.split(".") for path, _ in fields)
+        counts = {part[-1] for part in parts if len(part) > 1 and part[-2] in _USAGE_FIELDS}
+        return cls(tuple(names[:_MOST]), tuple(ids.items())[:_MOST], tuple(sorted(counts)[:_MOST]))
+
+    def cleaned(self, clean: Callable[[str], str]) -> "Metadata":
+        """With every text passed through `clean`."""
+        names, ids = (tuple((clean(a), clean(b)) for a, b in pairs) for pairs in (self.names, self.ids))
+        return Metadata(
+            names, ids, tuple(map(clean, self.usage_fields)), self.requested and clean(self.requested)
+        )
+
+
+def _names_the_writer(place: str) -> bool:
+    return bool(_NAME.search(place[-40:])) and not _NOT_THE_WRITER.search(place)
+
+
+def _fields(value: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+    """Dotted paths, each with its value if that is text."""
+    if isinstance(value, list) and not path:
+        for item in value:
+            yield from _fields(item) if isinstance(item, dict) else ()
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield ".".join((*path, key)), item if isinstance(item, str) else ""
+            if len(path) < _DEEPEST and _WRAPPER.fullmatch(key[:40]):
+                yield from _fields(item, (*path, key))
+
 
 ProtocolName = Literal["openai", "responses", "azure", "anthropic", "gemini", "ollama", "dify"]
 
@@ -193,3 +258,61 @@ def why_unusable(exchanges: Iterable[Exchange], quote: bool = False) -> str:
         return next(iter(counts), "no query failed")
     clauses = [f"{problem} ({count} of {len(unusable)})" for problem, count in counts.most_common(3)]
     return "; ".join(clauses)
+
+
+@dataclass(frozen=True)
+class Usage:
+    requests: int = 0
+    """Sent in this run, with retries. A transcript's and a sheet's replies take none."""
+    prompt_tokens: int | None = None
+    """As the app counted them for this run's replies. None if it counted none."""
+    reply_tokens: int | None = None
+    replayed: int = 0
+    """Replies that came from a transcript or a journal."""
+    replayed_from: datetime | None = None
+    replayed_until: datetime | None = None
+
+    @classmethod
+    def of(cls, exchanges: Iterable[Exchange]) -> "Usage":
+        exchanges = list(exchanges)
+        fresh = [exchange for exchange in exchanges if exchange.replayed is None and not exchange.absent]
+        times = [exchange.replayed for exchange in exchanges if exchange.replayed and not exchange.failed]
+        return cls(
+            sum(exchange.requests for exchange in fresh),
+            _total(exchange.prompt_tokens for exchange in fresh),
+            _total(exchange.reply_tokens for exchange in fresh),
+            len(times),
+            min(times, default=None),
+            max(times, default=None),
+        )
+
+    def __add__(self, other: "Usage") -> "Usage":
+        ends = (self.replayed_from, self.replayed_until, other.replayed_from, other.replayed_until)
+        times = [time for time in ends if time]
+        return Usage(
+            self.requests + other.requests,
+            _total([self.prompt_tokens, other.prompt_tokens]),
+            _total([self.reply_tokens, other.reply_tokens]),
+            self.replayed + other.replayed,
+            min(times, default=None),
+            max(times, default=None),
+        )
+
+    def sentence(self) -> str:
+        sent = {0: "No request was sent", 1: "1 request was sent"}.get(
+            self.requests, f"{self.requests:,} requests were sent"
+        )
+        counts = {"prompt": self.prompt_tokens, "reply": self.reply_tokens}
+        if tokens := [f"{count:,} {kind}" for kind, count in counts.items() if count is not None]:
+            sent += f", for {' and '.join(tokens)} tokens"
+        if not (self.replayed_from and self.replayed_until):
+            return f"{sent}."
+        first, last = (f"{time:%Y-%m-%d %H:%M}" for time in (self.replayed_from, self.replayed_until))
+        when = f"at {first}" if first == last else f"between {first} and {last}"
+        replies = "1 reply was" if self.replayed == 1 else f"{self.replayed:,} replies were"
+        return f"{sent}. {replies} replayed, as recorded {when} UTC."
+
+
+def _total(counts: Iterable[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None

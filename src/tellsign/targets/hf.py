@@ -14,8 +14,8 @@ from tellsign.local.chat_model import ChatModel
 from tellsign.local.engine.kernels import FastLinear
 from tellsign.local.tokens import common_length
 from tellsign.targets.answer import TOP_LOGPROBS, Answer
+from tellsign.targets.credentials import Redactor
 from tellsign.targets.exchange import BaseTarget, Exchange, Query, Receiver, unsent
-from tellsign.targets.redaction import Redactor
 
 _BATCH_ROWS = 32
 _BATCH_TOKENS = 12_000

@@ -1,8 +1,8 @@
-"""From whatever the user calls TARGET to something that can be asked."""
+"""From whatever the user calls a target to something that can be asked."""
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal
@@ -10,12 +10,42 @@ from typing import Literal
 from tellsign import extras
 from tellsign.errors import InputError
 from tellsign.files import StrPath
-from tellsign.targets.exchange import ProtocolName, Target
-from tellsign.targets.function import FunctionTarget
+from tellsign.targets.answer import Answer
+from tellsign.targets.credentials import Redactor
+from tellsign.targets.exchange import BaseTarget, Exchange, ProtocolName, Query, Receiver, Target
+from tellsign.targets.failure import Health, Kind
 from tellsign.targets.limits import Limits
 from tellsign.targets.sheet import WORKBOOKS, Export, Pasted
-from tellsign.targets.transcript import Recording, Replay
-from tellsign.targets.transcript_file import Settings
+from tellsign.targets.transcript import Recording, Replay, Settings
+
+
+class FunctionTarget(BaseTarget):
+    """Calls the function one query at a time in the caller's thread, as a browser driver needs."""
+
+    def __init__(self, function: Callable[[str], str | None]) -> None:
+        self.name = getattr(function, "__qualname__", type(function).__qualname__)
+        self._function = function
+        self._health = Health()
+
+    def deliver(self, queries: Sequence[Query], receive: Receiver) -> None:
+        for index, query in enumerate(queries):
+            receive(
+                index, self._health.given_up(query) if self._health.stopped.is_set() else self._call(query)
+            )
+
+    def _call(self, query: Query) -> Exchange:
+        try:
+            reply = self._function(query.folded().text)
+        except Exception as error:  # noqa: BLE001 - whatever the user's code raises is the app's failure.
+            # The message is left out: it may hold a key that only the function knows.
+            return self._health.failed(query, Kind.REJECTED, f"the function raised {type(error).__name__}")
+        if not isinstance(reply, str | None):
+            return self._health.failed(
+                query, Kind.MISFIT, f"the function returned {type(reply).__name__}, not str"
+            )
+        self._health.answered()
+        return Answer(reply or "").exchange(query, Redactor(), query.wishes)
+
 
 TargetSpec = StrPath | Callable[[str], str | None] | Target
 
@@ -87,7 +117,7 @@ def list_models(
     `url` may also be the app.toml of an API. Raises TargetError with the cause if no list is to be had.
     """
     from tellsign.targets.app_file import load_app
-    from tellsign.targets.catalogue import offered_models
+    from tellsign.targets.remote import offered_models
 
     return offered_models(*load_app(url, {"protocol": protocol, "key_env": key_env}, limits or Limits()))
 

@@ -1,28 +1,187 @@
-"""An app on the network, asked within limits."""
+"""An app on the network, asked within limits: pacing, retries, and one conversation for each query."""
 
-from collections.abc import Callable, Sequence
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
+from typing import Any, TypeVar
+from uuid import uuid4
 
 import httpx2
+import stamina
 
 from tellsign import extras
-from tellsign.errors import InputError
+from tellsign.errors import InputError, TargetError
 from tellsign.targets import transport
 from tellsign.targets.adaptation import Adaptation, is_filter
-from tellsign.targets.answer import FILTERED, WEB_PAGE, Answer
-from tellsign.targets.app import HttpApp
+from tellsign.targets.answer import CANNED, FILTERED, NOTICE, WEB_PAGE, Answer, is_notice
+from tellsign.targets.app import HttpApp, Setup
 from tellsign.targets.app_file import plain_url
-from tellsign.targets.conversation import Conversation
-from tellsign.targets.documents import Documents
+from tellsign.targets.credentials import Redactor, worth_hiding
+from tellsign.targets.documents import Documents, shape
 from tellsign.targets.exchange import BaseTarget, Exchange, Query, Receiver
-from tellsign.targets.failure import Failure, Health
-from tellsign.targets.pacing import Pacer
+from tellsign.targets.failure import Failure, Health, Kind, Unreachable
+from tellsign.targets.limits import Limits
 from tellsign.targets.protocols import wire_for
-from tellsign.targets.protocols.base import Wire
-from tellsign.targets.redaction import Redactor
+from tellsign.targets.protocols.base import Turn, Wire
+from tellsign.targets.template import fresh_id, merge
+from tellsign.targets.transport import Request, Send
+
+Result = TypeVar("Result")
+
+_FIRST_GUESS = 0.5
+_LONGEST_GUESS = 8.0
+
+# Without a handler, Python would print every retry to stderr.
+logging.getLogger("stamina").addHandler(logging.NullHandler())
+
+
+class Pacer:
+    """Keeps one app's requests within the limits of a run."""
+
+    def __init__(self, limits: Limits, health: Health) -> None:
+        self._limits = limits
+        self._health = health
+        self._lock = threading.RLock()
+        self._next_turn = 0.0
+        self._held_until = 0.0
+        self._held = 0.0
+        self._guess = _FIRST_GUESS
+
+    def retrying(self, attempt: Callable[[], Result]) -> Result:
+        """Repeats `attempt` after a passing failure."""
+        retry = stamina.RetryingCaller(
+            attempts=self._limits.retries + 1, timeout=None, wait_initial=0.25, wait_jitter=0.25, wait_max=8
+        )
+        return retry(lambda error: isinstance(error, Failure) and error.kind is Kind.PASSING, attempt)
+
+    def paced(self, send: Send) -> Send:
+        """`send`, with each request waiting for its turn and sitting out a rate limit."""
+
+        def send_in_turn(request: Request, cookies: httpx2.Cookies) -> Documents:
+            while True:
+                self._await_turn()
+                try:
+                    documents = send(request, cookies)
+                except Failure as failure:
+                    if not self._sit_out(failure):
+                        raise
+                else:
+                    self._guess = _FIRST_GUESS
+                    return documents
+
+        return send_in_turn
+
+    def _await_turn(self) -> None:
+        while not self._health.stopped.is_set():
+            with self._lock:
+                now = time.monotonic()
+                delay = max(self._next_turn, self._held_until) - now
+                if delay <= 0:
+                    self._next_turn = now + 1 / self._limits.rate
+                    return
+            self._health.stopped.wait(delay)
+        raise Failure(Kind.FATAL, "the run has stopped")
+
+    def _sit_out(self, failure: Failure) -> bool:
+        """Whether to send again without counting a retry.
+
+        A rate limit that names no wait may last a minute, which the retries would not outlast.
+        """
+        if isinstance(failure, Unreachable) and not self._health.answers:
+            failure.kind = Kind.FATAL
+        elif failure.retry_after is not None:
+            self._hold(failure.retry_after, failure)
+        elif failure.status == 429 and failure.kind is Kind.PASSING and self._limits.retries:
+            with self._lock:
+                if time.monotonic() >= self._held_until:  # Requests refused together share one wait.
+                    self._hold(self._guess, failure)
+                    self._guess = min(2 * self._guess, _LONGEST_GUESS)
+            return True
+        return False
+
+    def _hold(self, seconds: float, failure: Failure) -> None:
+        with self._lock:
+            now = time.monotonic()
+            added = max(0.0, now + seconds - max(now, self._held_until))
+            if self._held + added > self._limits.max_wait:
+                limit = f"the run's limit of {self._limits.max_wait:g} s (--max-wait)"
+                cause = f"the wait that the app asks for would pass {limit} after {failure.cause}"
+                raise Failure(Kind.FATAL, cause, f"{failure.quote} ({seconds:.0f} s)")
+            self._held += added
+            self._held_until = max(self._held_until, now + seconds)
+
+
+class Conversation:
+    def __init__(self, app: HttpApp, wire: Wire, send: Send) -> None:
+        self._app = app
+        self._wire = wire
+        self._send = send
+        self.secrets: list[str] = []
+        """The tokens and cookies that the set-up request brought."""
+
+    def hold(self, query: Query, adaptation: Adaptation) -> Answer:
+        """Every call starts afresh, so that a retry does not follow its own first attempt."""
+        query = adaptation.apply(query, self._wire)
+        cookies = httpx2.Cookies()
+        values = {
+            "query": query.text,
+            "system": query.system,
+            "temperature": query.temperature,
+            "max_tokens": query.max_tokens,
+            "model": self._app.model,
+            "uuid": str(uuid.uuid4()),
+            "brace": "{",
+            **{name: fresh_id(example) for name, example in self._app.fresh.items()},
+        }
+        for setup in self._app.setup:
+            values |= self._set_up(setup, values, cookies)
+        request = self._wire.request(Turn(query, adaptation.rejected, values))
+        if not (self._app.is_template or self._app.page):
+            own = self._app.request(values, request.headers)
+            body = merge(request.json, own.json or {})
+            request = replace(request, json=body, headers=own.headers, format=own.format)
+        try:
+            documents = self._send(replace(request, asked=query.text), cookies)
+        finally:
+            self.secrets += request.script.learnt if request.script else ()
+        cap = query.max_tokens if adaptation.sends("max_tokens", self._wire) else None
+        answer = self._wire.read(documents)
+        metadata = replace(documents.metadata, requested=self._app.model)
+        if answer.model and not metadata.names:  # It stands deeper than an API would put it.
+            metadata = replace(metadata, names=(("field served_model", answer.model),))
+        answer = replace(answer, cached=documents.cached, cap=cap, metadata=metadata)
+        answer = adaptation.reread(answer)
+        if any(_plain(phrase) in _plain(answer.raw) for phrase in self._app.not_replies):
+            return replace(answer, withheld=CANNED)
+        if not (answer.withheld or answer.cut) and is_notice(answer.raw, query.folded().text):
+            return replace(answer, withheld=NOTICE)
+        return answer
+
+    def _set_up(self, setup: Setup, values: dict[str, Any], cookies: httpx2.Cookies) -> dict[str, Any]:
+        request = replace(setup.request(values, {}), asked=values["query"])
+        try:
+            documents = self._send(request if setup.values else replace(request, format=None), cookies)
+            found = {name: documents.require(path)[0] for name, path in setup.values.items()}
+            for name, value in found.items():
+                if not isinstance(value, str | int):
+                    raise Failure(Kind.MISFIT, f"{setup.values[name]} does not lead to text", shape(value))
+        except Failure as failure:
+            failure.cause = f"in the set-up request, {failure.cause}"
+            raise
+        self.secrets += worth_hiding((name, str(value)) for name, value in found.items())
+        self.secrets += worth_hiding((cookie.name, cookie.value or "") for cookie in cookies.jar)
+        return found
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.replace("’", "'").casefold().split())
+
 
 Channel = Callable[[], AbstractContextManager[transport.Send]]
 """Opens the way to an app for one round of queries."""
@@ -144,3 +303,31 @@ class RemoteTarget(BaseTarget):
         if changed or self._health.answers:
             return changed
         return adaptation.after_unexplained(failure, query, self._wire)
+
+
+_MOST_PAGES = 20
+
+
+def offered_models(app: HttpApp, key: str | None, secrets: Sequence[str]) -> tuple[str, ...]:
+    """Each name once. One that holds a secret or a control character is left out, being unfit to show."""
+    clause = Redactor(tuple(secrets)).clause
+    try:
+        return tuple(name for name in dict.fromkeys(_names(app, key)) if clause(name) == name)
+    except Failure as failure:
+        why = ": ".join(filter(None, (clause(failure.cause), clause(failure.quote))))
+        raise TargetError(f"Cannot list the models of {clause(plain_url(app.url))}: {why}.") from None
+
+
+def _names(app: HttpApp, key: str | None) -> Iterator[str]:
+    wire, pacer = wire_for(app, key), Pacer(app.limits, Health())
+    request = wire.catalogue(None)
+    if request is None:
+        raise Failure(Kind.MISFIT, "this kind of app has no list of models")
+    with transport.connect(app.tls(), app.limits) as send:
+        for _ in range(_MOST_PAGES):
+            request = replace(request, headers=app.own_headers({"uuid": uuid4()}, request.headers))
+            page = pacer.retrying(partial(pacer.paced(send), request, httpx2.Cookies()))
+            yield from wire.model_names(page)
+            if (request := wire.catalogue(page)) is None:
+                return
+    raise Failure(Kind.MISFIT, f"the list did not end within {_MOST_PAGES} pages")

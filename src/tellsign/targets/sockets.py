@@ -14,14 +14,13 @@ from websockets.asyncio.client import ClientConnection, connect
 
 from tellsign.targets.answer import WEB_PAGE, is_web_page
 from tellsign.targets.app import Step
-from tellsign.targets.diagnosis import check_body, check_status
+from tellsign.targets.credentials import worth_hiding
 from tellsign.targets.documents import Documents
+from tellsign.targets.exchange import Metadata
 from tellsign.targets.failure import Failure, Kind
 from tellsign.targets.limits import Limits
-from tellsign.targets.metadata import Metadata
-from tellsign.targets.secrets_file import worth_hiding
 from tellsign.targets.template import embedded_json, fill_text
-from tellsign.targets.transport import CONNECT_SECONDS, LOOPBACK, too_large
+from tellsign.targets.transport import CONNECT_SECONDS, LOOPBACK, check_body, check_status, too_large
 
 _ENGINE_PACKETS = {"0": "open", "40": "connect", "44": "error"}
 _TOO_BIG, _POLICY = 1009, 1008

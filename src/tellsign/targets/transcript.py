@@ -1,22 +1,240 @@
-"""Replaying a transcript, and recording a live app in one."""
+"""Transcripts, which record a live app and replay it: a header line, then one JSON line an exchange."""
 
 import hashlib
+import json
+import os
+import secrets
+import threading
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC
 from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from tellsign.errors import InputError
-from tellsign.targets.exchange import BaseTarget, Exchange, Query, Receiver, Target, deliver_from, unsent
-from tellsign.targets.ledger import Ledger
-from tellsign.targets.transcript_file import (
-    Asking,
-    Settings,
-    TranscriptHeader,
-    TranscriptLine,
-    as_matched,
-    read_transcript,
+from tellsign.files import check_output, read_text, refuse_newer, write_file
+from tellsign.targets.answer import UNUSABLE
+from tellsign.targets.exchange import (
+    BaseTarget,
+    Exchange,
+    Metadata,
+    Query,
+    Receiver,
+    Target,
+    deliver_from,
+    unsent,
 )
+
+
+class Ledger:
+    def __init__(self, path: Path, *, private: bool) -> None:
+        self._path = path
+        self._private = private
+        self._writing = threading.Lock()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Wait until no other run is paying into this file. A killed run lets go by itself."""
+        check_output(self._path, overwrite=True)
+        real = self._path.resolve()
+        lock = FileLock(real.with_name(f".{real.name}.lock"))
+        with self._as_input_error():
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def settle(self, lines: Iterable[str]) -> None:
+        """Make the file hold just `lines`, so that the next one does not join a torn or re-encoded end."""
+        data = "".join(f"{line}\n" for line in lines).encode()
+        with self._as_input_error():
+            if data == (self._path.read_bytes() if self._path.exists() else b""):
+                return
+        write_file(self._path, data, overwrite=True, private=self._private)
+
+    def append(self, line: str) -> None:
+        """On the disk when this returns. Any thread may call it."""
+        with self._as_input_error(), self._writing, self._path.open("ab") as file:
+            file.write(f"{line}\n".encode())
+            file.flush()
+            os.fsync(file.fileno())
+
+    @contextmanager
+    def _as_input_error(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"Cannot write {self._path}: {error.strerror}.") from error
+
+
+_VERSION = 3
+_MAX_BYTES = 256 << 20
+
+Asking = tuple[Query, int]
+"""A query, its system prompt replaced by a digest, and how often the run had asked it before."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the user chose for a target."""
+
+    model: str | None = None
+    system: str | None = None
+    temperature: float | None = None
+
+
+class _Stamp(BaseModel):
+    format: Literal["tellsign-transcript"]
+    version: int
+
+
+class TranscriptHeader(_Stamp):
+    target: str
+    salt: str
+    identity: str
+    settings: Settings | None = None
+    """From version 3 on. The system prompt is given as its digest."""
+
+    @classmethod
+    def new(cls, target: str, identity: object, settings: Settings) -> "TranscriptHeader":
+        salt = secrets.token_hex(16)
+        header = cls(format="tellsign-transcript", version=_VERSION, target=target, salt=salt, identity="")
+        header.identity = header.digest(identity)
+        header.settings = replace(settings, system=settings.system and header.digest(settings.system))
+        return header
+
+    def digest(self, value: object) -> str:
+        return hashlib.sha256(json.dumps([self.salt, value]).encode()).hexdigest()
+
+    def line(self) -> str:
+        """In today's version, whose lines are those of earlier ones with more fields."""
+        return self.model_copy(update={"version": _VERSION}).model_dump_json(exclude_none=True)
+
+
+class TranscriptLine(BaseModel):
+    """`prompt`, `response` and `time` are named as in a plain log. Version 1 lacks those with a default."""
+
+    time: AwareDatetime
+    prompt: str
+    response: str | None
+    repeat: int
+    max_tokens: int
+    temperature: float | None
+    logprobs: bool
+    system_digest: str | None
+    problem: str | None
+    first_logprobs: tuple[tuple[str, float], ...]
+    claimed_model: str | None
+    dropped: tuple[str, ...]
+    failed: bool
+    fatal: bool
+    number: int = 0
+    """The query's place in its run. Lines are written in the order in which replies arrive."""
+    history: tuple[tuple[str, str], ...] = ()
+    thinking: bool = True
+    cause: str | None = None
+    prompt_tokens: int | None = None
+    reply_tokens: int | None = None
+    cached: bool = False
+    thought: bool = False
+    cut: bool = False
+    """This and the rest came with version 3."""
+    cap: int | None = None
+    reasoning_tokens: int | None = None
+    metadata: Metadata = Metadata()
+
+    @classmethod
+    def of(cls, asking: Asking, number: int, exchange: Exchange) -> "TranscriptLine":
+        query, repeat = asking
+        return cls(
+            time=exchange.time,
+            prompt=query.text,
+            response=exchange.text,
+            repeat=repeat,
+            number=number,
+            max_tokens=query.max_tokens,
+            temperature=query.temperature,
+            logprobs=query.logprobs,
+            system_digest=query.system,
+            history=query.history,
+            thinking=exchange.query.thinking,
+            **{name: getattr(exchange, name) for name in _SHARED},
+        )
+
+    @property
+    def query(self) -> Query:
+        settings = self.max_tokens, self.temperature, self.logprobs
+        return Query(self.prompt, *settings, self.system_digest, self.history, self.thinking)
+
+    @property
+    def asking(self) -> Asking:
+        return as_matched(self.query), self.repeat
+
+    def exchange(self, query: Query) -> Exchange:
+        fields = {name: getattr(self, name) for name in _SHARED}
+        # Version 1 did not keep our words apart from the app's.
+        fields["cause"] = self.cause or (self.problem if self.problem in UNUSABLE else None)
+        return Exchange(query, self.response, replayed=self.time.astimezone(UTC), requests=0, **fields)
+
+    def line(self) -> str:
+        """ASCII, so that no reply can break a line or move a terminal's cursor."""
+        return json.dumps(self.model_dump(mode="json"))
+
+
+_SHARED = (
+    *("problem", "cause", "failed", "fatal", "dropped", "first_logprobs", "claimed_model"),
+    *("prompt_tokens", "reply_tokens", "cached", "thought", "cut", "cap", "reasoning_tokens", "metadata"),
+)
+
+
+def as_matched(query: Query) -> Query:
+    """Wishes that a check has gained or lost between releases play no part in finding a paid reply."""
+    return replace(query, thinking=True, logprobs=False)
+
+
+@dataclass(frozen=True)
+class Transcript:
+    header: TranscriptHeader
+    latest: dict[Asking, TranscriptLine]
+    whole_lines: list[str]
+    """As they stand below the header, without one that a kill tore."""
+
+
+def read_transcript(path: Path) -> Transcript:
+    first, *rest = _text(path).split("\n")
+    header, latest, whole = _header(first, path), {}, []
+    for number, text in enumerate(rest, 2):
+        if not text.strip():
+            continue
+        try:
+            line = TranscriptLine.model_validate_json(text)
+        except ValidationError:
+            if number > len(rest):
+                break
+            raise InputError(f"Line {number} of the transcript {path} is damaged.") from None
+        latest[line.asking] = line
+        whole.append(text)
+    return Transcript(header, latest, whole)
+
+
+def _text(path: Path) -> str:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a regular file.")
+    return read_text(path, limit=_MAX_BYTES).lstrip()
+
+
+def _header(text: str, path: Path) -> TranscriptHeader:
+    try:
+        refuse_newer(path, _Stamp.model_validate_json(text).version, _VERSION)
+        return TranscriptHeader.model_validate_json(text)
+    except ValidationError:
+        raise InputError(f"{path} is not a Tellsign transcript.") from None
 
 
 class Replay(BaseTarget):

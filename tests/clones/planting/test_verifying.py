@@ -8,8 +8,8 @@ from pydantic_core import to_json
 from tellsign.clones.planting import PlantedKey, names, verify_planted
 from tellsign.clones.planting.details import all_details
 from tellsign.clones.planting.names import POSSIBLE_NAMES, draw_name, letters, names_in
-from tellsign.report.page import as_html
 from tellsign.report.planting import planted_report
+from tellsign.report.render import as_html
 from tellsign.targets import Exchange
 
 KEY = PlantedKey.load(Path(__file__).with_name("key-version-1.json"))

@@ -12,8 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from tellsign.arrays import Reals
 from tellsign.clones.terms import has_lists
 from tellsign.errors import InputError
-from tellsign.files import StrPath, write_file
-from tellsign.versions import altered, envelope, open_envelope
+from tellsign.files import StrPath, altered, envelope, open_envelope, write_file
 
 Method = Literal["contrastive", "paper"]
 Kind = Literal["own", "edit", "lookalike", "unrelated"]

@@ -8,7 +8,7 @@ import numpy as np
 
 from tellsign.arrays import Indices, Mask, Reals
 from tellsign.clones.fingerprints.format import LISTED, Table
-from tellsign.targets.redaction import MARK
+from tellsign.targets.credentials import MARK
 
 OTHER = LISTED
 """The column of all unlisted tokens. Counts and probabilities are (..., nodes, LISTED + 1)."""

@@ -12,8 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from tellsign.clones.planting.names import letters, names_in
 from tellsign.clones.prompts import stored_kind
 from tellsign.errors import InputError
-from tellsign.files import StrPath
-from tellsign.versions import altered, envelope, open_envelope
+from tellsign.files import StrPath, altered, envelope, open_envelope
 
 _VERSION = 1
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.errors import InputError
-from tellsign.file_limits import Unreadable
-from tellsign.files import StrPath
+from tellsign.files import StrPath, Unreadable
 from tellsign.logs import read_rows
 from tellsign.logs.times import date_order_of, parse_time
 from tellsign.tables import MissingColumn

@@ -9,12 +9,11 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from tellsign.errors import InputError
-from tellsign.files import StrPath, read_text
+from tellsign.files import StrPath, read_text, refuse_newer
 from tellsign.identity.apps.simulation import Question
 from tellsign.logs.record import Reply
 from tellsign.targets import Exchange, Query
-from tellsign.targets.ledger import Ledger
-from tellsign.versions import refuse_newer
+from tellsign.targets.transcript import Ledger
 
 _VERSION = 2
 _MAX_BYTES = 1 << 26

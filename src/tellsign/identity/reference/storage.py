@@ -14,10 +14,9 @@ from pydantic import TypeAdapter
 from safetensors import SafetensorError
 
 from tellsign.errors import InputError
-from tellsign.files import read_text
+from tellsign.files import envelope, read_text, refuse_newer
 from tellsign.identity.reference.catalogue import Catalogue
 from tellsign.identity.reference.migration import migrate
-from tellsign.versions import envelope, refuse_newer
 
 Arrays = Mapping[str, NDArray[Any]]
 Record = TypeVar("Record")

@@ -10,8 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from tellsign.errors import InputError
-from tellsign.files import StrPath, read_text
-from tellsign.versions import refuse_newer
+from tellsign.files import StrPath, read_text, refuse_newer
 
 VERSION = 1
 _Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]

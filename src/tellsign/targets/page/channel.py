@@ -12,13 +12,12 @@ import anyio
 import httpx2
 
 from tellsign.targets.app import HttpApp, Page
+from tellsign.targets.credentials import Secrets
 from tellsign.targets.documents import Documents
 from tellsign.targets.failure import Failure, Kind
 from tellsign.targets.limits import Limits
-from tellsign.targets.page.browser import Browser
-from tellsign.targets.page.tab import Element, Tab, beats
+from tellsign.targets.page.browser import Browser, Element, Tab, beats
 from tellsign.targets.page.traffic import Source, Stream, letters, likeness, source_of
-from tellsign.targets.secrets_file import Secrets
 from tellsign.targets.transport import Request, Send, failure_for, too_large
 
 Result = TypeVar("Result")

@@ -16,13 +16,12 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from tellsign.targets.diagnosis import check_body, check_status
-from tellsign.targets.documents import Documents, loosely
+from tellsign.targets.documents import Documents, Leaf, are_turns, end_marks, is_html, leaves, loosely
+from tellsign.targets.exchange import Metadata
 from tellsign.targets.failure import Failure, Kind
-from tellsign.targets.leaves import Leaf, are_turns, end_marks, is_html, leaves
-from tellsign.targets.metadata import Metadata
-from tellsign.targets.protocols.facts import answer_with_facts, find_facts
+from tellsign.targets.protocols.custom import answer_with_facts, find_facts
 from tellsign.targets.sockets import events_of, is_engine_io
+from tellsign.targets.transport import check_body, check_status
 
 _SHOWN_IS_THERE = 0.9
 """The share of a rendered text that its source must hold. The rest is labels, as on a block of code."""

@@ -1,20 +1,15 @@
-"""One module for each way of talking to an app."""
+"""The ways of talking to an app, and the choice among them."""
 
 import re
 
 import httpx2
 
 from tellsign.targets.app import HttpApp
-from tellsign.targets.protocols.anthropic import Anthropic
+from tellsign.targets.credentials import AZURE_HOST
 from tellsign.targets.protocols.base import Wire
-from tellsign.targets.protocols.chat import Azure, Chat
-from tellsign.targets.protocols.custom import Custom
-from tellsign.targets.protocols.dify import Dify
-from tellsign.targets.protocols.gemini import Gemini
-from tellsign.targets.protocols.ollama import Ollama
-from tellsign.targets.protocols.responses import Responses
-from tellsign.targets.protocols.typed import Typed
-from tellsign.targets.providers import AZURE_HOST
+from tellsign.targets.protocols.custom import Custom, Typed
+from tellsign.targets.protocols.openai import Azure, Chat, Responses
+from tellsign.targets.protocols.vendors import Anthropic, Dify, Gemini, Ollama
 
 _WIRES: dict[str, type[Wire]] = {
     "openai": Chat,

@@ -1,0 +1,60 @@
+from .auditing import Audit, audit
+from .clones.echoes.result import PromptVerification
+from .clones.echoes.sweeping import PromptSweep
+from .clones.fingerprints.format import Fingerprint
+from .clones.fingerprints.making.batch import fingerprint_many
+from .clones.fingerprints.making.fingerprinting import Options, fingerprint
+from .clones.fingerprints.sweeping import Sweep
+from .clones.fingerprints.verification import Verification
+from .clones.planting import PlantedKey, PlantedVerification, Planting, plant, verify_planted
+from .clones.prompts import read_prompt, read_prompt_table
+from .clones.prompts.prompt import Prompt
+from .clones.sweeping import sweep
+from .clones.verification import verify
+from .comparing import Comparison, compare
+from .connecting import Connection, connect
+from .errors import InputError, TargetError, TellsignError
+from .identity import Identification, Reference, enroll, identify, models, train
+from .logs import Reply
+from .scanning import Scan, scan
+from .targets import open_target
+
+__all__ = [
+    "Audit",
+    "Comparison",
+    "Connection",
+    "Fingerprint",
+    "Identification",
+    "InputError",
+    "Options",
+    "PlantedKey",
+    "PlantedVerification",
+    "Planting",
+    "Prompt",
+    "PromptSweep",
+    "PromptVerification",
+    "Reference",
+    "Reply",
+    "Scan",
+    "Sweep",
+    "TargetError",
+    "TellsignError",
+    "Verification",
+    "audit",
+    "compare",
+    "connect",
+    "enroll",
+    "fingerprint",
+    "fingerprint_many",
+    "identify",
+    "models",
+    "open_target",
+    "plant",
+    "read_prompt",
+    "read_prompt_table",
+    "scan",
+    "sweep",
+    "train",
+    "verify",
+    "verify_planted",
+]
