@@ -4,7 +4,6 @@ import io
 import sys
 import traceback
 from contextlib import suppress
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -45,6 +44,8 @@ for _question, _modules in _QUESTIONS.items():
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         typer.echo(f"tellsign {version('tellsign')}")
         raise typer.Exit
 

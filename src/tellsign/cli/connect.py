@@ -45,7 +45,7 @@ def command(
         raise typer.Exit(Exit.COULD_NOT_TELL)
 
 
-def _paragraphs(connection: connecting.Connection) -> Iterator[str]:
+def _paragraphs(connection: "connecting.Connection") -> Iterator[str]:
     if connection.doubts:
         yield f"Not ready: {connection.file} is written, but needs a look."
     else:

@@ -10,7 +10,6 @@ from typing import Annotated, Any
 
 import typer
 from pydantic_core import to_jsonable_python
-from rich import progress as bars
 from rich.console import Console
 
 from tellsign.progress import Progress
@@ -54,6 +53,8 @@ def print_json(result: object, *, leave_out: set[str] | dict[str, Any] | None = 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """One bar a stage, on stderr."""
+    from rich import progress as bars
+
     tasks: dict[str, bars.TaskID] = {}
     display = bars.Progress(
         bars.TextColumn("{task.description}", markup=False),

@@ -1,4 +1,4 @@
-"""Sheets, for an app that a person asks by hand: a row a query, with the columns id, note, query and reply."""
+"""Sheets, for an app that is asked by hand: a row a query, with the columns id, note, query and reply."""
 
 import csv
 import hashlib

@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions and Responses, as spoken also by Azure, Poe, vLLM, llama.cpp and most gateways."""
+"""OpenAI's Chat Completions and Responses, as spoken also by Azure, vLLM, llama.cpp and most gateways."""
 
 from dataclasses import replace
 
