@@ -13,17 +13,14 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.common import table
 from benchmarks.identity.setting import SEED, SIZES, UNSCORED, Study, Tally, arguments, judge
+from tellsign.evidence.style.classifier import SAME, Bags
 from tellsign.identity import identify
-from tellsign.identity.learning import training as product
-from tellsign.identity.learning.corpus import members
-from tellsign.identity.learning.examination import Examination
-from tellsign.identity.learning.hybrid import Hybrid
-from tellsign.identity.learning.trials import folds
-from tellsign.identity.reference.catalogue import Fusion
-from tellsign.identity.reference.fusion import fuse
-from tellsign.identity.reference.labels import prompt_key
-from tellsign.identity.reference.parts import ProbePart
-from tellsign.identity.style.calibration import SAME, Bags
+from tellsign.identity import training as product
+from tellsign.identity.catalogue import Fusion, prompt_key
+from tellsign.identity.fusion import ProbePart, fuse
+from tellsign.identity.training.corpus import members
+from tellsign.identity.training.hybrid import Hybrid
+from tellsign.identity.training.trials import Examination, folds
 from tellsign.progress import silent
 
 LIKE_THE_PAPERS = [

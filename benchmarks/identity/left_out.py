@@ -1,7 +1,7 @@
 """Saves an English reference whose space and calibration have seen no reply of some sources."""
 
 from benchmarks.identity.setting import APPS, Study, arguments
-from tellsign.identity.learning.trials import Fold
+from tellsign.identity.training.trials import Fold
 
 
 def main():

@@ -13,7 +13,7 @@ from benchmarks.common import table
 from benchmarks.identity.setting import SEED, Tally, arguments, cells_in, judge
 from tellsign import InputError
 from tellsign.identity import Reference, enroll, train
-from tellsign.identity.reference import reference as references
+from tellsign.identity import reference as references
 
 SIZES = (10, 20)
 LEARNT, FEWEST = 120, 30

@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.common import table
 from benchmarks.identity.setting import APPS, DEVELOPMENT, SEED, UNSCORED, Study, Tally, arguments
-from tellsign.identity.learning.outcomes import Outcomes
-from tellsign.identity.style.calibration import LEAST_FOR_VERSION
+from tellsign.evidence.style.classifier import LEAST_FOR_VERSION
+from tellsign.identity.training.validation import Outcomes
 
 CONDITIONS = [*(("whole", size) for size in (10, 1, 5, 32)), ("plain", 10), ("short", 10), ("chat", 10)]
 ATTRACTORS = ("gpt", "smollm", "human")

@@ -9,12 +9,10 @@ import numpy as np
 
 from tellsign.evidence.table import NO_FAMILY
 from tellsign.identity import Catalogue, Evidence, Reference
-from tellsign.identity.learning import training as product
-from tellsign.identity.learning.corpus import Corpus, known_models
-from tellsign.identity.learning.examination import Examination
-from tellsign.identity.learning.trials import deal, folds
-from tellsign.identity.reference.catalogue import Language
-from tellsign.identity.reference.labels import HUMAN
+from tellsign.identity import training as product
+from tellsign.identity.catalogue import HUMAN, Language, known_models
+from tellsign.identity.training.corpus import Corpus
+from tellsign.identity.training.trials import Examination, deal, folds
 from tellsign.logs.given import each_reply
 
 SEED = 0

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tellsign.errors import InputError
 from tellsign.identity.apps import collect, plan, shipped_probes, simulated_apps
-from tellsign.identity.apps.material import parts
+from tellsign.identity.apps.simulation import parts
 from tellsign.logs import read_replies
 from tellsign.targets import Exchange
 

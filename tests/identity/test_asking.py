@@ -4,9 +4,9 @@ import pytest
 from tellsign.errors import InputError
 from tellsign.evidence.assessment import is_measuring
 from tellsign.identity import identify
-from tellsign.identity.asking.probing import Askable
-from tellsign.identity.reference.catalogue import Fusion
-from tellsign.identity.reference.fusion import Opinions, fit_fusion, fuse
+from tellsign.identity.asking import Askable
+from tellsign.identity.catalogue import Fusion
+from tellsign.identity.fusion import Opinions, fit_fusion, fuse
 from tellsign.targets import Exchange, open_target
 from tests.identity.writers import BIRCH, CEDAR, DAMSON, PROMPTS
 

@@ -7,10 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tellsign.evidence.style.classifier import STRANGER, Bags
 from tellsign.identity import Reference, enroll, identify, train
-from tellsign.identity.judging.measurement import Measurement, deciding
-from tellsign.identity.judging.verdicts import decide
-from tellsign.identity.style.calibration import STRANGER, Bags
+from tellsign.identity.verdicts import Measurement, decide, deciding
 from tellsign.logs import Reply
 from tests.identity.writers import BIRCH, CROWD, DAMSON, crowd_replies
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tellsign.evidence.style.embedding import MAX_CHARACTERS, prepare, strip_markdown
 from tellsign.evidence.style.ngrams import START, occurrences, tokenize
-from tellsign.identity.style.preparation import MAX_CHARACTERS, prepare, strip_markdown
 from tellsign.logs import Reply
 from tests.identity.writers import BIRCH
 

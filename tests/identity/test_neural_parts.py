@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import transformers
 
+from tellsign.evidence.style.classifier import SAME
 from tellsign.identity import Reference, identify, train
-from tellsign.identity.reference.catalogue import Fusion
-from tellsign.identity.reference.fusion import Opinions, naming_threshold
-from tellsign.identity.style.calibration import SAME
+from tellsign.identity.catalogue import Fusion
+from tellsign.identity.fusion import Opinions, naming_threshold
 from tests.identity.test_released import RELEASED
 from tests.identity.writers import CROWD
 from tests.invisible_traces.test_classifiers import MODERN, SHAPE, replies, write_encoder

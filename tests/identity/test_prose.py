@@ -72,7 +72,7 @@ def test_a_language_is_not_taken_for_another_in_the_same_script():
 
 
 def test_a_long_log_is_sampled_and_counted_whole(reference, monkeypatch):
-    monkeypatch.setattr("tellsign.identity.judging.inquiry._SAMPLE", 60)
+    monkeypatch.setattr("tellsign.identity.inquiry._SAMPLE", 60)
     result = identify(replies=ASH.replies(60) + BIRCH.replies(600), reference=reference)
     assert (result.replies, result.steps[-1].replies) == (660, 660)
     assert result.distinct_replies <= 60

@@ -7,7 +7,7 @@ import pytest
 
 from tellsign.cli.models import summary
 from tellsign.identity import enroll, identify, models
-from tellsign.identity.reference.reference import SHIPPED
+from tellsign.identity.reference import SHIPPED
 from tellsign.logs import Reply, read_replies
 from tests.identity.writers import DAMSON
 

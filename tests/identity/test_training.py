@@ -7,7 +7,7 @@ import pytest
 
 from tellsign.errors import InputError
 from tellsign.identity import Reference, identify, train
-from tellsign.identity.learning.corpus import gather
+from tellsign.identity.training.corpus import gather
 from tellsign.logs import Reply
 from tests.identity.writers import ASH, BIRCH, CEDAR, KNOWN, PROMPTS
 

@@ -36,7 +36,7 @@ def command(
     target_options: TargetOptions,
 ) -> None:
     """Add a model to a copy of the reference. After an interruption, the same command resumes."""
-    from tellsign.identity.learning.enrolment import enroll, transcript_beside
+    from tellsign.identity.enrolment import enroll, transcript_beside
 
     check_output(output, overwrite=force)
     # The name ties unfinished work to its target, so that another's replies are never taken up.

@@ -13,7 +13,7 @@ from tellsign.cli.reply_options import stored_replies
 from tellsign.files import check_output
 
 if TYPE_CHECKING:
-    from tellsign.identity.reference.catalogue import NeuralName
+    from tellsign.identity.catalogue import NeuralName
 
 
 def _neural(text: str, metavar: str | None = None) -> Any:
@@ -51,7 +51,7 @@ def command(
 ) -> None:
     """Build a reference from labelled replies."""
     from tellsign.identity import train
-    from tellsign.identity.inputs import read_credits
+    from tellsign.identity.catalogue import read_credits
 
     check_output(output, overwrite=force)
     limits = {"per_model": per_model, "max_tokens": max_tokens}

@@ -5,9 +5,13 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 from tellsign.evidence.assessment import Expectation
+from tellsign.evidence.style.readings import Readings
+from tellsign.identity.catalogue import Catalogue, KnownModel
+from tellsign.identity.enrolment import Enrolment, enroll
 from tellsign.identity.identification import identify
-from tellsign.identity.judging.evidence import Evidence
-from tellsign.identity.judging.result import (
+from tellsign.identity.inquiry import Evidence
+from tellsign.identity.reference import Reference, models
+from tellsign.identity.result import (
     Candidate,
     FamilyCandidate,
     Habit,
@@ -15,13 +19,9 @@ from tellsign.identity.judging.result import (
     Step,
     Verdict,
 )
-from tellsign.identity.learning.enrolment import Enrolment, enroll
-from tellsign.identity.reference.catalogue import Catalogue, KnownModel
-from tellsign.identity.reference.reference import Reference, models
-from tellsign.identity.style.readings import Readings
 
 if TYPE_CHECKING:
-    from tellsign.identity.learning.training import train
+    from tellsign.identity.training import train
 
 __all__ = [
     "Candidate",
@@ -44,4 +44,4 @@ __all__ = [
 ]
 
 # Training takes a while to import, and reading a log needs none of it.
-__getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs={"learning.training": ["train"]})
+__getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs={"training": ["train"]})

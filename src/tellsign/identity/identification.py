@@ -7,13 +7,13 @@ from tellsign.errors import InputError
 from tellsign.evidence.assessment import Assessment, Expectation, is_measuring, spent
 from tellsign.evidence.tokenizers import prompt_counts
 from tellsign.files import StrPath
-from tellsign.identity.asking.plan import ask, is_prose
-from tellsign.identity.judging.conclusion import Style, conclude, joined
-from tellsign.identity.judging.expectation import check_style
-from tellsign.identity.judging.inquiry import Inquiry
-from tellsign.identity.judging.logged_counts import LoggedCounts
-from tellsign.identity.judging.result import Identification
-from tellsign.identity.reference.reference import Reference
+from tellsign.identity.asking import ask, is_prose
+from tellsign.identity.conclusion import Style, conclude, joined
+from tellsign.identity.counts import LoggedCounts
+from tellsign.identity.expectation import check_style
+from tellsign.identity.inquiry import Inquiry
+from tellsign.identity.reference import Reference
+from tellsign.identity.result import Identification
 from tellsign.invisible_traces import manual_fingerprinting
 from tellsign.logs import Reply
 from tellsign.logs.given import Replies, each_reply
@@ -35,7 +35,7 @@ from tellsign.targets.exchange import ProtocolName
 DEFAULT_BUDGET = 14
 _PROBES = 12
 """Requests that go to probes before any is set aside for the interview."""
-_CLAIMS = 5
+_MOST_CLAIMS = 5
 _MOST_LOGGED = 200
 """Answers to Tellsign's own questions that are read from a log."""
 
@@ -133,7 +133,7 @@ def _judge(
     found = Assessment(reference.table, exchanges, [style])
     result = conclude(found, style, inquiry.wanted, alpha)
     reported = (exchange.claimed_model for exchange in exchanges if exchange.claimed_model)
-    claimed = tuple(dict.fromkeys([*style.result.claimed_models, *reported]))[:_CLAIMS]
+    claimed = tuple(dict.fromkeys([*style.result.claimed_models, *reported]))[:_MOST_CLAIMS]
     requested = {name for e in exchanges if (name := e.metadata.requested) and families_in(name)}
 
     def check(name: str) -> Expectation:

@@ -1,22 +1,131 @@
 """A classifier's life: trained, then stored as NAME.json with its weights in NAME.safetensors."""
 
 import hashlib
+import random
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, ClassVar, Generic, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
 import safetensors.torch
-from pydantic import BaseModel, Field, ValidationError
+import torch
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 from safetensors import SafetensorError
-from torch import nn
+from torch import Tensor, nn
+from transformers import get_linear_schedule_with_warmup
 
+from tellsign.arrays import Floats
 from tellsign.errors import InputError
 from tellsign.files import StrPath, read_text, refuse_newer, write_folder
 from tellsign.invisible_traces.encoder import Encoder
-from tellsign.invisible_traces.fitting import Examples, Settings, seeded
 from tellsign.logs.record import Reply
 from tellsign.progress import Progress, silent
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    encoder: str
+    """A Hugging Face id or folder."""
+    max_tokens: Annotated[int, Field(ge=4)] = 512
+    per_model: PositiveInt | None = None
+    """Train on a seeded sample of at most this many replies a model."""
+    seed: int = 0
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise InputError(f"The setting {fault['loc'][0]} is wrong: {fault['msg'].lower()}.") from error
+
+
+@dataclass(frozen=True)
+class Examples:
+    replies: list[Reply]
+    labels: Tensor
+    """For each reply, its model's place in `families`."""
+    families: dict[str, str]
+    """Each model's family."""
+
+    @classmethod
+    def choose(cls, replies: Iterable[Reply], settings: Settings) -> "Examples":
+        groups: dict[str, list[Reply]] = defaultdict(list)
+        families: dict[str, str] = {}
+        for reply in replies:
+            if not reply.model or not reply.family:
+                raise InputError("Every training reply needs a model and a family.")
+            if families.setdefault(reply.model, reply.family) != reply.family:
+                raise InputError(f"{reply.model} is listed under {families[reply.model]} and {reply.family}.")
+            if reply.response.strip():
+                groups[reply.model].append(reply)
+        if len(groups) < 2:
+            raise InputError("Training needs replies from at least two models.")
+        rng, models = random.Random(settings.seed), sorted(groups)
+        sizes = [min(len(groups[model]), settings.per_model or len(groups[model])) for model in models]
+        chosen = [
+            reply
+            for model, size in zip(models, sizes, strict=True)
+            for reply in rng.sample(groups[model], size)
+        ]
+        labels = torch.repeat_interleave(torch.tensor(sizes))
+        return cls(chosen, labels, {model: families[model] for model in models})
+
+
+class Standardise(nn.Module):
+    """Encoders give a few huge, near-constant dimensions that would drown out the rest."""
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("spread", torch.ones(width))
+
+    def fit(self, vectors: Tensor) -> None:
+        self.centre.copy_(vectors.mean(0))
+        self.spread.copy_(vectors.std(0).clamp(min=1e-3))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return (vectors - self.centre) / self.spread
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seeds weights, batches and dropout, and leaves the caller's random state as it was."""
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield
+
+
+def fit(
+    rates: Sequence[tuple[nn.Module, float]], loss: Callable[[int], Tensor], steps: int, progress: Progress
+) -> None:
+    """Minimise `loss(step)` with AdamW, each module at its own peak learning rate."""
+    trained = nn.ModuleList(module for module, _ in rates).train().requires_grad_(True)
+    optimiser = torch.optim.AdamW([{"params": module.parameters(), "lr": rate} for module, rate in rates])
+    schedule = get_linear_schedule_with_warmup(optimiser, steps // 10, steps)
+    for step in range(steps):
+        loss(step).backward()
+        nn.utils.clip_grad_norm_(trained.parameters(), 1.0)
+        optimiser.step()
+        optimiser.zero_grad()
+        schedule.step()
+        progress("Training", step + 1, steps)
+    trained.eval().requires_grad_(False)
+
+
+def log_softmax(logits: Sequence[Tensor], present: Sequence[bool], models: int) -> Floats:
+    """[len(present), models] from the logits of the rows that are present. The others favour no model."""
+    table = torch.zeros(len(present), models)
+    if logits:
+        table[torch.tensor(present)] = torch.stack(list(logits))
+    return table.log_softmax(1).numpy()
+
 
 VERSION = 1
 

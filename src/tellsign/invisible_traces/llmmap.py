@@ -15,9 +15,8 @@ from torch import Tensor, nn
 
 from tellsign.arrays import Floats
 from tellsign.errors import InputError
-from tellsign.invisible_traces.classifier import Classifier
+from tellsign.invisible_traces.classifier import Classifier, Examples, Settings, Standardise, fit, log_softmax
 from tellsign.invisible_traces.encoder import Encoder, map_batches, masked_mean, pad
-from tellsign.invisible_traces.fitting import Examples, Settings, Standardise, fit, log_softmax
 from tellsign.logs.record import Reply
 from tellsign.progress import Progress, silent
 

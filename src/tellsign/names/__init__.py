@@ -1,9 +1,7 @@
 """Model names as vendors, gateways and clouds spell them, in the ids and families of the reference."""
 
-from tellsign.names.known import KnownModels
-from tellsign.names.matching import covers, same_model
+from tellsign.names.matching import KnownModels, allows, covers, forbids, same_model
 from tellsign.names.parsing import ModelName, families_in, parse_model
-from tellsign.names.patterns import allows, forbids
 
 __all__ = [
     "KnownModels",

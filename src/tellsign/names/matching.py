@@ -1,9 +1,12 @@
 """Whether two names stand for one model. None means that the names leave it open."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from tellsign.names.lexicon import TIERS
-from tellsign.names.parsing import NameParts, parts_of
+from tellsign.names.parsing import ModelName, NameParts, parse_model, parts_of
 
 _NEWEST = {"deepseek-chat", "deepseek-reasoner", "gpt-chat"}
 """Aliases for whichever model is the vendor's newest."""
@@ -74,3 +77,74 @@ def covers(general: str, specific: str) -> bool | None:
         # An alias such as kimi-latest is some one model of the family, and not all of them.
         return None if "latest" in general.casefold() else True
     return True if _says_no_more(wide, narrow) and (wide.words == narrow.words or _is_line(wide)) else None
+
+
+_JOINTS = re.compile(r"\bft:|:[\w-]*:[\w-]*:\w+$|\.ft-.*|-distill(?:ed)?-", re.I)
+"""What stands around the names of the bases in the name of a fine-tune or a distil."""
+
+
+def _fits(pattern: str, *spellings: str | None) -> bool:
+    """Only * is special, since names hold brackets of their own."""
+    plain = pattern.strip().casefold().replace("[", "[[]").replace("?", "[?]")
+    return any(fnmatchcase(spelling.casefold(), plain) for spelling in spellings if spelling)
+
+
+def allows(pattern: str, name: str) -> bool | None:
+    """Whether `name` is one of the models that `pattern` stands for; None if it may be, or may not."""
+    parts = parts_of(name)
+    given, undotted = name.strip(), parts.spelling.replace(".", "-")
+    if _fits(pattern, given, given.rpartition("/")[2], parts.spelling, undotted, parts.family):
+        return True
+    if "*" not in pattern:
+        return covers(pattern, name)
+    stem = pattern.strip().rstrip("*-")
+    if "*" not in stem and parts_of(stem).family and "/" not in stem:
+        if _fits(f"{parts_of(stem).spelling}{pattern.strip()[len(stem) :]}", parts.spelling):
+            return True
+        if covers(stem, name) is not False:
+            return covers(stem, name)
+    return False if parts.mentions else None
+
+
+def forbids(pattern: str, name: str) -> bool | None:
+    """As `allows`, but what is forbidden also takes in the distils and fine-tunes that it had a part in."""
+    if _fits(pattern.strip().removesuffix("-*"), *parts_of(name).mentions):
+        return True
+    bases = _JOINTS.split(name[:300])
+    return (len(bases) > 1 and any(allows(pattern, base) for base in bases if base)) or allows(pattern, name)
+
+
+_NO_FAMILY = "other"
+
+
+class KnownModels:
+    """`families` maps each model of the reference to its family."""
+
+    def __init__(self, families: Mapping[str, str]) -> None:
+        self._families = {model: None if own == _NO_FAMILY else own for model, own in families.items()}
+        self._models = {model.casefold(): model for model in families}
+        self._family_names = {own.casefold(): own for own in self._families.values() if own}
+
+    def resolve(self, name: str) -> ModelName:
+        """As `parse_model`, but in the reference's own words if it has the model or the family."""
+        plain = name.strip().casefold()
+        model = name if name in self._families else self._models.get(plain)
+        if model is None and plain in self._family_names:
+            return ModelName(self._family_names[plain], None)
+        parsed = parse_model(name)
+        model = model or self._models.get(parsed.model or "")
+        model = model or next((own for own in self._families if same_model(name, own)), None)
+        return parsed if model is None else ModelName(self._families[model], model)
+
+    def matching(self, pattern: str) -> tuple[str, ...]:
+        """The models that a family, a name or a pattern with * stands for, dated releases included."""
+        resolved = self.resolve(pattern) if "*" not in pattern else ModelName(None, None)
+        if resolved.family and not resolved.model:
+            return tuple(model for model, family in self._families.items() if family == resolved.family)
+        return tuple(
+            model
+            for model, family in self._families.items()
+            if model == resolved.model
+            or allows(pattern, model)
+            or ("*" in pattern and family and allows(pattern, family))
+        )

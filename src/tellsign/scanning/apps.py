@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
 
 from tellsign.identity import Identification, Reference, Verdict
-from tellsign.identity.judging.counts import with_counts
+from tellsign.identity.counts import with_counts
 from tellsign.scanning.claims import FEWEST_REPLIES, NameChecker
 from tellsign.scanning.counts.reading import AppCounts
 from tellsign.scanning.counts.writers import CountedApp

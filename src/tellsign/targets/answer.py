@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tellsign.targets.credentials import Redactor
 from tellsign.targets.exchange import Exchange, Metadata, Query
-from tellsign.text.marks import without_truncation_marks
+from tellsign.text.prose import without_truncation_marks
 from tellsign.text.reasoning import strip_reasoning, without_reasoning
 
 TOP_LOGPROBS = 20

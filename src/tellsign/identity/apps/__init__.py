@@ -1,8 +1,15 @@
 """Probes, simulated apps, and the gathering of labelled replies under those apps."""
 
 from tellsign.identity.apps.collection import Collection, collect, gather
-from tellsign.identity.apps.material import ShippedProbe, Split, shipped_probes
-from tellsign.identity.apps.simulation import App, Question, plan, simulated_apps
+from tellsign.identity.apps.simulation import (
+    App,
+    Question,
+    ShippedProbe,
+    Split,
+    plan,
+    shipped_probes,
+    simulated_apps,
+)
 
 __all__ = [
     "App",

@@ -13,7 +13,7 @@ from tellsign.evidence.table import Table
 from tellsign.evidence.tokenizers.logged import UNEXPLAINED
 from tellsign.evidence.tokenizers.remainders import FEWEST_OWN
 from tellsign.identity import Identification, Reference, Verdict
-from tellsign.identity.judging.counts import MOST_CALLS_FIT, CountedWriter
+from tellsign.identity.counts import MOST_CALLS_FIT, CountedWriter
 from tellsign.scanning.counts.change_points import change_points
 from tellsign.scanning.counts.reading import AppCounts
 from tellsign.scanning.declared import hides_mixture, usual_names

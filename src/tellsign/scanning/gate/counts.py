@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from tellsign.evidence.tokenizers.lineages import UNPUBLISHED
-from tellsign.identity.judging.counts import CountedWriter
+from tellsign.identity.counts import CountedWriter
 from tellsign.scanning.apps import Examined
 from tellsign.scanning.gate.patterns import PolicyNames
 from tellsign.scanning.gate.policy import Rule

@@ -1,1 +1,0 @@
-"""Chooses what to ask an app whose model is in question."""

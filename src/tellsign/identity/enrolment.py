@@ -1,0 +1,259 @@
+"""Adds one model to a reference. The spaces and their calibration stay as they are."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+
+from tellsign.arrays import Floats
+from tellsign.errors import InputError, TargetError
+from tellsign.evidence.recording import mostly_guesses, record_model, winners
+from tellsign.evidence.style.classifier import ENROLLED, SAME, SELDOM, Bags, Space, can_gauge, own_matches
+from tellsign.evidence.style.readings import columns
+from tellsign.evidence.table import NO_FAMILY, Record, years_given
+from tellsign.files import StrPath
+from tellsign.identity.apps import collect
+from tellsign.identity.catalogue import MIN_REPLIES, KnownModel, Source, known_models
+from tellsign.identity.reference import Reference
+from tellsign.logs import Reply
+from tellsign.logs.given import Replies, each_reply
+from tellsign.names import parse_model
+from tellsign.progress import Progress, silent
+from tellsign.targets import TargetSpec, Usage, open_target, why_unusable
+
+DEFAULT_BUDGET = 60
+_FOLDS = 5
+_BAG = 10
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    """A reference with one more model, and how well that model can be recognised."""
+
+    reference: Reference
+    model: KnownModel
+    """Its `replies` are those from which its style was learnt, and may be none."""
+    recognised: float
+    """The share of tests on left-out answers in which the new model came first."""
+    confused_with: str | None
+    """The model that most often came first instead."""
+    skipped: dict[str, int]
+    matched: float
+    """The share of bags of ten of its replies that match the rest, as a bag must to be named by style."""
+    notes: tuple[str, ...]
+    """Where the answers cannot support a name."""
+    usage: Usage | None = None
+    """None if no app was asked."""
+    years: int = 0
+    """The facts for which its year is now on record."""
+
+
+def enroll(
+    name: str,
+    target: TargetSpec | None = None,
+    *,
+    replies: Replies = (),
+    family: str | None = None,
+    reference: Reference | StrPath | None = None,
+    budget: int = DEFAULT_BUDGET,
+    journal: StrPath | None = None,
+    progress: Progress = silent,
+) -> Enrolment:
+    """Learn `name` from at most `budget` answers of `target`, from stored `replies`, or from both.
+
+    The target is asked for its years and counts, which name it in any app. Its style is learnt from
+    `replies`, and from the rest of the budget under simulated apps. Without `family`, the model is of the
+    family that its name says, or else one of its own. `journal` is a file that keeps the target's prose as it
+    comes, with its other answers in a transcript beside it, so that an interrupted run resumes.
+    """
+    base = Reference.load(reference)
+    name, family = _check_names(base, name, family)
+    has_style = name.casefold() in {model.name.casefold() for model in base.models}
+    has_record = name.casefold() in {model.casefold() for model in base.table.families}
+    if target is None and replies == ():
+        raise InputError("Give a target to ask, or --replies to read, or both.")
+    is_enrolled = name.casefold() in {record.name.casefold() for record in base.catalogue.records}
+    if (is_enrolled and target is not None) or (
+        has_style and (has_record or target is None or replies != ())
+    ):
+        raise InputError(f"The reference already has a model {name}; choose another name.")
+    gathered, skipped = _own_replies(name, replies)
+    record, usage = None, None
+    if target is not None:
+        app = open_target(target)
+        kept = open_target(app, transcript=transcript_beside(journal)) if journal else app
+        recorded = record_model(name, family, kept, base.table, budget, progress)
+        record, usage, left = recorded.record, Usage.of(recorded.exchanges), budget - len(recorded.exchanges)
+        if any(e.fatal or (record and e.failed) for e in recorded.exchanges) or (has_style and not record):
+            cause = (
+                why_unusable(recorded.exchanges, quote=True)
+                if any(e.text is None for e in recorded.exchanges)
+                else "it gave too few years"
+            )
+            raise TargetError(f"The target could not be put on record: {cause}.")
+        if not has_style and (left >= MIN_REPLIES or not record):
+            found = collect(app, model=name, family=family, replies=left, journal=journal, progress=progress)
+            if found.stopped or not (found.replies or record or gathered):
+                cause = found.stopped or max(
+                    found.skipped, key=found.skipped.__getitem__, default="--budget is too small"
+                )
+                raise TargetError(f"The target gave {len(found.replies)} of {left} replies: {cause}.")
+            gathered += found.replies
+            skipped.update(found.skipped)
+            usage += found.usage
+    labelled = [replace(reply, model=name, family=family, source=f"enrolled {name}") for reply in gathered]
+    result = _add(base, labelled, skipped, is_needed=record is None)
+    if record:
+        bare = KnownModel(name, family, 0, (), (), date.today().isoformat())
+        result = _with_record(result or Enrolment(base, bare, 0, None, dict(+skipped), 0, ()), record)
+    assert result is not None
+    return replace(result, usage=usage)
+
+
+def transcript_beside(journal: StrPath) -> Path:
+    """Lists of years would spoil a journal as a corpus of prose, so they have a file of their own."""
+    return Path(journal).with_suffix(".years.jsonl")
+
+
+def _own_replies(name: str, replies: Replies) -> tuple[list[Reply], Counter[str]]:
+    gathered, skipped = list(each_reply(replies)), Counter[str]()
+    if len(labels := {reply.model for reply in gathered} - {None}) > 1:
+        if name not in labels:
+            raise InputError(f"The replies are labelled with {len(labels)} models, none of them {name}.")
+        skipped["labelled with another model"] = sum(reply.model not in (name, None) for reply in gathered)
+        gathered = [reply for reply in gathered if reply.model in (name, None)]
+    return gathered, skipped
+
+
+def _check_names(base: Reference, name: str, family: str | None) -> tuple[str, str]:
+    name = name.strip()
+    family = (family or parse_model(name).family or name).strip()
+    if not name or not family or "," in name + family or not (name + family).isprintable():
+        raise InputError("The names of a model and its family must be printable, and hold no comma.")
+    spellings = {own.casefold(): own for own in base.all_families.values()}
+    return name, spellings.get(family.casefold(), family)
+
+
+def _with_record(styled: Enrolment, record: Record) -> Enrolment:
+    base = styled.reference
+    leaders = winners(record, base.table)
+    recognised = round(leaders[record.name] / leaders.total(), 3)
+    rival = next((model for model, _ in leaders.most_common() if model != record.name), None)
+    doubt = f"Its years are unsteady, or too like those of {rival}. Expect it to be ranked, and seldom named."
+    notes = [doubt] * (recognised < 0.5)
+    if mostly_guesses(record, base.table):
+        notes.append(
+            "Nearly all its years are wrong guesses, which repeat only at temperature 0. In an app that sets "
+            "a temperature of its own, expect only its tokenizer to be recognised."
+        )
+    catalogue = replace(base.catalogue, records=(*base.catalogue.records, record))
+    return replace(
+        styled,
+        reference=replace(base, catalogue=catalogue),
+        recognised=recognised,
+        confused_with=rival,
+        notes=tuple(notes),
+        years=years_given(record.runs),
+    )
+
+
+def _add(
+    base: Reference, replies: Sequence[Reply], skipped: Counter[str], *, is_needed: bool
+) -> Enrolment | None:
+    """Learns a style. With too few replies, that is an error if it `is_needed`, and else gives None."""
+    if len(replies) < MIN_REPLIES and not is_needed:
+        return None
+    readings = base.read(replies)
+    distinct = np.isin(np.arange(len(replies)), np.unique(readings.digests, return_index=True)[1])
+    spaces, kept, winners = list(base.spaces), list[Reply](), Counter[int]()
+    matched = 0.0
+    for language, place in enumerate(columns(base.spaces)):
+        rows = np.flatnonzero(distinct & readings.usable & (readings.languages == language))
+        if len(rows) >= MIN_REPLIES:
+            vectors, kin = (
+                readings.vectors[rows, place],
+                _kin(base, base.spaces[language], str(replies[0].family)),
+            )
+            winners += _try_out(base.spaces[language], len(base.models), kin, vectors)
+            spaces[language] = _with_model(base.spaces[language], len(base.models), kin, vectors)
+            if can_gauge(space := spaces[language]):
+                gauged = space.gauge(vectors, readings.gauged[rows])
+                spaces[language] = replace(space, profiles=space.profiles.including(len(base.models), gauged))
+                matched = max(matched, own_matches(gauged))
+            kept += (
+                replace(replies[row], lang=base.catalogue.languages[language].name) for row in rows.tolist()
+            )
+    if not kept:
+        if not is_needed:
+            return None
+        languages = ", ".join(language.name for language in base.catalogue.languages)
+        raise InputError(
+            f"Enrolling needs {MIN_REPLIES} distinct replies in a language of the reference ({languages}), "
+            f"and {np.count_nonzero(distinct & readings.usable)} were usable; 100 or more work best."
+        )
+    skipped["a repeat, too short or in another language"] = len(replies) - len(kept)
+    [model] = known_models(kept, date.today().isoformat())
+    sources = (*base.catalogue.sources, Source(model.sources[0], len(kept)))
+    catalogue = replace(base.catalogue, models=(*base.models, model), sources=sources)
+    first = winners.pop(len(base.models), 0)
+    recognised = round(first / (first + winners.total()), 3)
+    return Enrolment(
+        reference=replace(base, catalogue=catalogue, spaces=tuple(spaces)),
+        model=model,
+        recognised=recognised,
+        confused_with=base.models[winners.most_common(1)[0][0]].name if winners else None,
+        skipped=dict(+skipped),
+        matched=matched,
+        notes=_warnings(
+            model.name, recognised, matched, any(len(base.models) in s.profiles.models for s in spaces)
+        ),
+    )
+
+
+def _warnings(name: str, recognised: float, matched: float, has_profile: bool) -> tuple[str, ...]:
+    if not has_profile:
+        why = "the reference has too few models in their language to tell it from others"
+    elif recognised < 0.5:
+        why = "another model of the reference writes too much like it"
+    elif matched < SELDOM:
+        why = "ten of them seldom match the rest; give 100 or more"
+    else:
+        return ()
+    return (f"These replies cannot support the name {name}: {why}. Expect it to be ranked, not named.",)
+
+
+def _kin(base: Reference, space: Space, family: str) -> int:
+    styles = space.styles
+    relatives = [
+        kin for m, kin in zip(styles.models, styles.kin, strict=True) if base.models[m].family == family
+    ]
+    return int(relatives[0] if relatives and family != NO_FAMILY else styles.kin.max() + 1)
+
+
+def _with_model(space: Space, model: int, kin: int, vectors: Floats) -> Space:
+    styles, mean = space.styles, vectors.mean(axis=0, keepdims=True)
+    grown = replace(
+        styles,
+        models=np.append(styles.models, model),
+        kin=np.append(styles.kin, kin),
+        centres=np.vstack([styles.centres, mean]),
+        cells=np.vstack([styles.cells, mean]),
+        owners=np.append(styles.owners, len(styles.models)),
+        sources=np.append(styles.sources, ENROLLED),
+        counts=np.append(styles.counts, len(vectors)),
+    )
+    return replace(space, styles=grown)
+
+
+def _try_out(space: Space, model: int, kin: int, vectors: Floats) -> Counter[int]:
+    """How often each model comes first for bags of the new model's replies, left out of its centre."""
+    winners: Counter[int] = Counter()
+    for part in range(_FOLDS):
+        held_out = np.arange(len(vectors)) % _FOLDS == part
+        bags = Bags.of(np.array_split(vectors[held_out], max(1, held_out.sum() // _BAG))[:20])
+        probabilities = _with_model(space, model, kin, vectors[~held_out]).probabilities(bags, model + 1)
+        winners.update(probabilities[..., SAME].argmax(axis=1).tolist())
+    return winners

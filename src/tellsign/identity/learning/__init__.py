@@ -1,1 +1,0 @@
-"""Makes references: training, enrolment and the fitting of their calibration."""

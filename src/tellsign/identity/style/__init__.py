@@ -1,1 +1,0 @@
-"""From text to style vectors, and from vectors to probabilities."""

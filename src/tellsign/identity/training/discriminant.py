@@ -1,0 +1,189 @@
+"""Finds the directions in which models differ and topics and sources do not.
+
+This is linear discriminant analysis with four kinds of noise: between the replies of a cell (one model in
+one source), between sources, between the cells of one model, and between a reply and an altered copy of it.
+The first is summed once, so a fit that leaves out a source costs seconds, and one that also leaves out a
+family costs milliseconds.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+
+from tellsign.arrays import Floats, Indices, Mask
+from tellsign.evidence.style.classifier import Styles
+from tellsign.identity.training.corpus import Corpus
+
+_DIMENSIONS = 384
+_MIN_DIMENSIONS = 48
+_SCATTER_ROWS = 40_000
+"""Replies, shared evenly among the sources, from which the noise between replies is estimated."""
+_CELL_NOISE = 5.0
+_RIDGE = 0.35
+
+
+def group_means(values: sparse.csr_array | Floats, groups: Indices) -> Floats:
+    """The mean row of each group. Groups are numbered from 0 without gaps."""
+    weights = (1 / np.bincount(groups)[groups]).astype(np.float32)
+    means = sparse.csr_array((weights, (groups, np.arange(len(groups))))) @ values
+    dense: Floats = means.toarray() if sparse.issparse(means) else means
+    return dense
+
+
+def _main_axes(habits: sparse.csr_array, count: int) -> Floats:
+    """A few models span too little to show that a text is unlike them all, or to hold an enrolled one."""
+    axes = np.random.default_rng(0).standard_normal((habits.shape[1], count), np.float32)
+    for _ in range(3):
+        scores = habits @ axes
+        axes = np.linalg.qr(habits.T @ (scores - scores.mean(axis=0))).Q
+    return np.float32(0.1) * axes.T
+
+
+@dataclass(frozen=True, eq=False)
+class _Cells:
+    models: Indices
+    sources: Indices
+    kin: Indices
+    counts: Indices
+
+    def __getitem__(self, chosen: Mask) -> "_Cells":
+        return _Cells(self.models[chosen], self.sources[chosen], self.kin[chosen], self.counts[chosen])
+
+    def effects(self, means: Floats) -> tuple[Floats, Floats]:
+        """Each cell's mean as its model's effect plus its source's, by ridge regression."""
+        model, family, source = (
+            labels[:, None] == np.unique(labels) for labels in (self.models, self.kin, self.sources)
+        )
+        # A source of one family that no other source has cannot be told from that family's style.
+        mixed = (source.T @ family).sum(axis=1) > 1
+        source &= mixed | source[np.isin(self.kin, self.kin[source @ mixed])].any(axis=0)
+        design = np.hstack([model, family, source]).astype(np.float64)
+        weighted = design.T * (self.counts / (self.counts + 20))
+        penalties = np.repeat([0.3, 1.0, 0.02], [model.shape[1], family.shape[1], source.shape[1]])
+        solution = np.linalg.solve(weighted @ design + np.diag(penalties), weighted)
+        split = -source.shape[1]
+        of_model, of_source = design[:, :split] @ solution[:split], design[:, split:] @ solution[split:]
+        return of_model.astype(np.float32) @ means, of_source.astype(np.float32) @ means
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A style space: `weighted habits @ Fit.weights @ basis - origin` is a reply's place in it."""
+
+    basis: Floats
+    origin: Floats
+    styles: Styles
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    cells: _Cells
+    weights: Floats
+    """(habits, cells and spare axes): their inner products with a reply, in units of noise."""
+    offset: Floats
+    kernel: Floats
+
+    def frame(self, without: Sequence[int] | Indices = ()) -> Frame:
+        """The space that the cells span, leaving out the models numbered in `without`."""
+        kept = ~np.isin(self.cells.models, without)
+        cells, rows = self.cells[kept], np.append(kept, np.ones(len(self.kernel) - len(kept), np.bool_))
+        # Scaled by its size, every cell is about as noisy, so the leading axes are those that carry signal.
+        sizes = np.append(cells.counts, np.ones(rows.sum() - kept.sum())) ** 0.5
+        values, vectors = np.linalg.eigh(self.kernel[np.ix_(rows, rows)] * np.outer(sizes, sizes))
+        top = np.flatnonzero(values > 1e-7 * values[-1])[::-1][:_DIMENSIONS]
+        basis = np.zeros((len(rows), len(top)), np.float32)
+        basis[rows] = sizes[:, None] * vectors[:, top] / np.sqrt(values[top])
+        # A cell's own noise lengthens it along every axis; fresh replies fall short by that much.
+        signal = np.clip(1 - np.quantile(values, 0.15) / values[top], 0.3, 1).astype(np.float32)
+        places = self.kernel[np.flatnonzero(kept)] @ basis * signal
+        middle = places.mean(axis=0)
+        of_model, _ = cells.effects(places - middle)
+        models, first, owners = np.unique(cells.models, return_index=True, return_inverse=True)
+        counts = cells.counts.astype(np.float64)
+        styles = Styles(
+            models, cells.kin[first], of_model[first], places - middle, owners, cells.sources, counts
+        )
+        return Frame(basis, self.offset @ basis + middle, styles)
+
+
+@dataclass(frozen=True, eq=False)
+class Alteration:
+    """How the habits of some replies change when an app alters its text in one way."""
+
+    rows: Indices
+    changes: sparse.csr_array
+    noise: float
+
+    def by_cell(self, cell_of: Indices, cells: int) -> Floats:
+        """The mean changes, as rows of noise. `cell_of` is -1 for a reply that is held out."""
+        places = np.flatnonzero(cell_of[self.rows] >= 0)
+        owners = cell_of[self.rows[places]]
+        weights = (1 / np.bincount(owners)[owners]).astype(np.float32)
+        means = sparse.csr_array((weights, (owners, places)), (cells, len(self.rows))) @ self.changes
+        dense: Floats = means.toarray() * (self.noise / max(cells, 100)) ** 0.5
+        return dense
+
+
+class Discriminant:
+    def __init__(
+        self,
+        corpus: Corpus,
+        habits: sparse.csr_array,
+        alterations: Sequence[Alteration],
+        blocks: NDArray[np.uint8],
+        seed: int,
+    ) -> None:
+        self._corpus, self._habits, self._alterations = corpus, habits, alterations
+        edges = np.flatnonzero(np.diff(blocks, prepend=-1, append=-1))
+        self._blocks = [slice(start, stop) for start, stop in pairwise(edges)]
+        self._cell_of = corpus.cells
+        self._means = group_means(habits, self._cell_of)
+        random = np.random.default_rng(seed)
+        sizes = np.bincount(corpus.sources)
+        self._sampled = random.random(habits.shape[0]) * sizes[corpus.sources] * len(sizes) < _SCATTER_ROWS
+        self._scatter = [self._scatter_of(self._sampled, block) for block in self._blocks]
+
+    def _scatter_of(self, chosen: Mask, block: slice) -> Floats:
+        """The lower triangle of the chosen replies' scatter about their cells' means."""
+        total: Floats = np.zeros((block.stop - block.start,) * 2, np.float32, order="F")
+        for rows in np.array_split(np.flatnonzero(chosen), chosen.sum() // 2000 + 1):
+            if len(rows):
+                noise = self._habits[rows][:, block].toarray() - self._means[self._cell_of[rows], block]
+                total = linalg.blas.ssyrk(1, noise.T, 1, total, lower=True, overwrite_c=True)
+        return total
+
+    def fit(self, held_out: Mask) -> Fit:
+        """Fit on all replies but those held out."""
+        corpus, rows = self._corpus, np.flatnonzero(~held_out)
+        _, first, cell_of = np.unique(self._cell_of[rows], return_index=True, return_inverse=True)
+        models = corpus.models[rows[first]]
+        cells = _Cells(models, corpus.sources[rows[first]], corpus.kin[models], np.bincount(cell_of))
+        habits = self._habits[rows]
+        means = group_means(habits, cell_of)
+        numbers = np.full(len(held_out), -1)
+        numbers[rows] = cell_of
+        altered = [alteration.by_cell(numbers, len(means)) for alteration in self._alterations]
+        middle = means.mean(axis=0)
+        means -= middle
+        of_model, of_source = cells.effects(means)
+        drift = (means - of_model - of_source)[np.bincount(models)[models] > 1]
+        shifts = of_source[np.unique(cells.sources, return_index=True)[1]]
+        nuisance = np.vstack([drift * (_CELL_NOISE / max(len(drift), 100)) ** 0.5, shifts, *altered])
+
+        targets = np.vstack([means, _main_axes(habits, max(0, _MIN_DIMENSIONS - len(means)))])
+        weights = np.empty(targets.T.shape, np.float32)
+        for block, scatter in zip(self._blocks, self._scatter, strict=True):
+            noise = self._scatter_of(self._sampled & held_out, block)
+            np.subtract(scatter, noise, out=noise)
+            share = 1 / max(int(np.count_nonzero(self._sampled & ~held_out)), 1)
+            noise = linalg.blas.ssyrk(1, nuisance[:, block].T, share, noise, lower=True, overwrite_c=True)
+            # With fewer replies than habits, most of the estimated covariance is chance.
+            noise[np.diag_indices(len(noise))] += _RIDGE / len(noise) + share / 2
+            factor = linalg.cho_factor(noise, lower=True, overwrite_a=True, check_finite=False)
+            weights[block] = linalg.cho_solve(factor, targets[:, block].T, check_finite=False)
+        weights /= len(self._blocks)
+        return Fit(cells, weights, middle @ weights, targets @ weights)

@@ -1,0 +1,214 @@
+"""Replies placed in spaces that were fitted without them: the material for calibration and validation."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from tellsign.arrays import Floats, Indices, Mask
+from tellsign.evidence.style.classifier import Calibration, Profiles, Projection, Space, Styles, unit
+from tellsign.evidence.style.embedding import Vocabulary, as_chat, strip_markdown
+from tellsign.identity.catalogue import Novelty, Probe, prompt_key
+from tellsign.identity.training.corpus import Corpus, members
+from tellsign.identity.training.discriminant import Alteration, Discriminant, Fit, Frame
+from tellsign.identity.training.probes import select_probes
+
+View = Literal["whole", "plain", "short", "chat"]
+VIEWS: dict[View, Callable[[str], str]] = {
+    "whole": str,
+    "plain": strip_markdown,
+    "short": lambda text: text[:200],
+    "chat": as_chat,
+}
+"""How apps and logs alter replies. Calibration must have met these, or it would trust what they leave."""
+
+_FOLDS = 5
+_FRAMES = 6
+_ALTERED = 12
+"""Replies a cell that are also tried in the other views."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    novelty: Novelty
+    held_out: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    novelty: Novelty
+    styles: Styles
+    rows: Indices
+    """Where in the corpus the replies are."""
+    vectors: Floats
+    strangers: Mask
+    """The replies whose family the space lacks."""
+    complete: bool
+    """Only the fold was left out, and no model besides."""
+    view: View = "whole"
+
+    def only(self, chosen: Mask) -> "Trial":
+        return replace(
+            self, rows=self.rows[chosen], vectors=self.vectors[chosen], strangers=self.strangers[chosen]
+        )
+
+
+def deal(corpus: Corpus, probes: Collection[str], seed: int) -> Indices:
+    """Deal each source's prompts evenly into five parts.
+
+    Single replies are dealt where a source has hardly any prompts, and for probes, which will be asked again.
+    """
+    random = np.random.default_rng(seed)
+    parts = np.empty(len(corpus.replies), np.intp)
+    for rows in members(corpus.sources):
+        prompts = np.unique(corpus.prompts[rows], return_inverse=True)[1]
+        parts[rows] = random.permutation(prompts.max() + 1)[prompts] % _FOLDS
+        singly = [
+            prompts.max() + 1 < _FOLDS or prompt_key(corpus.replies[row].prompt) in probes for row in rows
+        ]
+        for own in members(corpus.models[rows[singly]]):
+            parts[rows[singly][own]] = random.permutation(len(own)) % _FOLDS
+    return parts
+
+
+def folds(corpus: Corpus, parts: Indices, groups: Sequence[str] = ()) -> list[Fold]:
+    """Parts of the prompts, then each of the replies' `groups` of sources. A fold leaves two models."""
+    by_prompt = [Fold("prompts", parts == part) for part in range(_FOLDS if len(parts) < 3000 else 2)]
+    by_source = [Fold("source", np.array(groups) == group) for group in sorted(set(groups))]
+    return [
+        fold
+        for fold in (*by_prompt, *by_source)
+        if fold.held_out.any() and len(np.unique(corpus.models[~fold.held_out])) > 1
+    ]
+
+
+def altered_rows(corpus: Corpus, fold: Fold, random: np.random.Generator) -> Indices:
+    rows = np.flatnonzero(fold.held_out)
+    return np.concatenate([random.permutation(rows[own])[:_ALTERED] for own in members(corpus.cells[rows])])
+
+
+def trials(
+    corpus: Corpus,
+    fold: Fold,
+    fit: Fit,
+    views: dict[View, tuple[Indices, Floats]],
+    random: np.random.Generator,
+) -> Iterator[Trial]:
+    """The fold's replies among all other models, and then with some families and versions unknown too.
+
+    `views` gives rows of the corpus, and their habits times the fit's weights.
+    """
+
+    def place(frame: Frame, view: View, models: Indices | None = None) -> Trial:
+        rows, products = views[view]
+        chosen = slice(None) if models is None else np.isin(corpus.models[rows], models)
+        strangers = ~np.isin(corpus.kin[corpus.models[rows[chosen]]], frame.styles.kin)
+        vectors = products[chosen] @ frame.basis - frame.origin
+        return Trial(fold.novelty, frame.styles, rows[chosen], vectors, strangers, models is None, view)
+
+    frame = fit.frame()
+    whole = place(frame, "whole")
+    yield from (whole, *(place(frame, view) for view in views if view != "whole"))
+    if len(np.unique(frame.styles.kin)) < _FRAMES:
+        yield from (_with_imagined_strangers(corpus, whole, random) for _ in range(_FRAMES))
+    tested = np.unique(corpus.models[whole.rows])
+    for without in _absences(frame.styles, tested, fold.novelty, random):
+        # Known models are tried in each space too, lest the calibration learn to spot a reduced space.
+        models = np.union1d(without, random.permutation(tested)[: max(4, len(tested) // 3)])
+        reduced = fit.frame(without)
+        yield from (place(reduced, view, models) for view in views)
+
+
+def _absences(
+    styles: Styles, tested: Indices, novelty: Novelty, random: np.random.Generator
+) -> Iterator[Indices]:
+    """Sets of models to leave out: every tested family once, and some versions whose relatives stay."""
+    families = np.unique(styles.kin[np.isin(styles.models, tested)])
+    families = families[np.argsort(-np.bincount(styles.kin)[families], kind="stable")]
+    # A new source brings new versions by itself.
+    has_relatives = np.bincount(styles.kin)[styles.kin] > 1
+    versions = random.permutation(styles.models[has_relatives & (novelty == "prompts")])
+    for part in range(_FRAMES):
+        family = styles.models[np.isin(styles.kin, families[part::_FRAMES])]
+        version = versions[part :: 2 * _FRAMES]
+        possible = (
+            gone for gone in (np.union1d(family, version), version) if 0 < len(gone) < len(styles.models) - 1
+        )
+        if (without := next(possible, None)) is not None:
+            yield without
+
+
+def _with_imagined_strangers(corpus: Corpus, trial: Trial, random: np.random.Generator) -> Trial:
+    """Few families leave too few to play the stranger, so each cell is also weakened and pushed aside.
+
+    All vectors are rescaled a little, as they will be in the space that is fitted on every reply.
+    """
+    moved = trial.vectors.copy()
+    for own in members(corpus.cells[trial.rows]):
+        mean = moved[own].mean(axis=0)
+        aside = (
+            np.linalg.norm(mean)
+            * random.uniform(0, 0.8)
+            * unit(random.standard_normal(len(mean), np.float32))
+        )
+        moved[own] += aside - random.uniform(0.35, 0.9) * mean
+    return replace(
+        trial,
+        rows=np.tile(trial.rows, 2),
+        vectors=np.vstack([trial.vectors, moved]) * np.float32(random.uniform(0.9, 1.15)),
+        strangers=np.append(trial.strangers, np.ones(len(moved), np.bool_)),
+        complete=False,
+    )
+
+
+_HABITS = 4000
+"""In each block. Time grows with the cube of this, and accuracy hardly at all."""
+_AUGMENTED = 40
+"""Replies a cell that are also learnt from in the other views."""
+_VIEW_NOISE: dict[View, float] = {"plain": 0.5, "short": 0.2, "chat": 0.5}
+
+
+class Examination:
+    def __init__(self, corpus: Corpus, seed: int, vocabulary: Vocabulary | None = None) -> None:
+        texts = corpus.texts
+        by_source = [[texts[row] for row in rows] for rows in members(corpus.sources)]
+        self.corpus, self.seed = corpus, seed
+        self.vocabulary = vocabulary or Vocabulary.choose(by_source, min(_HABITS, 300 + len(texts)))
+        self.habits = self.vocabulary.weigh_all(texts)
+        self._discriminant = Discriminant(
+            corpus, self.habits, self._alterations(), self.vocabulary.blocks, seed
+        )
+
+    def _alterations(self) -> list[Alteration]:
+        random = np.random.default_rng(self.seed)
+        rows = np.concatenate([random.permutation(own)[:_AUGMENTED] for own in members(self.corpus.cells)])
+        return [
+            Alteration(rows, self._habits_in(view, rows) - self.habits[rows], noise)
+            for view, noise in _VIEW_NOISE.items()
+        ]
+
+    def _habits_in(self, view: View, rows: Indices) -> sparse.csr_array:
+        return self.vocabulary.weigh_all([VIEWS[view](self.corpus.replies[row].response) for row in rows])
+
+    def fit(self, fold: Fold | None = None) -> Fit:
+        return self._discriminant.fit(fold.held_out if fold else np.zeros(self.habits.shape[0], np.bool_))
+
+    def space(self, fit: Fit, calibration: Calibration) -> Space:
+        frame = fit.frame()
+        projection = Projection.quantize(fit.weights @ frame.basis, frame.origin)
+        return Space(self.vocabulary, projection, frame.styles, calibration, Profiles.none(len(frame.origin)))
+
+    def probes(self, fit: Fit) -> list[Probe]:
+        frame = fit.frame()
+        return select_probes(
+            self.corpus, self.habits @ (fit.weights @ frame.basis) - frame.origin, frame.styles
+        )
+
+    def run(self, fold: Fold, fit: Fit) -> list[Trial]:
+        random = np.random.default_rng(self.seed)
+        rows, altered = np.flatnonzero(fold.held_out), altered_rows(self.corpus, fold, random)
+        views: dict[View, tuple[Indices, Floats]] = {"whole": (rows, self.habits[rows] @ fit.weights)}
+        views |= {view: (altered, self._habits_in(view, altered) @ fit.weights) for view in _VIEW_NOISE}
+        return list(trials(self.corpus, fold, fit, views, random))
