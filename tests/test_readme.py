@@ -7,9 +7,9 @@ import shlex
 import httpx2
 import pytest
 
+from tests.clones.leakage.apps import FERRY, app_with
 from tests.comparing.relays import DEAR, relayed, selling
 from tests.conftest import SMOL
-from tests.echoes.apps import FERRY, app_with
 from tests.fingerprints.conftest import command as command
 from tests.fingerprints.conftest import serve as serve
 from tests.targets.loopback import chat

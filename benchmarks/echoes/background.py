@@ -12,7 +12,7 @@ from random import Random
 import numpy as np
 
 from benchmarks.echoes.corpora import KEPT_SOURCES, grouped, public_prompts
-from tellsign.clones.echoes.background import SHIPPED, key, pairs
+from tellsign.clones.leakage.background import SHIPPED, key, pairs
 from tellsign.clones.terms import lists_for
 
 REPLIES_A_QUESTION, CHARACTERS = 10, 2500

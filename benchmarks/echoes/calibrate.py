@@ -12,11 +12,11 @@ from unittest.mock import patch
 from benchmarks.echoes import cases
 from benchmarks.echoes.apps import ReplyStore, SampledApp
 from tellsign.clones.calibration import Calibration
-from tellsign.clones.echoes.asking import Questioning
-from tellsign.clones.echoes.background import SHIPPED
-from tellsign.clones.echoes.questions import MOST_QUESTIONS
-from tellsign.clones.echoes.verification import question
-from tellsign.clones.echoes.wording import Wording
+from tellsign.clones.leakage.asking import Questioning
+from tellsign.clones.leakage.background import SHIPPED
+from tellsign.clones.leakage.questions import MOST_QUESTIONS
+from tellsign.clones.leakage.verification import question
+from tellsign.clones.leakage.wording import Wording
 from tellsign.clones.prompts.prompt import Prompt
 
 NEVER = Calibration(math.inf, 0, 0, extrapolated=False)
@@ -32,7 +32,7 @@ if __name__ == "__main__":
     written, real = cases.owners("calibration"), cases.real_prompts(options.prompts, "calibration")
     honest = cases.rivals(written) + cases.neighbours([owner["prompt"] for owner in written] + real, real, 20)
     honest, store = cases.share_of(honest, options.share), ReplyStore(options.work, options.model)
-    with patch("tellsign.clones.echoes.wording.customary_pairs", frozenset):
+    with patch("tellsign.clones.leakage.wording.customary_pairs", frozenset):
         scores = store.complete([partial(highest_score, store, case) for case in honest])
     for score, case in sorted(zip(scores, honest, strict=True), key=lambda pair: -pair[0])[:8]:
         print(score, case.kind)

@@ -7,7 +7,7 @@ from statistics import median
 from benchmarks.common import share, table
 from benchmarks.echoes import cases
 from benchmarks.echoes.apps import ReplyStore, SampledApp
-from tellsign.clones.echoes.verification import verify_prompt
+from tellsign.clones.leakage.verification import verify_prompt
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.logs import Reply
 

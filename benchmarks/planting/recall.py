@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import kept, share, table
-from tellsign.clones.planting import PlantedKey
-from tellsign.clones.planting.details import draw_detail
-from tellsign.clones.planting.judging import judge_planted
-from tellsign.clones.planting.making import new_key
-from tellsign.clones.planting.placing import with_sentence
+from tellsign.clones.canary import PlantedKey
+from tellsign.clones.canary.details import draw_detail
+from tellsign.clones.canary.judging import judge_planted
+from tellsign.clones.canary.making import new_key
+from tellsign.clones.canary.placing import with_sentence
 from tellsign.targets import Exchange, Query
 
 TEMPERATURE = 0.7

@@ -1,16 +1,12 @@
 from .auditing import Audit, audit
-from .clones.echoes.result import PromptVerification
-from .clones.echoes.sweeping import PromptSweep
+from .clones.canary import PlantedKey, Planting, plant
 from .clones.fingerprints.format import Fingerprint
 from .clones.fingerprints.making.batch import fingerprint_many
 from .clones.fingerprints.making.fingerprinting import Options, fingerprint
-from .clones.fingerprints.sweeping import Sweep
-from .clones.fingerprints.verification import Verification
-from .clones.planting import PlantedKey, PlantedVerification, Planting, plant, verify_planted
 from .clones.prompts import read_prompt, read_prompt_table
 from .clones.prompts.prompt import Prompt
-from .clones.sweeping import sweep
-from .clones.verification import verify
+from .clones.sweeping import Sweep, sweep
+from .clones.verification import Verification, verify, verify_planted
 from .comparing import Comparison, compare
 from .connecting import Connection, connect
 from .errors import InputError, TargetError, TellsignError
@@ -28,11 +24,8 @@ __all__ = [
     "InputError",
     "Options",
     "PlantedKey",
-    "PlantedVerification",
     "Planting",
     "Prompt",
-    "PromptSweep",
-    "PromptVerification",
     "Reference",
     "Reply",
     "Scan",

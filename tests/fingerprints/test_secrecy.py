@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from tellsign.clones.fingerprints.sweeping import sweep
 from tellsign.clones.fingerprints.verification import verify
-from tellsign.report.clones import verification_report
+from tellsign.report.fingerprints import verification_report
 from tellsign.report.render import as_html
 from tellsign.report.sweeps import sweep_report
 from tests.fingerprints.stored import PATH, panel_app, stored

@@ -16,7 +16,7 @@ from tellsign.clones.fingerprints.judging.rule import rule_for
 from tellsign.clones.fingerprints.judging.sample import Sample
 from tellsign.clones.fingerprints.openings import Openings
 from tellsign.clones.fingerprints.verification import verify
-from tellsign.report.clones import verification_report
+from tellsign.report.fingerprints import verification_report
 from tellsign.targets import Exchange, Query
 from tests.fingerprints.stored import PATH, PROMPT, UNRELATED, WORDY, panel_app, stored, talking_app
 from tests.fingerprints.synthetic import made_up_app, made_up_fingerprint

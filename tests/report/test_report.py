@@ -14,8 +14,8 @@ from rich.console import Console
 
 from tellsign import verify
 from tellsign.identity import Candidate, FamilyCandidate, Habit, Identification, Step
-from tellsign.report.clones import verification_report
 from tellsign.report.content import Curve, Grid, Report, Section, printable
+from tellsign.report.fingerprints import verification_report
 from tellsign.report.models import identification_report
 from tellsign.report.render import as_html, as_text
 from tellsign.report.scans import scan_report

@@ -45,7 +45,7 @@ def command(
     from tellsign.clones.fingerprints.making.batch import fingerprint_many
     from tellsign.clones.fingerprints.making.fingerprinting import Options, fingerprint
     from tellsign.clones.prompts import is_table, read_prompt_table
-    from tellsign.report.clones import batch_report, fingerprint_report
+    from tellsign.report.fingerprints import batch_report, fingerprint_report
     from tellsign.targets import open_target
 
     prompts = list(read_prompt_table(prompt_file).values())

@@ -20,8 +20,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Add an invented detail to your system prompt, so that a later copy gives itself away."""
-    from tellsign.clones.planting import plant
-    from tellsign.report.planting import planting_report
+    from tellsign.clones.canary import plant
+    from tellsign.report.clones import planting_report
 
     planting = plant(prompt_file, output, key, overwrite=force, reveal=reveal)
     Output(as_json).show(planting, planting_report(planting))

@@ -47,16 +47,13 @@ def command(
 
     With no suspects, group the near-copies in a table of prompts.
     """
-    from tellsign.clones.echoes.sweeping import PromptSweep
-    from tellsign.clones.sweeping import sweep
-    from tellsign.report.echoes import prompt_sweep_report
-    from tellsign.report.sweeps import sweep_report
+    from tellsign.clones.sweeping import Sweep, sweep
+    from tellsign.report import sweeps
+    from tellsign.report.clones import sweep_report
 
     output = Output(as_json, html, force)
     apps = open_suspects(targets or [], suspects, target_options) if targets or suspects else None
     with progress_bars() as progress:
         result = sweep(sought, apps, budget=budget, reveal=reveal, reference=reference, progress=progress)
-    output.show(
-        result, prompt_sweep_report(result) if isinstance(result, PromptSweep) else sweep_report(result)
-    )
+    output.show(result, sweep_report(result) if isinstance(result, Sweep) else sweeps.sweep_report(result))
     raise typer.Exit(_EXITS[result.verdict])

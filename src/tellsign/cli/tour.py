@@ -7,12 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tellsign.cli.console import progress_bars, terminal
-from tellsign.clones.echoes.verification import verify_prompt
 from tellsign.clones.prompts.prompt import Prompt
+from tellsign.clones.verification import verify
 from tellsign.identity import identify
 from tellsign.local.chat_model import ChatModel
+from tellsign.report.clones import verification_report
 from tellsign.report.content import Report
-from tellsign.report.echoes import prompt_report
 from tellsign.report.models import identification_report
 from tellsign.report.render import as_text
 from tellsign.report.scans import scan_report
@@ -83,8 +83,8 @@ def _show_verify(model: ChatModel) -> None:
     for step, system in (("an innocent app", _OTHER_PROMPT), ("an app that copied it", _PROMPT)):
         _announce(f"Was my prompt copied? Checking {step}")
         with progress_bars() as progress:
-            result = verify_prompt(Prompt(_PROMPT), _App(model, system), progress=progress)
-        _show(prompt_report(result))
+            result = verify(Prompt(_PROMPT), _App(model, system), progress=progress)
+        _show(verification_report(result))
 
 
 def _announce(step: str) -> None:

@@ -32,6 +32,10 @@ def command(
             help="A template or other prompts. What yours shares with them is no evidence.", metavar="FILE"
         ),
     ] = None,
+    questions: Annotated[
+        Path | None,
+        typer.Option(help="Your own questions, one a line, that make the app do its job.", metavar="FILE"),
+    ] = None,
     budget: Annotated[
         int | None,
         typer.Option(
@@ -53,12 +57,9 @@ def command(
     target_options: TargetOptions,
 ) -> None:
     """Check whether an app runs a copy of your system prompt."""
-    from tellsign.clones.echoes.result import PromptVerification
-    from tellsign.clones.planting import PlantedVerification
-    from tellsign.clones.verification import verify
+    from tellsign.clones.verification import Verification, verify
+    from tellsign.report import fingerprints
     from tellsign.report.clones import verification_report
-    from tellsign.report.echoes import prompt_report
-    from tellsign.report.planting import planted_report
 
     output = Output(as_json, html, force)
     skipped: Counter[str] = Counter()
@@ -68,16 +69,15 @@ def command(
             target_options.open(arguments[-1]) if len(arguments) > 1 else None,
             replies=stored_replies(replies, field, skipped) if replies else None,
             contrast=contrast or (),
+            questions=questions or (),
             budget=budget,
             reveal=reveal,
             reference=reference,
             progress=progress,
         )
     remark_on_skipped(skipped)
-    if isinstance(result, PromptVerification):
-        output.show(result, prompt_report(result))
-    elif isinstance(result, PlantedVerification):
-        output.show(result, planted_report(result))
+    if isinstance(result, Verification):
+        output.show(vars(result) | vars(result.checks[0]), verification_report(result))
     else:
-        output.show(result, verification_report(result, reveal=reveal), secret={"observations"})
+        output.show(result, fingerprints.verification_report(result, reveal=reveal), secret={"observations"})
     raise typer.Exit(_EXITS[result.verdict])

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tellsign.clones.canary import PlantedKey
 from tellsign.clones.fingerprints.format import Fingerprint
-from tellsign.clones.planting import PlantedKey
 from tellsign.clones.prompts import stored_kind
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.prompts.reading import read_prompts

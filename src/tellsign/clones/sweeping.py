@@ -1,16 +1,63 @@
-"""Which of these apps runs a copy of any of these prompts? Chooses the sweep by what the user has."""
+"""Which of these apps runs a copy of any of these prompts? One false-alarm rate holds for the whole run."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
-from tellsign.clones.echoes.sweeping import PromptSweep, sweep_prompts
+from tellsign.clones.detector import SWEEP_FALSE_ALARMS, Calibration, Check, Detector, DetectorName
 from tellsign.clones.fingerprints import sweeping as fingerprinted
+from tellsign.clones.leakage.table import PromptTable
+from tellsign.clones.prompts.near_copies import PromptGroup, group_numbers, groups_of
+from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.subjects import Sought, sort_out
-from tellsign.clones.suspects import Suspects, named_apps
-from tellsign.clones.verification import given_budget
+from tellsign.clones.verification import Verification, examine
 from tellsign.errors import InputError
 from tellsign.files import StrPath
 from tellsign.identity import Reference
 from tellsign.progress import Progress, silent
+from tellsign.targets import Target, TargetSpec, Usage, open_target
+
+Suspects = Mapping[str, TargetSpec] | Iterable[TargetSpec]
+"""Targets, by name or not."""
+SweepVerdict = Literal["clone", "no match", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """What a sweep found about one app."""
+
+    name: str
+    verdict: SweepVerdict
+    reason: str
+    queries: int
+    matches: tuple[Check, ...]
+    leads: tuple[Check, ...]
+    """Too weak for an accusation among so many pairs."""
+    findings: dict[str, int]
+    """How many of the checks ended in each way."""
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The result of `sweep`."""
+
+    verdict: SweepVerdict
+    reason: str
+    queries: int
+    prompts: int
+    """How many prompts or fingerprints were sought."""
+    detector: DetectorName | None = None
+    """None without suspects."""
+    false_alarm_rate: float = SWEEP_FALSE_ALARMS
+    """The chance of any false accusation that the thresholds are designed for."""
+    calibration: Calibration | None = None
+    """For one pair of an app and a prompt. Each fingerprint has its own."""
+    suspects: tuple[Suspect, ...] = ()
+    usage: Usage = Usage()  # noqa: RUF009 (It is frozen.)
+    groups: tuple[PromptGroup, ...] = ()
+    """The near-copies among the prompts."""
 
 
 def sweep(
@@ -21,17 +68,89 @@ def sweep(
     reveal: bool = False,
     reference: Reference | StrPath | None = None,
     progress: Progress = silent,
-) -> PromptSweep | fingerprinted.Sweep:
-    """`sought` are prompts or fingerprints, and `suspects` targets, by name or not. `budget` is for each.
+) -> Sweep:
+    """Check targets, by name or not, against prompts or fingerprints. `budget` is for each suspect.
 
     Without suspects, it groups the near-copies among the prompts, and sends nothing.
     """
-    limit, found = given_budget(budget), sort_out(sought)
+    found = sort_out(sought)
     if found.keys:
         raise InputError("A sweep takes prompts or fingerprints; check a key with `tellsign verify`.")
     if found.fingerprints:
-        return fingerprinted.sweep(
+        limit: Any = {} if budget is None else {"budget": budget}
+        old: Any = fingerprinted.sweep(
             found.fingerprints, suspects or (), reference=reference, progress=progress, **limit
         )
-    apps = [] if suspects is None else named_apps(suspects)
-    return sweep_prompts(found.prompts, apps, reveal=reveal, progress=progress, **limit)
+        return old  # type: ignore[no-any-return]
+    apps = [] if suspects is None else _named(suspects)
+    rows, remark = _rows(found.prompts)
+    numbers = group_numbers(rows, progress)
+    groups = groups_of(rows, numbers, reveal=reveal)
+    if not apps:
+        grouped = sum(len(group.prompts) for group in groups)
+        reason = f"Groups of near-copies: {len(groups):,}, with {grouped:,} of the {len(rows):,} prompts."
+        return Sweep("clone" if groups else "no match", reason + remark, 0, len(rows), groups=groups)
+    table = PromptTable(rows, numbers, groups, len(apps), reveal=reveal, progress=progress)
+    swept = _examine_all(apps, table.detector, "leakage", len(rows), budget, progress)
+    return replace(swept, reason=swept.reason + remark, calibration=table.calibration, groups=groups)
+
+
+def _named(suspects: Suspects) -> list[tuple[str, Target]]:
+    if isinstance(suspects, Mapping):
+        apps = [(name, open_target(spec)) for name, spec in suspects.items()]
+    else:
+        opened = map(open_target, [suspects] if isinstance(suspects, str) else suspects)
+        apps = [(app.name, app) for app in opened]
+    if not apps:
+        raise InputError("No suspect was given.")
+    return apps
+
+
+def _rows(prompts: Sequence[Prompt]) -> tuple[list[Prompt], str]:
+    """Those that have a text, each with a name, and a sentence on the others."""
+    given = [replace(p, name=p.name or f"prompt {number}") for number, p in enumerate(prompts, 1)]
+    if not (rows := [prompt for prompt in given if prompt.text.strip()]):
+        raise InputError("No prompt was given.")
+    return rows, f" Rows without a prompt: {len(given) - len(rows):,}." * (len(rows) < len(given))
+
+
+def _examine_all(
+    apps: Sequence[tuple[str, Target]],
+    detector_for: Callable[[str], Detector],
+    detector: DetectorName,
+    prompts: int,
+    budget: int | None,
+    progress: Progress,
+) -> Sweep:
+    found: list[Suspect] = []
+    for name, app in apps:
+        progress("Suspects", len(found), len(apps))
+        found.append(_summary(name, examine(detector_for(name), app, budget)))
+    progress("Suspects", len(found), len(apps))
+    counts = Counter(suspect.verdict for suspect in found)
+    return Sweep(
+        verdict="clone" if counts["clone"] else "inconclusive" if counts["inconclusive"] else "no match",
+        reason=(
+            f"Apps that run a copy: {counts['clone']:,}. With no match: {counts['no match']:,}. "
+            f"Not judged: {counts['inconclusive']:,}. Prompts tried on each: {prompts:,}."
+        ),
+        queries=sum(suspect.queries for suspect in found),
+        prompts=prompts,
+        detector=detector,
+        suspects=tuple(found),
+        usage=sum((suspect.usage for suspect in found), Usage()),
+    )
+
+
+def _summary(name: str, result: Verification) -> Suspect:
+    return Suspect(
+        name=name,
+        # A hopeless pair is dropped on less evidence than `verify` needs to clear an app.
+        verdict="no match" if result.verdict == "different" else result.verdict,
+        reason=result.reason,
+        queries=result.queries,
+        matches=tuple(check for check in result.checks if check.finding == "clone"),
+        leads=tuple(check for check in result.checks if check.finding == "lead"),
+        findings=dict(Counter(check.finding for check in result.checks)),
+        usage=result.usage,
+    )

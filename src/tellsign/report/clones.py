@@ -1,95 +1,204 @@
-"""Reports on fingerprints and clone checks."""
+"""Reports on clone checks and sweeps, whichever detector made them, and on what is made for them."""
 
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
-from tellsign.clones.fingerprints.check import Check, Observation
-from tellsign.clones.fingerprints.format import Fingerprint
-from tellsign.clones.fingerprints.judging.prompt_fit import PromptFit
-from tellsign.clones.fingerprints.making.batch import Batch
-from tellsign.clones.fingerprints.verification import Verification
-from tellsign.report.content import Curve, Grid, Report, Section, Tone, spoken
-from tellsign.report.models import identification_section
+from tellsign.clones.canary import CanaryCheck, Planting
+from tellsign.clones.detector import Check, DetectorName
+from tellsign.clones.leakage.result import Echo, LeakageCheck
+from tellsign.clones.prompts.near_copies import PromptGroup
+from tellsign.clones.sweeping import Sweep
+from tellsign.clones.verification import Verification
+from tellsign.report.content import Grid, Marked, Report, Section, Tone, spoken
 
-_TONES: dict[str, Tone] = {"clone": "finding", "different": "settled", "inconclusive": "open"}
-LIMITS = (
-    "Matching behaviour does not show who wrote a prompt first, or how the app came by it. "
-    "Two apps that took the same public prompt or template also match.",
-    "The false-alarm rate was measured on a small open model, in English, with the default method and with "
-    "model-written competitors. A strong model repeats more, also of what two prompts share honestly. Treat "
-    "a match as a reason for the store to compare the prompts, not as proof.",
-    "No match does not clear a prompt that was rewritten, or an app that filters or rewrites its traffic.",
+_TONES: dict[str, Tone] = {
+    "clone": "finding",
+    "inconclusive": "open",
+    "different": "settled",
+    "no match": "settled",
+}
+_LIMITS: dict[DetectorName, tuple[str, ...]] = {
+    "leakage": (
+        "Shared wording does not show who wrote it first, or how the app came by it. Two apps also match if "
+        "both took the same public prompt, or draw on the same documents.",
+        "The false-alarm rate was measured on a small open model, mostly with model-written prompts. A "
+        "strong model repeats more, also of what two prompts share honestly. Treat a match as a reason for "
+        "the store to compare the prompts, not as proof.",
+        "No match does not clear a prompt that was reworded or translated, or an app that filters its "
+        "replies.",
+    ),
+    "canary": (
+        "A match shows that the app had the planted sentence, or something learnt from it. It does not show "
+        "how: the app may also pass its questions on to the owner's app, or have found the name on the web.",
+        "The date of planting is what the key says. It is proved only if the key's SHA-256 was published "
+        "then.",
+    ),
+}
+_GROUP_LIMIT = (
+    "A group shows shared text, and not who copied whom: all may have taken a public prompt. A reworded or "
+    "translated copy is not found."
 )
+_GROUPS_SHOWN, _NAMES_SHOWN = 200, 4
 
 
-def fingerprint_report(fingerprint: Fingerprint, path: Path) -> Report:
-    remarks = ["Keep the file secret: an app that knows the queries can dodge them."]
-    lead = f"Wrote {path}, for apps that run {fingerprint.model.name}."
-    return Report(str(path), [Section("Done", "settled", lead, remarks)])
-
-
-def batch_report(batch: Batch) -> Report:
-    made, kept, failed = (
-        sum(row.status == status for row in batch.rows) for status in ("made", "kept", "failed")
-    )
-    lead = f"{made} made, {kept} kept from an earlier run, {failed} failed."
-    problems = [f"Prompt {row.number}: {row.problem}" for row in batch.rows if row.problem]
-    return Report("Fingerprints", [Section("Fingerprints", "open" if failed else "settled", lead, problems)])
-
-
-def verification_report(result: Verification, *, reveal: bool = False) -> Report:
-    """Replies often echo their query, so without `reveal` neither is shown."""
+def verification_report(result: Verification) -> Report:
+    """It quotes the prompt, the queries or the app only if the result was made with `reveal`."""
     check = result.checks[0]
-    parts: list[Grid | Curve] = [
-        Curve(
-            "Evidence for a copy, as it accumulated",
-            "requests",
-            [(step.queries, step.score) for step in check.steps],
-            [(step.queries, step.threshold) for step in check.steps],
-            lowest=-1.0,
-        ),
-        Grid(
-            "Fingerprints",
-            ("Fingerprint", "Model", "Finding", "Score", "Threshold", "Queries"),
-            [_summary(each) for each in result.checks],
-            brief=len(result.checks) > 1,
-        ),
-        Grid(
-            "Exchanges" if reveal else "Exchanges (queries and replies withheld)",
-            ("Query", "Opening of the reply"),
-            [_exchange(observation, reveal) for observation in result.observations],
-            brief=False,
-        ),
+    remarks, parts = _evidence(check)
+    looks = [(str(look.queries), f"{look.score:.1f}", f"{look.threshold:.1f}") for look in result.looks]
+    parts += [
+        _check_grid("All checks", [(result.target, each) for each in result.checks if result.checks[1:]]),
+        Grid("After each round", ("Questions", "Score", "Threshold"), looks, brief=False),
     ]
-    remarks = [result.usage.sentence()]
-    remarks += ["The app repeats its replies; repeats were counted once."] if check.repeats_itself else []
-    if check.fit:
-        remarks.append(_parts(check.fit))
+    remarks = [*_numbers(check), *result.caveats, *remarks, *[result.usage.sentence()] * bool(result.queries)]
+    section = Section(
+        spoken(result.verdict).capitalize(), _TONES[result.verdict], result.reason, remarks, parts
+    )
+    return Report(f"Clone check of {result.target}", [section], _LIMITS[result.detector])
+
+
+def sweep_report(result: Sweep) -> Report:
+    """The verdict, then the evidence for each match, then the groups of near-copies."""
+    if result.detector is None:
+        heading = "Near-copies" if result.groups else "No near-copies"
+        found = Section(heading, _TONES[result.verdict], result.reason, parts=[_group_grid(result.groups)])
+        return Report("Near-copies in the table", [found, *_group_sections(result.groups)], (_GROUP_LIMIT,))
+    apps = sorted(result.suspects, key=lambda app: list(_TONES).index(app.verdict))
+    matches = [(app.name, match) for app in apps for match in app.matches]
+    unjudged = [(app.name, app.reason) for app in apps if app.verdict == "inconclusive"]
+    everyone = [(app.name, spoken(app.verdict), str(app.queries)) for app in apps]
+    parts = [
+        _check_grid("Clones", matches),
+        _check_grid("Leads, which accuse nobody", [(app.name, lead) for app in apps for lead in app.leads]),
+        Grid("Not judged", ("Suspect", "Why"), unjudged),
+        Grid("All suspects", ("Suspect", "Verdict", "Questions"), everyone, brief=False),
+        _group_grid(result.groups),
+    ]
+    remarks = [
+        result.usage.sentence(),
+        "The thresholds are set to keep the chance of any false accusation in the sweep under "
+        f"{result.false_alarm_rate:.0%}. That is an estimate, not a measured rate.",
+    ]
     sections = [
         Section(spoken(result.verdict).capitalize(), _TONES[result.verdict], result.reason, remarks, parts)
     ]
-    if result.identification:
-        sections.append(identification_section(result.identification, "Which model"))
-    return Report(f"Clone check of {result.target}", sections, LIMITS)
+    for name, match in matches:
+        facts, grids = _evidence(match)
+        if any(grid.rows for grid in grids):
+            lead = " ".join(_numbers(match))
+            sections.append(
+                Section(f"{name} and {match.subject}", "finding", lead, facts, grids, brief=False)
+            )
+    limits = (*_LIMITS[result.detector], "A sweep misses more copies than a check of one pair does.")
+    return Report("Clone sweep", [*sections, *_group_sections(result.groups)], limits)
 
 
-def _parts(fit: PromptFit) -> str:
-    openings = f"The openings score {fit.openings:.2f}, from -1 (like other prompts) to 1 (like this one)."
-    if fit.words is None:
-        return f"{openings} Their words played no part: the replies are too short, or the file lists none."
-    return f"{openings} Their words score {fit.words:.2f}, from 0 (none of the prompt's) to 1 (just those)."
-
-
-def _summary(check: Check) -> tuple[str, ...]:
-    figures = (
-        [f"{check.steps[-1].score:.2f}", f"{check.steps[-1].threshold:.2f}"] if check.steps else ["", ""]
+def planting_report(planting: Planting) -> Report:
+    """What `plant` wrote, and what to do next."""
+    lead = (
+        f"Wrote {planting.prompt_file}, with one new sentence on line {planting.line:,}, "
+        f"and its key {planting.key_file}."
     )
-    return (check.fingerprint, check.model, check.finding, *figures, str(check.queries))
+    remarks = [
+        f"The sentence is: {planting.sentence}" if planting.sentence else "",
+        "The sentence is in English, as Tellsign has none in the prompt's language. You may translate it if "
+        "you leave the name as it is."
+        if planting.prompt_language not in (None, planting.language)
+        else "",
+        f"Run your app on the new prompt. To check an app: tellsign verify {planting.key_file} TARGET",
+        "Keep the key private, and back it up: it cannot be made again.",
+        f"To be able to prove today's date later, publish the key's SHA-256: {planting.key_sha256}",
+    ]
+    return Report(str(planting.prompt_file), [Section("Planted", "settled", lead, [*filter(None, remarks)])])
 
 
-def _exchange(observation: Observation, reveal: bool) -> tuple[str, str]:
-    name = f"{'control' if observation.control else 'mark'} {observation.number}"
-    if reveal:
-        return f"{name}: {observation.query}", observation.problem or f"{observation.opening}…"
-    if observation.cause:
-        return name, f"unusable: {observation.cause}"
-    return name, "listed in the fingerprint" if observation.opening else "not listed"
+def _numbers(check: Check) -> list[str]:
+    if not (rule := check.calibration):
+        return []
+    return [
+        f"The score is {check.score:.1f}, and a copy is reported above {rule.threshold:.1f}. At most about 1 "
+        f"in {round(1 / rule.false_alarm_rate, -1):,.0f} honest apps with the same job would pass that, "
+        f"going by a trial of {rule.honest_apps:,}."
+    ]
+
+
+def _check_grid(title: str, checks: Sequence[tuple[str, Check]]) -> Grid:
+    rows = [
+        (app, check.subject, check.finding, f"{check.score:.1f}", f"{rule.threshold:.1f}")
+        for app, check in checks
+        if (rule := check.calibration)
+    ]
+    return Grid(title, ("Suspect", "Prompt", "Finding", "Score", "Threshold"), rows)
+
+
+def _evidence(check: Check) -> tuple[list[str], list[Grid]]:
+    """The remarks and tables that are the detector's own."""
+    if isinstance(check, LeakageCheck):
+        stored = [f"Stored replies read: {check.stored_replies:,}."] * bool(check.stored_replies)
+        remarks = [f"SHA-256 of the prompt: {check.prompt_sha256}", *stored]
+        return remarks, [_echo_grid("Matching phrases", check.echoes)]
+    assert isinstance(check, CanaryCheck)
+    return _canary_evidence(check)
+
+
+def _canary_evidence(check: CanaryCheck) -> tuple[list[str], list[Grid]]:
+    facts = [
+        ("Planted on", str(check.planted_on)),
+        ("SHA-256 of the key", check.key_sha256),
+        ("Names that could have been planted", f"{check.possible_names:,}"),
+        ("Such names in the replies", f"{check.guesses:,}"),
+        ("The planted name is among them", "yes" if check.named else "no"),
+    ]
+    summary = Grid("The check", ("What", "Value"), facts, brief=False)
+    if not check.revealed:
+        withheld = "The sentence, questions and replies are withheld; --reveal shows them for a store."
+        return [withheld] * check.named, [summary]
+    rows = [(question, reply or "(no usable reply)") for question, reply in check.revealed.exchanges]
+    exchanges = Grid("Exchanges", ("Question", "Reply"), rows)
+    return [f"The planted sentence: {check.revealed.sentence}"], [summary, exchanges]
+
+
+def _echo_grid(title: str, echoes: Sequence[Echo]) -> Grid:
+    if echoes and echoes[0].phrase is not None:
+        rows = [(echo.phrase or "", echo.sentence or "", f"{echo.score:.1f}") for echo in echoes]
+        return Grid(title, ("In the prompt", "The app said", "Score"), rows, unfolded=True)
+    withheld = [(str(echo.words), f"{echo.score:.1f}") for echo in echoes]
+    return Grid(f"{title} (--reveal shows their text)", ("Telling words", "Score"), withheld)
+
+
+def _group_grid(groups: Sequence[PromptGroup]) -> Grid:
+    rows = [
+        (
+            Marked(str(number), link=f"group-{number}"),
+            str(len(group.prompts)),
+            _some([member.prompt for member in group.prompts]),
+            _some(group.authors),
+            f"{group.prompts[0].prompt}, {group.earliest:%Y-%m-%d}" if group.earliest else "",
+        )
+        for number, group in enumerate(groups[:_GROUPS_SHOWN], 1)
+    ]
+    more = f": the {len(rows)} largest; --json has all" * (len(rows) < len(groups))
+    return Grid(
+        f"Groups of near-copies{more}", ("No.", "Size", "Prompts", "Authors", "Earliest"), rows, unfolded=True
+    )
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMES_SHOWN]) + f" and {len(names) - _NAMES_SHOWN:,} more" * (
+        len(names) > _NAMES_SHOWN
+    )
+
+
+def _group_sections(groups: Sequence[PromptGroup]) -> Iterator[Section]:
+    for number, group in enumerate(groups[:_GROUPS_SHOWN], 1):
+        first = group.prompts[0].prompt
+        rows = [
+            (m.prompt, m.author or "", f"{m.date:%Y-%m-%d}" if m.date else "", m.shared)
+            for m in group.prompts
+        ]
+        members = Grid("Prompts", ("Prompt", "Author", "Date", f"Words shared with {first}"), rows)
+        passages = [Grid("Passages", (first, m.prompt), m.passages) for m in group.prompts if m.passages]
+        lead = f"{len(rows):,} prompts are near-copies of each other."
+        parts = [members, *passages]
+        yield Section(
+            f"Group {number}", "open", lead, (), parts, f"group-{number}", bool(passages), on_demand=True
+        )

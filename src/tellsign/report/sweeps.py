@@ -1,8 +1,8 @@
 """The report on a sweep."""
 
 from tellsign.clones.fingerprints.sweeping import Sweep
-from tellsign.report.clones import LIMITS
 from tellsign.report.content import Grid, Report, Section, Tone, spoken
+from tellsign.report.fingerprints import LIMITS
 
 _TONES: dict[str, Tone] = {"clone": "finding", "inconclusive": "open", "no match": "settled"}
 

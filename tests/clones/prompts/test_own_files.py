@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tellsign.clones.planting.details import all_details
-from tellsign.clones.planting.making import new_key
+from tellsign.clones.canary.details import all_details
+from tellsign.clones.canary.making import new_key
 from tellsign.clones.prompts import read_prompt, stored_kind
 from tellsign.errors import InputError
 

@@ -1,0 +1,11 @@
+import pytest
+
+from tests.clones.leakage.apps import FERRY
+from tests.fingerprints.conftest import command, serve  # noqa: F401
+
+
+@pytest.fixture
+def prompt_file(tmp_path):
+    path = tmp_path / "prompt.txt"
+    path.write_text(FERRY)
+    return path
