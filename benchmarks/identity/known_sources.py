@@ -20,7 +20,7 @@ from tellsign.identity.catalogue import Fusion, prompt_key
 from tellsign.identity.fusion import ProbePart, fuse
 from tellsign.identity.training.corpus import members
 from tellsign.identity.training.hybrid import Hybrid
-from tellsign.identity.training.trials import Examination, folds
+from tellsign.identity.training.trials import CrossValidation, folds
 from tellsign.progress import silent
 
 LIKE_THE_PAPERS = [
@@ -112,8 +112,8 @@ def with_probes(study, fold, reference):
     )
     hybrid.add_probes(silent)
     answers, dealt = hybrid.probe_answers()
-    examination, part = Examination(answers, SEED, study.examination.vocabulary), hybrid.parts["probes"]
-    space = examination.space(examination.fit(folds(answers, dealt)[0]), part.space.calibration)
+    validation, part = CrossValidation(answers, SEED, study.validation.vocabulary), hybrid.parts["probes"]
+    space = validation.space(validation.fit(folds(answers, dealt)[0]), part.space.calibration)
     catalogue = replace(reference.catalogue, probes=tuple(study.probes), fusions=tuple(hybrid.fusions))
     return replace(reference, catalogue=catalogue, parts={"probes": ProbePart(space, part.keys)})
 

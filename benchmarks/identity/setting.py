@@ -12,7 +12,7 @@ from tellsign.identity import Catalogue, Evidence, Reference
 from tellsign.identity import training as product
 from tellsign.identity.catalogue import HUMAN, Language, known_models
 from tellsign.identity.training.corpus import Corpus
-from tellsign.identity.training.trials import Examination, deal, folds
+from tellsign.identity.training.trials import CrossValidation, deal, folds
 from tellsign.logs.given import each_reply
 
 SEED = 0
@@ -55,15 +55,15 @@ class Study:
         self.families = {model.name: model.family for model in self.models}
         self.language = language
         self.corpus = Corpus.arrange(by_language[language], self.families)
-        self.examination = Examination(self.corpus, SEED)
+        self.validation = CrossValidation(self.corpus, SEED)
         is_main = language == max(by_language, key=lambda name: len(by_language[name]))
-        self.probes = self.examination.probes(self.examination.fit()) if is_main else []
+        self.probes = self.validation.probes(self.validation.fit()) if is_main else []
         self.dealt = deal(self.corpus, {probe.key for probe in self.probes}, SEED)
         self.groups = np.array(product.source_groups(self.corpus, SIBLINGS))
         self.folds = folds(self.corpus, self.dealt, self.groups.tolist())
 
     def trials(self, fold):
-        return self.examination.run(fold, self.examination.fit(fold))
+        return self.validation.run(fold, self.validation.fit(fold))
 
     @cached_property
     def tried(self):
@@ -79,8 +79,8 @@ class Study:
 
     def reference(self, fold, calibration):
         """A reference that has not seen the fold."""
-        space = self.examination.space(self.examination.fit(fold), calibration)
-        known = set(space.styles.models.tolist())
+        space = self.validation.space(self.validation.fit(fold), calibration)
+        known = set(space.centroids.models.tolist())
         models = tuple(
             replace(model, languages=(self.language,) * (number in known))
             for number, model in enumerate(self.models)

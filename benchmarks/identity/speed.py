@@ -30,7 +30,7 @@ def main():
     texts = [reply.response for reply in replies]
 
     # Only the baseline's speed matters: one pass gives it weights of the right shape, laid out to be quick.
-    classes = len(reference.spaces[0].styles.models)
+    classes = len(reference.spaces[0].centroids.models)
     baseline = make_pipeline(
         TfidfVectorizer(ngram_range=(1, 2), min_df=3), SGDClassifier(max_iter=1, tol=None)
     )

@@ -86,7 +86,7 @@ def test_enrolment_says_when_its_replies_cannot_support_a_name(reference):
 def test_a_language_from_one_source_is_ranked_and_never_named():
     shipped = Reference.load()
     number, language = next(pair for pair in enumerate(shipped.catalogue.languages) if pair[1].name == "ru")
-    model = shipped.spaces[number].styles.models[0]
+    model = shipped.spaces[number].centroids.models[0]
     certain = np.zeros((len(shipped.models), 3))
     certain[model, 0] = 1
     result = decide(
@@ -99,7 +99,7 @@ def test_a_language_from_one_source_is_ranked_and_never_named():
 
 def test_a_text_far_out_in_a_models_direction_is_a_strangers():
     space = Reference.load().spaces[0]
-    near = space.styles.cells[[space.styles.counts.argmax()]]
+    near = space.centroids.cells[[space.centroids.counts.argmax()]]
     bags = Bags(np.vstack([near, 5 * near]), np.full(2, 10.0), np.full(2, 90.0))
-    strangers = space.calibration.probabilities(space.styles, bags)[..., STRANGER].sum(axis=1)
+    strangers = space.calibration.probabilities(space.centroids, bags)[..., STRANGER].sum(axis=1)
     assert strangers[0] < 0.2 and strangers[1] >= 0.8

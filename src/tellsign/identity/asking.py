@@ -11,7 +11,7 @@ from tellsign.evidence import tokenizers
 from tellsign.evidence.assessment import Assessment, spent, survey
 from tellsign.evidence.knowledge import Knowledge
 from tellsign.evidence.knowledge.questions import is_question
-from tellsign.evidence.style.classifier import Styles
+from tellsign.evidence.style.classifier import Centroids
 from tellsign.evidence.table import Table
 from tellsign.identity.apps import plan, shipped_probes
 from tellsign.identity.fusion import ProbePart
@@ -126,7 +126,7 @@ class Askable:
         return float((pairs * self.separation).sum())
 
 
-def _separation(styles: Styles, source: int, models: int) -> Reals:
+def _separation(styles: Centroids, source: int, models: int) -> Reals:
     cells = np.flatnonzero(styles.sources == source)
     known = styles.models[styles.owners[cells]]
     separation = np.full((models, models), _UNMEASURED)
@@ -145,7 +145,10 @@ def questions(reference: Reference) -> list[Askable]:
         if probe.text and isinstance(static, ProbePart):
             found.append(
                 Askable(
-                    probe.text, probe.key, 0, _separation(static.space.styles, keys.index(probe.key), models)
+                    probe.text,
+                    probe.key,
+                    0,
+                    _separation(static.space.centroids, keys.index(probe.key), models),
                 )
             )
         elif probe.text:
@@ -156,7 +159,7 @@ def questions(reference: Reference) -> list[Askable]:
             sources.index(name) if (name := _KIND_SOURCES.get(shipped.kind, "")) in sources else len(sources)
         )
         found.append(
-            Askable(shipped.text, shipped.kind, 1, _separation(reference.spaces[0].styles, source, models))
+            Askable(shipped.text, shipped.kind, 1, _separation(reference.spaces[0].centroids, source, models))
         )
     found += (Askable(question.text, question.prompt_id, 2) for question in plan(200))
     found += (Askable(text, text, 3) for text in ON_TOPIC)

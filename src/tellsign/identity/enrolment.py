@@ -11,7 +11,7 @@ import numpy as np
 from tellsign.arrays import Floats
 from tellsign.errors import InputError, TargetError
 from tellsign.evidence.recording import mostly_guesses, record_model, winners
-from tellsign.evidence.style.classifier import ENROLLED, SAME, SELDOM, Bags, Space, can_gauge, own_matches
+from tellsign.evidence.style.classifier import ENROLLED, SAME, SELDOM, Bags, Space, can_profile, own_matches
 from tellsign.evidence.style.readings import columns
 from tellsign.evidence.table import NO_FAMILY, Record, years_given
 from tellsign.files import StrPath
@@ -179,10 +179,12 @@ def _add(
             )
             winners += _try_out(base.spaces[language], len(base.models), kin, vectors)
             spaces[language] = _with_model(base.spaces[language], len(base.models), kin, vectors)
-            if can_gauge(space := spaces[language]):
-                gauged = space.gauge(vectors, readings.gauged[rows])
-                spaces[language] = replace(space, profiles=space.profiles.including(len(base.models), gauged))
-                matched = max(matched, own_matches(gauged))
+            if can_profile(space := spaces[language]):
+                profiled = space.for_profiles(vectors, readings.borrowed[rows])
+                spaces[language] = replace(
+                    space, profiles=space.profiles.including(len(base.models), profiled)
+                )
+                matched = max(matched, own_matches(profiled))
             kept += (
                 replace(replies[row], lang=base.catalogue.languages[language].name) for row in rows.tolist()
             )
@@ -226,26 +228,26 @@ def _warnings(name: str, recognised: float, matched: float, has_profile: bool) -
 
 
 def _kin(base: Reference, space: Space, family: str) -> int:
-    styles = space.styles
+    centroids = space.centroids
     relatives = [
-        kin for m, kin in zip(styles.models, styles.kin, strict=True) if base.models[m].family == family
+        kin for m, kin in zip(centroids.models, centroids.kin, strict=True) if base.models[m].family == family
     ]
-    return int(relatives[0] if relatives and family != NO_FAMILY else styles.kin.max() + 1)
+    return int(relatives[0] if relatives and family != NO_FAMILY else centroids.kin.max() + 1)
 
 
 def _with_model(space: Space, model: int, kin: int, vectors: Floats) -> Space:
-    styles, mean = space.styles, vectors.mean(axis=0, keepdims=True)
+    centroids, mean = space.centroids, vectors.mean(axis=0, keepdims=True)
     grown = replace(
-        styles,
-        models=np.append(styles.models, model),
-        kin=np.append(styles.kin, kin),
-        centres=np.vstack([styles.centres, mean]),
-        cells=np.vstack([styles.cells, mean]),
-        owners=np.append(styles.owners, len(styles.models)),
-        sources=np.append(styles.sources, ENROLLED),
-        counts=np.append(styles.counts, len(vectors)),
+        centroids,
+        models=np.append(centroids.models, model),
+        kin=np.append(centroids.kin, kin),
+        centres=np.vstack([centroids.centres, mean]),
+        cells=np.vstack([centroids.cells, mean]),
+        owners=np.append(centroids.owners, len(centroids.models)),
+        sources=np.append(centroids.sources, ENROLLED),
+        counts=np.append(centroids.counts, len(vectors)),
     )
-    return replace(space, styles=grown)
+    return replace(space, centroids=grown)
 
 
 def _try_out(space: Space, model: int, kin: int, vectors: Floats) -> Counter[int]:

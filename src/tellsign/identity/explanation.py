@@ -51,10 +51,10 @@ _LAYOUTS = {
 
 def explain(space: Space, texts: Sequence[str], best: int, chances: Reals) -> tuple[Habit, ...]:
     """For the centre `best`, against those of any other families, weighted by their `chances`."""
-    styles, tokens = space.styles, tokenize([*map(prepare, texts)])
-    is_rival = styles.kin != styles.kin[best]
+    centroids, tokens = space.centroids, tokenize([*map(prepare, texts)])
+    is_rival = centroids.kin != centroids.kin[best]
     rivals = (chances + 1e-9) * (is_rival if is_rival.any() else np.arange(len(chances)) != best)
-    contrast = styles.directions[best] - (rivals / rivals.sum()).astype(np.float32) @ styles.directions
+    contrast = centroids.directions[best] - (rivals / rivals.sum()).astype(np.float32) @ centroids.directions
     habits = space.vocabulary.weigh(tokens)
     support = (habits.sum(axis=0) * (space.projection.matrix @ contrast)).clip(0)
     replies = np.bincount(habits.indices, minlength=len(support))

@@ -104,12 +104,10 @@ class ProbePart:
 
     def opinions(self, bags: Sequence[Sequence[Reply]], models: Sequence[str]) -> Opinions:
         space = self.space
-        vectors = space.projection(
-            space.vocabulary.weigh_all([reply.response for bag in bags for reply in bag])
-        )
+        vectors = space.embed([reply.response for bag in bags for reply in bag])
         summaries = Bags.of(np.split(vectors, np.cumsum([len(bag) for bag in bags[:-1]], dtype=np.intp)))
         scope = np.zeros((len(models), 3), np.bool_)
-        scope[space.styles.models] = True
+        scope[space.centroids.models] = True
         return Opinions(np.log(space.probabilities(summaries, len(models)) + 1e-12), scope)
 
 

@@ -48,11 +48,11 @@ class _Moments:
 class _Sums:
     words: int = 0
     style: _Moments = _Moments()
-    gauged: _Moments = _Moments()
+    profiled: _Moments = _Moments()
     """In the space where profiles are compared."""
 
     def __add__(self, other: "_Sums") -> "_Sums":
-        return _Sums(self.words + other.words, self.style + other.style, self.gauged + other.gauged)
+        return _Sums(self.words + other.words, self.style + other.style, self.profiled + other.profiled)
 
 
 class Evidence:
@@ -74,8 +74,8 @@ class Evidence:
         for language, usable in set(zip(fresh.languages.tolist(), fresh.usable.tolist(), strict=True)):
             own = fresh[(fresh.languages == language) & (fresh.usable == usable)]
             vectors = own.vectors[:, places[language]]
-            gauged = self.reference.spaces[language].gauge(vectors, own.gauged)
-            sums = _Sums(int(own.words.sum()), _Moments.of(vectors), _Moments.of(gauged))
+            profiled = self.reference.spaces[language].for_profiles(vectors, own.borrowed)
+            sums = _Sums(int(own.words.sum()), _Moments.of(vectors), _Moments.of(profiled))
             self._sums[language, usable] = self._sums.get((language, usable), _Sums()) + sums
 
     def merge(self, other: "Evidence") -> None:
@@ -97,7 +97,7 @@ class Evidence:
         short = sum(part.style.count for (_, usable), part in self._sums.items() if not usable)
         return Measurement(
             probabilities=space.probabilities(sums.style.bag(), len(self.reference.models))[0],
-            matched=space.profiles.matched(sums.gauged.bag()),
+            matched=space.profiles.matched(sums.profiled.bag()),
             language=language,
             replies=self.replies,
             distinct=sums.style.count * usable,
@@ -260,8 +260,10 @@ class Inquiry:
             return result
         space = self.reference.spaces[measured.language]
         leader = result.families[0].family if result.families else None
-        in_lead = np.array([model.family == leader for model in self.reference.models])[space.styles.models]
-        chances = self.chances[space.styles.models]
+        in_lead = np.array([model.family == leader for model in self.reference.models])[
+            space.centroids.models
+        ]
+        chances = self.chances[space.centroids.models]
         habits = explain(
             space, [reply.response for reply in kept], int((chances + in_lead).argmax()), chances
         )

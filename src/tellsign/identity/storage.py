@@ -23,6 +23,7 @@ Record = TypeVar("Record")
 
 FORMAT = "tellsign-reference"
 VERSION = 3
+_STORED_AS = {"centroids": "styles", "borrowed": "yardstick"}
 _CATALOGUE, _ARRAYS = "reference.json", "reference.safetensors"
 
 
@@ -30,7 +31,9 @@ def flatten(record: Any, prefix: str) -> Iterator[tuple[str, NDArray[Any]]]:
     """The arrays of nested dataclasses, by dotted name."""
     if is_dataclass(record):
         for field in fields(record):
-            yield from flatten(getattr(record, field.name), f"{prefix}.{field.name}")
+            yield from flatten(
+                getattr(record, field.name), f"{prefix}.{_STORED_AS.get(field.name, field.name)}"
+            )
     elif record is not None:
         yield prefix, np.ascontiguousarray(record)
 
@@ -38,7 +41,7 @@ def flatten(record: Any, prefix: str) -> Iterator[tuple[str, NDArray[Any]]]:
 def rebuild(kind: type[Record], arrays: Arrays, prefix: str) -> Record:
     values = {}
     for field in fields(kind):  # type: ignore[arg-type]
-        name, inner = f"{prefix}.{field.name}", field.type
+        name, inner = f"{prefix}.{_STORED_AS.get(field.name, field.name)}", field.type
         if field.default is None:
             if not any(key.startswith(f"{name}.") for key in arrays):
                 continue

@@ -81,8 +81,8 @@ def needs_match(reference: Reference, language: int) -> Mask:
     """The models that were learnt from too little to be named by their probability alone."""
     if not reference.catalogue.languages[language].portable:
         return np.ones(len(reference.models), np.bool_)
-    styles = reference.spaces[language].styles
-    return np.isin(np.arange(len(reference.models)), styles.models[styles.enrolled])
+    centroids = reference.spaces[language].centroids
+    return np.isin(np.arange(len(reference.models)), centroids.models[centroids.enrolled])
 
 
 def deciding(reference: Reference, measured: Measurement) -> Reals:
@@ -123,7 +123,7 @@ def ruled_out(reference: Reference, measured: Measurement) -> tuple[str, ...]:
         return ()
     families /= families.sum()
     floors = np.zeros(len(families) + 1)
-    for model, kin in zip(space.styles.models.tolist(), space.styles.kin.tolist(), strict=True):
+    for model, kin in zip(space.centroids.models.tolist(), space.centroids.kin.tolist(), strict=True):
         if kin < len(space.calibration.floors):
             floors[reference.family_numbers[model]] = space.calibration.floors[kin]
     floors[reference.family_numbers[unproven]] = 0

@@ -220,6 +220,7 @@ class Passages:
 
 _SHARE = 0.5
 _SAMPLE = 120
+_SAMPLE_FOR_PASSAGES = 40
 _FEWEST_REPLIES = 3
 _FEWEST_FOR_PASSAGES = 5
 """A few answers to one question share whole sentences by themselves."""
@@ -237,21 +238,21 @@ class Boilerplate:
     def of(cls, texts: Sequence[str], *, share: float = _SHARE) -> Self:
         """Text counts as shared if more than `share` of the replies have it."""
         texts = [text for text in texts if text]
-        size = min(len(texts), _SAMPLE)
-        # Steps of the golden ratio spread the sample evenly, and keep out of step with any rota in the log.
-        picks = (
-            range(size)
-            if len(texts) == size
-            else {int(i * 0.6180339887 % 1 * len(texts)) for i in range(size)}
-        )
-        sample = [texts[pick] for pick in picks]
+        sample, few = _sample(texts, _SAMPLE), _sample(texts, _SAMPLE_FOR_PASSAGES)
         most = max(_FEWEST_REPLIES, int(len(sample) * share) + 1)
         start, end = Edge.of(sample, most, at_end=False), Edge.of(sample, most, at_end=True)
-        return cls(start, end, Passages.of(sample, max(most, _FEWEST_FOR_PASSAGES)))
+        return cls(start, end, Passages.of(few, max(_FEWEST_FOR_PASSAGES, int(len(few) * share) + 1)))
 
     def remove(self, text: str) -> str:
         bare = self.passages.remove(self.start.remove(self.end.remove(text)))
         return text if bare == text else own_prose(bare)  # A header may have hidden reasoning or an envelope.
+
+
+def _sample(texts: Sequence[str], size: int) -> Sequence[str]:
+    """Steps of the golden ratio spread it evenly, and keep out of step with any rota in the log."""
+    if len(texts) <= size:
+        return texts
+    return [texts[pick] for pick in {int(i * 0.6180339887 % 1 * len(texts)) for i in range(size)}]
 
 
 def without_boilerplate(texts: Sequence[str], *, share: float = _SHARE) -> list[str]:

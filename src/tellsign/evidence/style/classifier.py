@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse, special
+from scipy import special
 
 from tellsign.arrays import Floats, Indices, Mask, Reals
-from tellsign.evidence.style.embedding import Vocabulary
+from tellsign.evidence.style.embedding import Embedding
 
 MEASURES = (
     "constant",
@@ -42,7 +41,7 @@ def unit(vectors: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Styles:
+class Centroids:
     """A model's centre is its style with the sources' effects removed. A cell is a model in one source."""
 
     models: Indices
@@ -134,7 +133,7 @@ class Bags:
         )
 
 
-def predictors(styles: Styles, bags: Bags, limits: Floats) -> Floats:
+def predictors(centroids: Centroids, bags: Bags, limits: Floats) -> Floats:
     """(bags, centres, predictors): each measure of likeness, alone and scaled by the bag's noise."""
     least_spread, most = limits[:2].tolist()
     # Replies that vary less than independent ones do are worth fewer (Kish's design effect).
@@ -145,7 +144,7 @@ def predictors(styles: Styles, bags: Bags, limits: Floats) -> Floats:
     noise = np.where(
         bags.sizes > 1, np.maximum(bags.spreads, least_spread) / np.minimum(bags.sizes, most), squares
     )
-    measures = styles.compare(
+    measures = centroids.compare(
         bags.means, *(column.astype(np.float32)[:, None] for column in (squares**0.5, noise))
     )
     return np.concatenate([measures, measures * worth.astype(np.float32)[:, None, None] ** -0.5], axis=-1)
@@ -168,21 +167,21 @@ class Calibration:
     def threshold_among_candidates(self) -> float:
         return round(float(self.limits[3]), 3)
 
-    def probabilities(self, styles: Styles, bags: Bags) -> Reals:
+    def probabilities(self, centroids: Centroids, bags: Bags) -> Reals:
         """(bags, centres, hypotheses), summing to 1 for each bag."""
-        logits = predictors(styles, bags, self.limits) @ self.weights
+        logits = predictors(centroids, bags, self.limits) @ self.weights
         probabilities: Reals = special.softmax(logits.astype(np.float64), axis=(1, 2))
         probabilities[..., SAME] += probabilities[..., FAMILIAR]
         probabilities = probabilities[..., :FAMILIAR]
         # Angles say which way a text lies, however far off it is. Few trials lay beyond the reach.
-        far = self.remoteness(styles, bags, probabilities) > self.limits[4]
+        far = self.remoteness(centroids, bags, probabilities) > self.limits[4]
         probabilities[far, :, STRANGER] += (1 - _BEYOND_REACH) * probabilities[far, :, :STRANGER].sum(axis=2)
         probabilities[far, :, :STRANGER] *= _BEYOND_REACH
         return probabilities
 
-    def remoteness(self, styles: Styles, bags: Bags, probabilities: Reals) -> Reals:
+    def remoteness(self, centroids: Centroids, bags: Bags, probabilities: Reals) -> Reals:
         """How far each bag lies from its likeliest model, less what chance accounts for."""
-        gaps = styles.gaps(bags.means, probabilities[..., SAME].argmax(axis=1))
+        gaps = centroids.gaps(bags.means, probabilities[..., SAME].argmax(axis=1))
         found: Reals = gaps - np.maximum(bags.spreads, self.limits[0]) / bags.sizes
         return found
 
@@ -229,8 +228,10 @@ class Profiles:
         spreads = np.where(self.spreads > 0, self.spreads, bag.spreads)
         noise = bag.spreads / bag.sizes + spreads / self.sizes
         gaps = ((self.means - bag.means) ** 2).sum(axis=1) - noise
-        styles = (self.means**2).sum(axis=1) - spreads / self.sizes
-        found: Indices = self.models[gaps + _MARGIN * noise < spreads * _tolerance(styles / (spreads + 1e-9))]
+        centroids = (self.means**2).sum(axis=1) - spreads / self.sizes
+        found: Indices = self.models[
+            gaps + _MARGIN * noise < spreads * _tolerance(centroids / (spreads + 1e-9))
+        ]
         return found
 
 
@@ -245,59 +246,28 @@ def _tolerance(strength: Reals) -> Reals:
 
 
 @dataclass(frozen=True, eq=False)
-class Projection:
-    """A linear map from weighted habits to a style vector, kept in bytes for a quarter of the size."""
+class Space(Embedding):
+    """All that a reference knows about the styles of one language."""
 
-    levels: NDArray[np.int8]
-    steps: Floats
-    origin: Floats
-
-    @classmethod
-    def quantize(cls, matrix: Floats, origin: Floats) -> "Projection":
-        steps = np.abs(matrix).max(axis=0) / 127 + np.float32(1e-12)
-        return cls(np.rint(matrix / steps).astype(np.int8), steps, origin)
-
-    @cached_property
-    def matrix(self) -> Floats:
-        return self.levels * self.steps
-
-    def __call__(self, habits: sparse.csr_array) -> Floats:
-        # By columns, each row of the matrix is fetched from memory once a batch.
-        vectors: Floats = habits.tocsc() @ self.matrix - self.origin
-        return vectors
-
-
-@dataclass(frozen=True, eq=False)
-class Yardstick:
-    """The means to place a reply in another reference's space."""
-
-    vocabulary: Vocabulary
-    projection: Projection
-
-
-@dataclass(frozen=True, eq=False)
-class Space:
-    vocabulary: Vocabulary
-    projection: Projection
-    styles: Styles
+    centroids: Centroids
     calibration: Calibration
     profiles: Profiles
     """Of enrolled models, and of all where the calibration cannot be trusted in other apps."""
-    yardstick: Yardstick | None = None
+    borrowed: Embedding | None = None
     """Where the profiles lie, if not in this space."""
 
     @property
     def dimensions(self) -> int:
         return len(self.projection.origin)
 
-    def gauge(self, vectors: Floats, gauged: Floats) -> Floats:
+    def for_profiles(self, vectors: Floats, gauged: Floats) -> Floats:
         """Of some replies' vectors in this space and by its yardstick, those to compare with profiles."""
-        return gauged[:, : len(self.yardstick.projection.origin)] if self.yardstick else vectors
+        return gauged[:, : len(self.borrowed.projection.origin)] if self.borrowed else vectors
 
     def probabilities(self, bags: Bags, models: int) -> Reals:
         """(bags, all `models` of the reference, hypotheses). A model that this space lacks gets nothing."""
         probabilities = np.zeros((len(bags.sizes), models, 3))
-        probabilities[:, self.styles.models] = self.calibration.probabilities(self.styles, bags)
+        probabilities[:, self.centroids.models] = self.calibration.probabilities(self.centroids, bags)
         return probabilities
 
 
@@ -307,9 +277,9 @@ SELDOM = 0.2
 """A model that its own replies match less often than this gets a warning."""
 
 
-def can_gauge(space: Space) -> bool:
+def can_profile(space: Space) -> bool:
     """A few models span too little to show how a text differs from them all."""
-    return space.yardstick is not None or int((~space.styles.enrolled).sum()) >= MANY_MODELS
+    return space.borrowed is not None or int((~space.centroids.enrolled).sum()) >= MANY_MODELS
 
 
 def own_matches(vectors: Floats) -> float:

@@ -14,7 +14,7 @@ from tellsign.arrays import Floats, Indices, Mask, Reals
 from tellsign.evidence.style.ngrams import BATCH, BLOCKS, LOWER, Hashes, Tokens, occurrences, tokenize
 
 MAX_CHARACTERS = 4000
-"""Only the start of a reply is read, and its end is no habit: where it was cut says nothing."""
+"""Only the start of a reply is read, and its end is no feature: where it was cut says nothing."""
 
 # A sentence that may be an introduction. The dot in "GPT-4.1" does not end it.
 _STARTS = ("I am ", "I'm ", "I’m ", "I was ", "As ", "My name is ")
@@ -79,7 +79,7 @@ def _slots(hashes: Hashes) -> Hashes:
 class Vocabulary:
     hashes: Hashes
     blocks: NDArray[np.uint8]
-    """The block of each habit, in rising order."""
+    """The block of each feature, in rising order."""
     scales: Floats
     common_words: Hashes
     """The commonest words, which tell the language from others."""
@@ -88,14 +88,14 @@ class Vocabulary:
 
     @classmethod
     def choose(cls, sources: Sequence[Sequence[str]], size: int) -> "Vocabulary":
-        """Up to `size` habits a block. Those that occur in many sources win over one source's topics."""
+        """Up to `size` features a block. Those that occur in many sources win over one source's topics."""
         samples = [texts[:: len(texts) // _SAMPLE + 1] for texts in sources]
         found = [_document_frequencies(texts) for texts in samples]
         keys, inverse = np.unique(np.concatenate([keys for keys, _ in found]), return_inverse=True)
         shares = np.concatenate([shares for _, shares in found])
         ranked = np.argsort(-np.bincount(inverse, np.sqrt(np.minimum(shares, 0.1))), kind="stable")
         chosen = np.concatenate([ranked[keys[ranked] >> 32 == block][:size] for block in range(len(BLOCKS))])
-        # The lookup table has room for one habit a slot.
+        # The lookup table has room for one feature a slot.
         chosen = chosen[np.sort(np.unique(_slots(keys[chosen].astype(np.uint32)), return_index=True)[1])]
         frequency = np.bincount(inverse, shares)[chosen] / len(sources)
 
@@ -126,7 +126,7 @@ class Vocabulary:
         return table
 
     def find(self, hashes: Hashes) -> tuple[Indices, NDArray[np.uint16]]:
-        """The positions of the known habits among `hashes`, and their columns."""
+        """The positions of the known features among `hashes`, and their columns."""
         columns = self._table.take(_slots(hashes))
         positions = np.flatnonzero(self.hashes.take(columns) == hashes)
         return positions, columns.take(positions)
@@ -139,11 +139,11 @@ class Vocabulary:
         return shares / self.common_share
 
     def weigh(self, tokens: Tokens) -> sparse.csr_array:
-        """(texts, habits). Each block of a row has length 1 at most."""
+        """(texts, features). Each block of a row has length 1 at most."""
         rows, found = tokens.rows.astype(np.int32) << 16, []
-        for habits in occurrences(tokens):
-            positions, columns = self.find(habits.hashes)
-            found.append(rows.take(habits.first.take(positions)) | columns)
+        for features in occurrences(tokens):
+            positions, columns = self.find(features.hashes)
+            found.append(rows.take(features.first.take(positions)) | columns)
         keys, counts = np.unique(np.concatenate(found), return_counts=True)
         indices = keys & 0xFFFF
         values = np.sqrt(counts, dtype=np.float32) * self.scales.take(indices)
@@ -158,13 +158,51 @@ class Vocabulary:
 
 
 def _document_frequencies(texts: Sequence[str]) -> tuple[NDArray[np.int64], Reals]:
-    """The habits that recur, as block << 32 | hash, and the share of the texts that shows each."""
+    """The features that recur, as block << 32 | hash, and the share of the texts that shows each."""
     found = []
     for tokens in batches(texts):
         keys = []
-        for habits in occurrences(tokens):
-            rows = tokens.rows[habits.first]
-            keys.append((rows << 40 | habits.block << 32 | habits.hashes)[rows == tokens.rows[habits.last]])
+        for features in occurrences(tokens):
+            rows = tokens.rows[features.first]
+            keys.append(
+                (rows << 40 | features.block << 32 | features.hashes)[rows == tokens.rows[features.last]]
+            )
         found.append(np.unique_counts(np.concatenate(keys)).values & (1 << 40) - 1)
     distinct, counts = np.unique(np.concatenate(found), return_counts=True)
     return distinct[counts > 1], counts[counts > 1] / len(texts)
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """A linear map from weighted features to a style vector, kept in bytes for a quarter of the size."""
+
+    levels: NDArray[np.int8]
+    steps: Floats
+    origin: Floats
+
+    @classmethod
+    def quantize(cls, matrix: Floats, origin: Floats) -> "Projection":
+        steps = np.abs(matrix).max(axis=0) / 127 + np.float32(1e-12)
+        return cls(np.rint(matrix / steps).astype(np.int8), steps, origin)
+
+    @cached_property
+    def matrix(self) -> Floats:
+        return self.levels * self.steps
+
+    def __call__(self, features: sparse.csr_array) -> Floats:
+        # By columns, each row of the matrix is fetched from memory once a batch.
+        vectors: Floats = features.tocsc() @ self.matrix - self.origin
+        return vectors
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """The map from a text to its style vector."""
+
+    vocabulary: Vocabulary
+    projection: Projection
+
+    def embed(self, texts: Tokens | Sequence[str]) -> Floats:
+        """(texts, dimensions)."""
+        known = self.vocabulary
+        return self.projection(known.weigh(texts) if isinstance(texts, Tokens) else known.weigh_all(texts))

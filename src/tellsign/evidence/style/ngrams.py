@@ -236,3 +236,11 @@ def occurrences(tokens: Tokens) -> Iterator[Occurrences]:
     lines = _mix(shapes[np.minimum(first + 1, last)] + shapes[first] * np.uint32(3), 7) + shapes[last]
     yield from _grams(LAYOUT, 8, lines, first, last, range(1, 4))
     yield Occurrences(LAYOUT, _mix(lines + _size_class(last - first), 9), first, last)
+
+
+def shingles(tokens: Tokens) -> tuple[Hashes, Indices]:
+    """A quarter of the token 5-grams, chosen by hash (Broder, 1997), and how many of them each text has."""
+    places = np.arange(len(tokens.hashes))
+    hashes = next(_grams(0, 12, tokens.hashes, places, places, range(5, 6))).hashes
+    chosen = np.flatnonzero(hashes < 1 << 30)
+    return hashes[chosen], np.bincount(tokens.rows[chosen], minlength=tokens.count)

@@ -8,7 +8,8 @@ from datetime import date
 from tellsign import extras
 from tellsign.arrays import Indices
 from tellsign.errors import InputError
-from tellsign.evidence.style.classifier import SELDOM, Profiles, Space, Yardstick, can_gauge, own_matches
+from tellsign.evidence.style.classifier import SELDOM, Profiles, Space, can_profile, own_matches
+from tellsign.evidence.style.embedding import Embedding
 from tellsign.identity.catalogue import (
     MIN_REPLIES,
     Catalogue,
@@ -21,7 +22,7 @@ from tellsign.identity.catalogue import (
 from tellsign.identity.reference import Reference
 from tellsign.identity.training.corpus import Corpus, gather, members
 from tellsign.identity.training.hybrid import Hybrid, NeuralOptions
-from tellsign.identity.training.trials import Examination, Trial, deal, folds
+from tellsign.identity.training.trials import CrossValidation, Trial, deal, folds
 from tellsign.identity.training.validation import beats_chance, calibrate, is_portable, validate
 from tellsign.logs import Reply
 from tellsign.logs.given import Replies, each_reply
@@ -130,13 +131,13 @@ def _train_languages(
     for number, (name, corpus) in enumerate(corpora.items()):
         stage, is_main = f"Fitting and testing ({name})", number == 0
         progress(stage, 0, None)
-        examination = Examination(corpus, seed)
-        fit = examination.fit()
-        probes = examination.probes(fit) if is_main else []
+        validation = CrossValidation(corpus, seed)
+        fit = validation.fit()
+        probes = validation.probes(fit) if is_main else []
         parts = deal(corpus, {probe.key for probe in probes}, seed)
         planned, tried = folds(corpus, parts, source_groups(corpus, siblings)), []
         for done, fold in enumerate(planned, 1):
-            tried += examination.run(fold, examination.fit(fold))
+            tried += validation.run(fold, validation.fit(fold))
             progress(stage, done, len(planned))
         if is_main and not beats_chance(corpus, tried):
             raise InputError(
@@ -146,7 +147,7 @@ def _train_languages(
         calibration = calibrate(corpus, tried, seed)
         checks = validate(corpus, tried, calibration, apps if is_main else (), seed)
         language = Language(name, corpus.source_names, tuple(checks), is_portable(corpus, tried))
-        yield _Trained(language, corpus, examination.space(fit, calibration), probes, parts, tried[0])
+        yield _Trained(language, corpus, validation.space(fit, calibration), probes, parts, tried[0])
 
 
 def _guarded(trained: Sequence[_Trained], models: Sequence[str]) -> tuple[list[_Trained], list[str]]:
@@ -182,10 +183,10 @@ def with_profiles(space: Space, language: str, corpus: Corpus) -> tuple[Space, d
     """
     shipped = Reference.load()
     pairs = zip(shipped.catalogue.languages, shipped.spaces, strict=True)
-    lender = next((own for known, own in pairs if known.name == language and can_gauge(own)), None)
+    lender = next((own for known, own in pairs if known.name == language and can_profile(own)), None)
     if lender is None:
         return space, {}
-    vectors = lender.projection(lender.vocabulary.weigh_all(corpus.texts))
+    vectors = lender.embed(corpus.texts)
     profiles, matches = Profiles.none(lender.dimensions), dict[int, float]()
     for rows in members(corpus.cells):
         model = int(corpus.models[rows[0]])
@@ -193,5 +194,5 @@ def with_profiles(space: Space, language: str, corpus: Corpus) -> tuple[Space, d
         if len(rows) >= MIN_REPLIES:
             profiles = profiles.including(model, vectors[rows])
     return replace(
-        space, profiles=profiles, yardstick=Yardstick(lender.vocabulary, lender.projection)
+        space, profiles=profiles, borrowed=Embedding(lender.vocabulary, lender.projection)
     ), matches

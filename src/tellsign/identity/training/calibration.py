@@ -59,11 +59,11 @@ class Cases:
 
     def truth(self) -> Mask:
         """(bags, centres, hypotheses): the hypotheses that are right."""
-        styles, known = self.trial.styles, ~self.strangers[:, None]
-        same = known & (self.models[:, None] == styles.models)
+        centroids, known = self.trial.centroids, ~self.strangers[:, None]
+        same = known & (self.models[:, None] == centroids.models)
         truth = np.zeros((*same.shape, 4), np.bool_)
         truth[..., SAME if self.trial.novelty == "source" else FAMILIAR] = same
-        truth[..., RELATIVE] = known & (self.kin[:, None] == styles.kin) & ~same.any(axis=1, keepdims=True)
+        truth[..., RELATIVE] = known & (self.kin[:, None] == centroids.kin) & ~same.any(axis=1, keepdims=True)
         truth[..., STRANGER] = ~known
         return truth
 
@@ -89,20 +89,20 @@ def fit_calibration(corpus: Corpus, trials: Sequence[Trial], seed: int) -> Calib
     cells: Counter[tuple[str, str]] = Counter()
     for trial in mixed:
         cells[trial.novelty, trial.view] += len(np.unique(corpus.cells[trial.rows]))
-    cases, shares, evening = [], [], _evening(corpus)
+    cases, shares, class_weights = [], [], _class_weights(corpus)
     for trial in mixed:
         available = cells[trial.novelty, trial.view]
         count = min(30, max(1, round(_BAGS * _VIEW_SHARES[trial.view] / available)))
         cases.append(Cases.draw(corpus, trial, SIZES, count, random))
         share = _NOVELTIES[trial.novelty] * _VIEW_SHARES[trial.view] / (available * count)
-        shares.append(share * _balance(cases[-1].strangers) * evening[cases[-1].kin, cases[-1].sources])
+        shares.append(share * _balance(cases[-1].strangers) * class_weights[cases[-1].kin, cases[-1].sources])
 
     spreads = np.concatenate([case.bags.spreads[case.bags.sizes > 1] for case in cases] + [np.ones(1)])
     largest = np.quantile(np.concatenate([case.bags.sizes for case in cases]), 0.95)
     limits = np.array([max(np.quantile(spreads, 0.03), 1e-3), largest, 1, 1, np.inf], np.float32)
     shortlists = zip(*(_shortlist(case, limits) for case in cases), strict=True)
     features, truth, offsets = (np.concatenate(parts) for parts in shortlists)
-    used, fixed = _predictors_for(len(trials[0].styles.models))
+    used, fixed = _predictors_for(len(trials[0].centroids.models))
     offsets = offsets + features @ fixed
     weights = fixed + _softmax_regression(features, truth, offsets, np.concatenate(shares), used)
     return Calibration(weights, limits, np.empty(0))
@@ -122,7 +122,7 @@ def _predictors_for(models: int) -> tuple[Mask, Floats]:
     return np.vstack([used, used]), np.outer(_NEARER, nearer).astype(np.float32).reshape(-1, 1)
 
 
-def _evening(corpus: Corpus) -> Reals:
+def _class_weights(corpus: Corpus) -> Reals:
     """(kin, sources): weights against the families and sources that have most cells.
 
     Without them the largest family draws every text that shows little style.
@@ -146,7 +146,7 @@ def _shortlist(case: Cases, limits: Floats) -> tuple[Floats, Mask, Floats]:
 
     Returns their predictors, their truth and the logarithm of the number of centres that each stands for.
     """
-    features, truth = predictors(case.trial.styles, case.bags, limits), case.truth()
+    features, truth = predictors(case.trial.centroids, case.bags, limits), case.truth()
     nearness = features[..., MEASURES.index("angle")] + features[..., MEASURES.index("cell angle")]
     nearness[np.arange(len(truth)), np.where(truth.any(axis=2), nearness, -np.inf).argmax(axis=1)] = np.inf
     count, least = nearness.shape[1], np.arange(_NEAREST + _FARTHER + 1)

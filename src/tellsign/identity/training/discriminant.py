@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 
 from tellsign.arrays import Floats, Indices, Mask
-from tellsign.evidence.style.classifier import Styles
+from tellsign.evidence.style.classifier import Centroids
 from tellsign.identity.training.corpus import Corpus
 
 _DIMENSIONS = 384
@@ -34,12 +34,12 @@ def group_means(values: sparse.csr_array | Floats, groups: Indices) -> Floats:
     return dense
 
 
-def _main_axes(habits: sparse.csr_array, count: int) -> Floats:
+def _main_axes(features: sparse.csr_array, count: int) -> Floats:
     """A few models span too little to show that a text is unlike them all, or to hold an enrolled one."""
-    axes = np.random.default_rng(0).standard_normal((habits.shape[1], count), np.float32)
+    axes = np.random.default_rng(0).standard_normal((features.shape[1], count), np.float32)
     for _ in range(3):
-        scores = habits @ axes
-        axes = np.linalg.qr(habits.T @ (scores - scores.mean(axis=0))).Q
+        scores = features @ axes
+        axes = np.linalg.qr(features.T @ (scores - scores.mean(axis=0))).Q
     return np.float32(0.1) * axes.T
 
 
@@ -72,18 +72,18 @@ class _Cells:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """A style space: `weighted habits @ Fit.weights @ basis - origin` is a reply's place in it."""
+    """A style space: `weighted features @ Fit.weights @ basis - origin` is a reply's place in it."""
 
     basis: Floats
     origin: Floats
-    styles: Styles
+    centroids: Centroids
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
     cells: _Cells
     weights: Floats
-    """(habits, cells and spare axes): their inner products with a reply, in units of noise."""
+    """(features, cells and spare axes): their inner products with a reply, in units of noise."""
     offset: Floats
     kernel: Floats
 
@@ -104,15 +104,15 @@ class Fit:
         of_model, _ = cells.effects(places - middle)
         models, first, owners = np.unique(cells.models, return_index=True, return_inverse=True)
         counts = cells.counts.astype(np.float64)
-        styles = Styles(
+        centroids = Centroids(
             models, cells.kin[first], of_model[first], places - middle, owners, cells.sources, counts
         )
-        return Frame(basis, self.offset @ basis + middle, styles)
+        return Frame(basis, self.offset @ basis + middle, centroids)
 
 
 @dataclass(frozen=True, eq=False)
-class Alteration:
-    """How the habits of some replies change when an app alters its text in one way."""
+class Augmentation:
+    """How the features of some replies change when an app alters its text in one way."""
 
     rows: Indices
     changes: sparse.csr_array
@@ -132,19 +132,19 @@ class Discriminant:
     def __init__(
         self,
         corpus: Corpus,
-        habits: sparse.csr_array,
-        alterations: Sequence[Alteration],
+        features: sparse.csr_array,
+        augmentations: Sequence[Augmentation],
         blocks: NDArray[np.uint8],
         seed: int,
     ) -> None:
-        self._corpus, self._habits, self._alterations = corpus, habits, alterations
+        self._corpus, self._features, self._augmentations = corpus, features, augmentations
         edges = np.flatnonzero(np.diff(blocks, prepend=-1, append=-1))
         self._blocks = [slice(start, stop) for start, stop in pairwise(edges)]
         self._cell_of = corpus.cells
-        self._means = group_means(habits, self._cell_of)
+        self._means = group_means(features, self._cell_of)
         random = np.random.default_rng(seed)
         sizes = np.bincount(corpus.sources)
-        self._sampled = random.random(habits.shape[0]) * sizes[corpus.sources] * len(sizes) < _SCATTER_ROWS
+        self._sampled = random.random(features.shape[0]) * sizes[corpus.sources] * len(sizes) < _SCATTER_ROWS
         self._scatter = [self._scatter_of(self._sampled, block) for block in self._blocks]
 
     def _scatter_of(self, chosen: Mask, block: slice) -> Floats:
@@ -152,7 +152,7 @@ class Discriminant:
         total: Floats = np.zeros((block.stop - block.start,) * 2, np.float32, order="F")
         for rows in np.array_split(np.flatnonzero(chosen), chosen.sum() // 2000 + 1):
             if len(rows):
-                noise = self._habits[rows][:, block].toarray() - self._means[self._cell_of[rows], block]
+                noise = self._features[rows][:, block].toarray() - self._means[self._cell_of[rows], block]
                 total = linalg.blas.ssyrk(1, noise.T, 1, total, lower=True, overwrite_c=True)
         return total
 
@@ -162,11 +162,11 @@ class Discriminant:
         _, first, cell_of = np.unique(self._cell_of[rows], return_index=True, return_inverse=True)
         models = corpus.models[rows[first]]
         cells = _Cells(models, corpus.sources[rows[first]], corpus.kin[models], np.bincount(cell_of))
-        habits = self._habits[rows]
-        means = group_means(habits, cell_of)
+        features = self._features[rows]
+        means = group_means(features, cell_of)
         numbers = np.full(len(held_out), -1)
         numbers[rows] = cell_of
-        altered = [alteration.by_cell(numbers, len(means)) for alteration in self._alterations]
+        altered = [augmentation.by_cell(numbers, len(means)) for augmentation in self._augmentations]
         middle = means.mean(axis=0)
         means -= middle
         of_model, of_source = cells.effects(means)
@@ -174,14 +174,14 @@ class Discriminant:
         shifts = of_source[np.unique(cells.sources, return_index=True)[1]]
         nuisance = np.vstack([drift * (_CELL_NOISE / max(len(drift), 100)) ** 0.5, shifts, *altered])
 
-        targets = np.vstack([means, _main_axes(habits, max(0, _MIN_DIMENSIONS - len(means)))])
+        targets = np.vstack([means, _main_axes(features, max(0, _MIN_DIMENSIONS - len(means)))])
         weights = np.empty(targets.T.shape, np.float32)
         for block, scatter in zip(self._blocks, self._scatter, strict=True):
             noise = self._scatter_of(self._sampled & held_out, block)
             np.subtract(scatter, noise, out=noise)
             share = 1 / max(int(np.count_nonzero(self._sampled & ~held_out)), 1)
             noise = linalg.blas.ssyrk(1, nuisance[:, block].T, share, noise, lower=True, overwrite_c=True)
-            # With fewer replies than habits, most of the estimated covariance is chance.
+            # With fewer replies than features, most of the estimated covariance is chance.
             noise[np.diag_indices(len(noise))] += _RIDGE / len(noise) + share / 2
             factor = linalg.cho_factor(noise, lower=True, overwrite_a=True, check_finite=False)
             weights[block] = linalg.cho_solve(factor, targets[:, block].T, check_finite=False)

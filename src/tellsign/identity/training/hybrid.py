@@ -12,7 +12,7 @@ from tellsign.evidence.style.classifier import Bags, Space
 from tellsign.identity.catalogue import MIN_REPLIES, Fusion, NeuralName, PartName, Probe, prompt_key
 from tellsign.identity.fusion import NeuralPart, Part, ProbePart, fit_fusion, fuse, naming_threshold
 from tellsign.identity.training.corpus import Corpus, members
-from tellsign.identity.training.trials import Examination, Trial, folds
+from tellsign.identity.training.trials import CrossValidation, Trial, folds
 from tellsign.identity.training.validation import beats_chance, calibrate
 from tellsign.progress import Progress
 
@@ -65,19 +65,19 @@ class Hybrid:
         if (found := self.probe_answers()) is None:
             return
         answers, dealt = found
-        examination = Examination(answers, self.seed, self.space.vocabulary)
+        validation = CrossValidation(answers, self.seed, self.space.vocabulary)
         planned, fits, tried = folds(answers, dealt), [], []
         for done, fold in enumerate(planned, 1):
-            fits.append(examination.fit(fold))
-            tried += examination.run(fold, fits[-1])
+            fits.append(validation.fit(fold))
+            tried += validation.run(fold, fits[-1])
             progress("Learning the probes' answers", done, len(planned))
         if beats_chance(answers, tried):
             # An app is asked several probes, so bags are drawn across them.
             calibration = calibrate(
                 replace(answers, sources=np.zeros_like(answers.sources)), tried, self.seed
             )
-            self._join("probes", ProbePart(examination.space(fits[0], calibration), self._keys))
-            self.parts["probes"] = ProbePart(examination.space(examination.fit(), calibration), self._keys)
+            self._join("probes", ProbePart(validation.space(fits[0], calibration), self._keys))
+            self.parts["probes"] = ProbePart(validation.space(validation.fit(), calibration), self._keys)
 
     def add_neural(self, name: NeuralName, options: NeuralOptions, progress: Progress) -> None:
         from tellsign import invisible_traces as neural
@@ -110,7 +110,7 @@ class Hybrid:
         ]
         if not drawn:
             raise InputError(f"The corpus has too few replies to test the {name} classifier on.")
-        style = replace(self.space, styles=trial.styles)
+        style = replace(self.space, centroids=trial.centroids)
         probabilities = style.probabilities(
             Bags.of([trial.vectors[own] for own in drawn]), len(self.families)
         )

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from tellsign.arrays import Floats, Indices
-from tellsign.evidence.style.classifier import Styles
+from tellsign.evidence.style.classifier import Centroids
 from tellsign.identity.catalogue import Probe, prompt_key
 from tellsign.identity.training.corpus import Corpus, members
 
@@ -19,7 +19,7 @@ _REFUSAL = re.compile(
 )
 
 
-def select_probes(corpus: Corpus, vectors: Floats, styles: Styles) -> list[Probe]:
+def select_probes(corpus: Corpus, vectors: Floats, centroids: Centroids) -> list[Probe]:
     """The best prompts first: those whose answers differ between models more than within one."""
     asked = defaultdict(list)
     for row, reply in enumerate(corpus.replies):
@@ -33,7 +33,7 @@ def select_probes(corpus: Corpus, vectors: Floats, styles: Styles) -> list[Probe
         refusals = np.mean([bool(_REFUSAL.search(corpus.replies[row].response[:200])) for row in rows])
         if len(answers) < 2 or refusals > 0.05:
             continue
-        discrepancy, inconsistency = _distances(corpus, vectors, styles, answers)
+        discrepancy, inconsistency = _distances(corpus, vectors, centroids, answers)
         samples = np.median([len(own) for own in answers])
         support = len(answers) ** 0.5 * samples / (samples + 2 * _SAMPLES)
         probe = Probe(key, corpus.replies[rows[0]].prompt, round(discrepancy, 3), round(inconsistency, 3))
@@ -43,12 +43,12 @@ def select_probes(corpus: Corpus, vectors: Floats, styles: Styles) -> list[Probe
 
 
 def _distances(
-    corpus: Corpus, vectors: Floats, styles: Styles, answers: list[Indices]
+    corpus: Corpus, vectors: Floats, centroids: Centroids, answers: list[Indices]
 ) -> tuple[float, float]:
     first = np.array([own[0] for own in answers])
     repeats = [pdist(vectors[own[:_SAMPLES]]).mean() for own in answers if len(own) > 1]
     if 2 * len(repeats) >= len(answers):
         return float(pdist(vectors[first]).mean()), float(np.mean(repeats))
-    # Without second samples, answers stripped of their models' usual styles stand in for one model's.
-    strays = vectors[first] - styles.centres[np.searchsorted(styles.models, corpus.models[first])]
+    # Without second samples, answers stripped of their models' usual centroids stand in for one model's.
+    strays = vectors[first] - centroids.centres[np.searchsorted(centroids.models, corpus.models[first])]
     return float(pdist(vectors[first]).mean()), float(pdist(strays).mean())

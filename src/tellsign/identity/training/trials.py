@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from tellsign.arrays import Floats, Indices, Mask
-from tellsign.evidence.style.classifier import Calibration, Profiles, Projection, Space, Styles, unit
-from tellsign.evidence.style.embedding import Vocabulary, as_chat, strip_markdown
+from tellsign.evidence.style.classifier import Calibration, Centroids, Profiles, Space, unit
+from tellsign.evidence.style.embedding import Projection, Vocabulary, as_chat, strip_markdown
 from tellsign.identity.catalogue import Novelty, Probe, prompt_key
 from tellsign.identity.training.corpus import Corpus, members
-from tellsign.identity.training.discriminant import Alteration, Discriminant, Fit, Frame
+from tellsign.identity.training.discriminant import Augmentation, Discriminant, Fit, Frame
 from tellsign.identity.training.probes import select_probes
 
 View = Literal["whole", "plain", "short", "chat"]
@@ -39,7 +39,7 @@ class Fold:
 @dataclass(frozen=True, eq=False)
 class Trial:
     novelty: Novelty
-    styles: Styles
+    centroids: Centroids
     rows: Indices
     """Where in the corpus the replies are."""
     vectors: Floats
@@ -98,23 +98,23 @@ def trials(
 ) -> Iterator[Trial]:
     """The fold's replies among all other models, and then with some families and versions unknown too.
 
-    `views` gives rows of the corpus, and their habits times the fit's weights.
+    `views` gives rows of the corpus, and their features times the fit's weights.
     """
 
     def place(frame: Frame, view: View, models: Indices | None = None) -> Trial:
         rows, products = views[view]
         chosen = slice(None) if models is None else np.isin(corpus.models[rows], models)
-        strangers = ~np.isin(corpus.kin[corpus.models[rows[chosen]]], frame.styles.kin)
+        strangers = ~np.isin(corpus.kin[corpus.models[rows[chosen]]], frame.centroids.kin)
         vectors = products[chosen] @ frame.basis - frame.origin
-        return Trial(fold.novelty, frame.styles, rows[chosen], vectors, strangers, models is None, view)
+        return Trial(fold.novelty, frame.centroids, rows[chosen], vectors, strangers, models is None, view)
 
     frame = fit.frame()
     whole = place(frame, "whole")
     yield from (whole, *(place(frame, view) for view in views if view != "whole"))
-    if len(np.unique(frame.styles.kin)) < _FRAMES:
+    if len(np.unique(frame.centroids.kin)) < _FRAMES:
         yield from (_with_imagined_strangers(corpus, whole, random) for _ in range(_FRAMES))
     tested = np.unique(corpus.models[whole.rows])
-    for without in _absences(frame.styles, tested, fold.novelty, random):
+    for without in _absences(frame.centroids, tested, fold.novelty, random):
         # Known models are tried in each space too, lest the calibration learn to spot a reduced space.
         models = np.union1d(without, random.permutation(tested)[: max(4, len(tested) // 3)])
         reduced = fit.frame(without)
@@ -122,19 +122,21 @@ def trials(
 
 
 def _absences(
-    styles: Styles, tested: Indices, novelty: Novelty, random: np.random.Generator
+    centroids: Centroids, tested: Indices, novelty: Novelty, random: np.random.Generator
 ) -> Iterator[Indices]:
     """Sets of models to leave out: every tested family once, and some versions whose relatives stay."""
-    families = np.unique(styles.kin[np.isin(styles.models, tested)])
-    families = families[np.argsort(-np.bincount(styles.kin)[families], kind="stable")]
+    families = np.unique(centroids.kin[np.isin(centroids.models, tested)])
+    families = families[np.argsort(-np.bincount(centroids.kin)[families], kind="stable")]
     # A new source brings new versions by itself.
-    has_relatives = np.bincount(styles.kin)[styles.kin] > 1
-    versions = random.permutation(styles.models[has_relatives & (novelty == "prompts")])
+    has_relatives = np.bincount(centroids.kin)[centroids.kin] > 1
+    versions = random.permutation(centroids.models[has_relatives & (novelty == "prompts")])
     for part in range(_FRAMES):
-        family = styles.models[np.isin(styles.kin, families[part::_FRAMES])]
+        family = centroids.models[np.isin(centroids.kin, families[part::_FRAMES])]
         version = versions[part :: 2 * _FRAMES]
         possible = (
-            gone for gone in (np.union1d(family, version), version) if 0 < len(gone) < len(styles.models) - 1
+            gone
+            for gone in (np.union1d(family, version), version)
+            if 0 < len(gone) < len(centroids.models) - 1
         )
         if (without := next(possible, None)) is not None:
             yield without
@@ -163,52 +165,54 @@ def _with_imagined_strangers(corpus: Corpus, trial: Trial, random: np.random.Gen
     )
 
 
-_HABITS = 4000
+_FEATURES = 4000
 """In each block. Time grows with the cube of this, and accuracy hardly at all."""
 _AUGMENTED = 40
 """Replies a cell that are also learnt from in the other views."""
 _VIEW_NOISE: dict[View, float] = {"plain": 0.5, "short": 0.2, "chat": 0.5}
 
 
-class Examination:
+class CrossValidation:
     def __init__(self, corpus: Corpus, seed: int, vocabulary: Vocabulary | None = None) -> None:
         texts = corpus.texts
         by_source = [[texts[row] for row in rows] for rows in members(corpus.sources)]
         self.corpus, self.seed = corpus, seed
-        self.vocabulary = vocabulary or Vocabulary.choose(by_source, min(_HABITS, 300 + len(texts)))
-        self.habits = self.vocabulary.weigh_all(texts)
+        self.vocabulary = vocabulary or Vocabulary.choose(by_source, min(_FEATURES, 300 + len(texts)))
+        self.features = self.vocabulary.weigh_all(texts)
         self._discriminant = Discriminant(
-            corpus, self.habits, self._alterations(), self.vocabulary.blocks, seed
+            corpus, self.features, self._augmentations(), self.vocabulary.blocks, seed
         )
 
-    def _alterations(self) -> list[Alteration]:
+    def _augmentations(self) -> list[Augmentation]:
         random = np.random.default_rng(self.seed)
         rows = np.concatenate([random.permutation(own)[:_AUGMENTED] for own in members(self.corpus.cells)])
         return [
-            Alteration(rows, self._habits_in(view, rows) - self.habits[rows], noise)
+            Augmentation(rows, self._features_in(view, rows) - self.features[rows], noise)
             for view, noise in _VIEW_NOISE.items()
         ]
 
-    def _habits_in(self, view: View, rows: Indices) -> sparse.csr_array:
+    def _features_in(self, view: View, rows: Indices) -> sparse.csr_array:
         return self.vocabulary.weigh_all([VIEWS[view](self.corpus.replies[row].response) for row in rows])
 
     def fit(self, fold: Fold | None = None) -> Fit:
-        return self._discriminant.fit(fold.held_out if fold else np.zeros(self.habits.shape[0], np.bool_))
+        return self._discriminant.fit(fold.held_out if fold else np.zeros(self.features.shape[0], np.bool_))
 
     def space(self, fit: Fit, calibration: Calibration) -> Space:
         frame = fit.frame()
         projection = Projection.quantize(fit.weights @ frame.basis, frame.origin)
-        return Space(self.vocabulary, projection, frame.styles, calibration, Profiles.none(len(frame.origin)))
+        return Space(
+            self.vocabulary, projection, frame.centroids, calibration, Profiles.none(len(frame.origin))
+        )
 
     def probes(self, fit: Fit) -> list[Probe]:
         frame = fit.frame()
         return select_probes(
-            self.corpus, self.habits @ (fit.weights @ frame.basis) - frame.origin, frame.styles
+            self.corpus, self.features @ (fit.weights @ frame.basis) - frame.origin, frame.centroids
         )
 
     def run(self, fold: Fold, fit: Fit) -> list[Trial]:
         random = np.random.default_rng(self.seed)
         rows, altered = np.flatnonzero(fold.held_out), altered_rows(self.corpus, fold, random)
-        views: dict[View, tuple[Indices, Floats]] = {"whole": (rows, self.habits[rows] @ fit.weights)}
-        views |= {view: (altered, self._habits_in(view, altered) @ fit.weights) for view in _VIEW_NOISE}
+        views: dict[View, tuple[Indices, Floats]] = {"whole": (rows, self.features[rows] @ fit.weights)}
+        views |= {view: (altered, self._features_in(view, altered) @ fit.weights) for view in _VIEW_NOISE}
         return list(trials(self.corpus, fold, fit, views, random))

@@ -42,12 +42,12 @@ class Outcomes:
         """`count` bags for each model of each trial's sources."""
         random, parts = np.random.default_rng(seed), []
         for trial in (trial for trial in trials if len(trial.rows)):
-            cases, styles = Cases.draw(corpus, trial, sizes, count, random), trial.styles
-            probabilities = calibration.probabilities(styles, cases.bags)
-            families = by_family(probabilities, styles.kin, corpus.kin.max() + 1)
-            far = calibration.remoteness(styles, cases.bags, probabilities)
+            cases, centroids = Cases.draw(corpus, trial, sizes, count, random), trial.centroids
+            probabilities = calibration.probabilities(centroids, cases.bags)
+            families = by_family(probabilities, centroids.kin, corpus.kin.max() + 1)
+            far = calibration.remoteness(centroids, cases.bags, probabilities)
             same = probabilities[..., SAME]
-            best = styles.models[same.argmax(axis=1)]
+            best = centroids.models[same.argmax(axis=1)]
             parts.append(
                 (cases.sources, cases.models, cases.kin, cases.strangers, families, best, same.max(1), far)
             )
@@ -117,7 +117,7 @@ def calibrate(corpus: Corpus, trials: Sequence[Trial], seed: int) -> Calibration
     """The rates hold on the hardest kind of trial there is, from five replies on."""
     calibration = fit_calibration(corpus, trials, seed)
     hardest = max(trial.novelty for trial in trials)
-    is_portable = hardest == "source" and is_varied(trials[0].styles.kin)
+    is_portable = hardest == "source" and is_varied(trials[0].centroids.kin)
 
     def tried(view: str, *, complete: bool) -> Outcomes:
         own = (t for t in trials if (t.novelty, t.view, t.complete) == (hardest, view, complete))
@@ -209,7 +209,7 @@ def is_portable(corpus: Corpus, tried: Sequence[Trial]) -> bool:
     cells = [
         np.unique(corpus.cells[trial.rows[~trial.strangers]])
         for trial in tried
-        if trial.novelty == "source" and trial.complete and is_varied(trial.styles.kin)
+        if trial.novelty == "source" and trial.complete and is_varied(trial.centroids.kin)
     ]
     return bool(cells) and len(np.unique(np.concatenate(cells))) >= _FEWEST_CELLS
 
@@ -221,7 +221,8 @@ def beats_chance(corpus: Corpus, tried: Sequence[Trial]) -> bool:
         if trial.novelty == "prompts" and trial.complete and trial.view == "whole":
             models.append(corpus.models[trial.rows])
             hits.append(
-                trial.styles.models[(trial.vectors @ trial.styles.directions.T).argmax(axis=1)] == models[-1]
+                trial.centroids.models[(trial.vectors @ trial.centroids.directions.T).argmax(axis=1)]
+                == models[-1]
             )
     right, groups = np.concatenate(hits), members(np.concatenate(models))
     chance = 1 / len(np.unique(corpus.models))
