@@ -18,13 +18,13 @@ from tellsign.comparing.result import Sign, Specimen
 from tellsign.comparing.sides import side_settings
 from tellsign.comparing.years import year_specimens
 from tellsign.errors import InputError, TargetError, TellsignError
-from tellsign.evidence.assessment import Assessment, spent, survey
+from tellsign.evidence.assessment import Assessment, survey
 from tellsign.evidence.table import Table
 from tellsign.files import StrPath
 from tellsign.identity import Reference
 from tellsign.names import covers, same_model
 from tellsign.progress import Progress, silent
-from tellsign.targets import Limits, Usage, kind_of, list_models, open_target, recorded_model, why_unusable
+from tellsign.targets import Limits, Rounds, Usage, kind_of, list_models, open_target, recorded_model
 from tellsign.targets.exchange import ProtocolName
 
 ON_RECORD = "the answers on record"
@@ -110,7 +110,7 @@ def audit(
     if kind_of(url) not in ("url", "app file"):
         raise InputError("An audit needs the URL of an API, or its app.toml.")
     if budget < 1:
-        raise InputError("--budget must be at least 1.")
+        raise InputError("The budget must be at least 1 request.", argument="budget")
     if history:
         read_history(Path(history))
     options: dict[str, Any] = {"protocol": protocol, "key_env": key_env, "limits": limits}
@@ -145,7 +145,7 @@ def _models(url: str, chosen: list[str], options: dict[str, Any]) -> tuple[list[
     try:
         listed = list_models(url, **options)
     except TargetError as error:
-        raise TargetError(f"{error} Name the models to check with --model.") from None
+        raise TargetError(f"{error} Name the models to check.", argument="models") from None
     names = [name for name in listed if not _NO_CHAT.search(name)]
     if not 0 < len(names) <= _MOST_LISTED:
         limit = (
@@ -153,7 +153,7 @@ def _models(url: str, chosen: list[str], options: dict[str, Any]) -> tuple[list[
             if names
             else "no chat model"
         )
-        raise InputError(f"The API lists {limit}; name those that you pay for with --model.")
+        raise InputError(f"The API lists {limit}; name those that you pay for.", argument="models")
     return names, tuple(name for name in listed if name not in names)
 
 
@@ -167,7 +167,7 @@ def _officials(names: Sequence[str], specs: Sequence[str], limits: Limits | None
             served = {names[0]: next(iter(offers.values()), spec)}
         if not served:
             raise InputError(
-                "One --against has none of the relay's models; say which it stands for as URL#MODEL."
+                "An official side has none of the relay's models; say which it stands for as URL#MODEL.", argument="against"
             )
         found = served | found
     return found
@@ -234,18 +234,16 @@ def _compared(url: str, model: str, official: str, options: dict[str, Any]) -> A
 
 
 def _looked_up(url: str, model: str, table: Table, budget: int, options: dict[str, Any]) -> AuditedModel:
-    app = open_target(url, model=model, **options)
-    found = survey(app.ask, table, min(budget, _BUDGET_ON_RECORD), expect=model)
-    if further := further_questions(found)[: budget - spent(found.exchanges)]:
-        found = Assessment(table, [*found.exchanges, *app.ask(further)])
+    rounds = Rounds(open_target(url, model=model, **options), budget)
+    found = survey(rounds, table, model, _BUDGET_ON_RECORD)
+    if rounds.ask(further_questions(found)):
+        found = Assessment(table, rounds.exchanges)
     exchanges, expected = found.exchanges, found.check(model)
     reason = " ".join(
         [expected.reason, *(each.summary for each in found.summaries if each.kind != "metadata")]
     )
-    if not any(exchange.text for exchange in exchanges) and expected.outcome == "undecided":
-        reason = f"It gave no usable reply: {why_unusable(exchanges, quote=True)}."
-    elif expected.outcome == "undecided":
-        reason += " The official API, given with --against, can settle it."
+    if expected.outcome == "undecided":
+        reason = rounds.trouble(quote=True) or f"{reason} A comparison with the official API can settle it."
     records = [record for record in table.records if record.name in table.meaning(model).models]
     admitted = found.admission(model, is_borne_out=False)
     # Where only the API's own words accuse it, most answers may well come from the real model.
@@ -255,7 +253,7 @@ def _looked_up(url: str, model: str, table: Table, budget: int, options: dict[st
         result,
         seems=seems if expected.outcome == "mismatch" else None,
         signs=(*hidden_prompt(model, found), *overbilling(model, exchanges)),
-        is_complete=not any(exchange.fatal for exchange in exchanges),
+        is_complete=not rounds.has_stopped,
         specimens=year_specimens(table, exchanges, records[0].runs[0] if records else {}),
     )
 

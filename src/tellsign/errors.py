@@ -2,7 +2,14 @@
 
 
 class TellsignError(Exception):
-    """Base of every error that Tellsign raises on purpose."""
+    """Base of every error that Tellsign raises on purpose.
+
+    `argument` is the parameter that would mend it, if there is one. The command line names its flag.
+    """
+
+    def __init__(self, message: str, *, argument: str | None = None) -> None:
+        super().__init__(message)
+        self.argument = argument
 
 
 class InputError(TellsignError):

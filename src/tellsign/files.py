@@ -88,7 +88,7 @@ def check_output(path: StrPath, *, overwrite: bool) -> None:
     path = Path(path)
     is_empty_folder = path.is_dir() and not any(path.iterdir())
     if path.exists() and not is_empty_folder and not overwrite:
-        raise InputError(f"{path} already exists; choose another name, or replace it with --force.")
+        raise InputError(f"{path} already exists; choose another name, or replace it.", argument="overwrite")
     folder = next(parent for parent in path.resolve().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"Cannot write {path}: {folder} is not a writable folder.")

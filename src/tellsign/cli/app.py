@@ -23,7 +23,7 @@ from tellsign.cli import (
     train,
     verify,
 )
-from tellsign.cli.console import Exit, terminal
+from tellsign.cli.console import Exit, complaint, terminal
 from tellsign.errors import TargetError, TellsignError
 from tellsign.report.content import printable
 
@@ -72,7 +72,7 @@ def _status() -> int:
         is_stray = stop.code == 1 and stop.code is not Exit.FINDING
         return Exit.COULD_NOT_TELL if is_stray or isinstance(stop.code, str) else int(stop.code or 0)
     except TellsignError as error:
-        _complain(f"tellsign: {error}")
+        _complain(complaint(error))
         return Exit.COULD_NOT_TELL if isinstance(error, TargetError) else Exit.BAD_INPUT
     except MemoryError:
         _complain("tellsign: The input needs more memory than this process may use.")

@@ -12,7 +12,11 @@ import typer
 from pydantic_core import to_jsonable_python
 from rich.console import Console
 
+from tellsign.errors import TellsignError
 from tellsign.progress import Progress
+
+_FLAGS = {"overwrite": "force", "models": "model", "fields": "field"}
+"""Those that are not named as their parameters are."""
 
 
 class Exit(IntEnum):
@@ -44,6 +48,12 @@ class _Console(Console):
 def terminal(*, stderr: bool = False) -> Console:
     """Results go to stdout and remarks to stderr. Strings are never read as markup."""
     return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def complaint(error: TellsignError) -> str:
+    """The error's message, with the flag that would mend it."""
+    flag = error.argument and _FLAGS.get(error.argument, error.argument).replace("_", "-")
+    return f"tellsign: {error} See --{flag}." if flag else f"tellsign: {error}"
 
 
 def print_json(result: object, *, leave_out: set[str] | dict[str, Any] | None = None) -> None:

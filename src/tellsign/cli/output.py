@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tellsign.cli.console import print_json, terminal
+from tellsign.cli.console import complaint, print_json, terminal
 from tellsign.errors import InputError
 from tellsign.files import check_output, write_file
 from tellsign.report.content import Report, printable
@@ -43,4 +43,4 @@ class Output:
             try:
                 write_file(self.page, as_html(report).encode(), overwrite=self.overwrite)
             except InputError as error:  # The verdict is out, and its exit status must stay.
-                terminal(stderr=True).print(printable(f"tellsign: {error}"), soft_wrap=True)
+                terminal(stderr=True).print(printable(complaint(error)), soft_wrap=True)

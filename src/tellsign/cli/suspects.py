@@ -7,8 +7,7 @@ from pathlib import Path
 
 from tellsign.cli.target_options import TargetOptions
 from tellsign.errors import InputError
-from tellsign.logs import read_rows
-from tellsign.targets import Target
+from tellsign.targets.exchange import Target
 
 _SETTINGS = ("protocol", "key_env")
 
@@ -37,7 +36,7 @@ def open_suspects(targets: Sequence[str], table: Path | None, options: TargetOpt
                 entry.target
             )
         except InputError as error:
-            raise InputError(f"{entry.place}: {error}") from error
+            raise InputError(f"{entry.place}: {error}", argument=error.argument) from error
         name = entry.name or app.name
         apps[f"{name} ({len(apps) + 1})" if name in apps else name] = app
     return apps
@@ -54,6 +53,8 @@ def _arguments(targets: Sequence[str], options: TargetOptions) -> Iterator[_Entr
 
 
 def _rows(table: Path, options: TargetOptions) -> Iterator[_Entry]:
+    from tellsign.logs import read_rows
+
     for number, row in enumerate(read_rows(table, column="target"), 1):
         cells = {name: str(value).strip() for name, value in row.items() if value is not None}
         place, target = f"Suspect {number} of {table}", cells.get("target")

@@ -47,7 +47,7 @@ def find_route(calls: list[Recorded], said: str | None) -> Route:
     said = said.strip() if said else _guess_said(calls)
     carriers = [index for index, call in enumerate(calls) if any(holds(f, said) for f in fields_of(call))]
     if not carriers:
-        raise InputError(f"No request holds the text of --said. {_advice(calls)}")
+        raise InputError(f"No request holds the message that you gave. {_advice(calls)}", argument="said")
     chosen = max(carriers, key=lambda index: _evidence(calls, index))
     chat = calls[chosen]
     rivals = {calls[i].host for i in carriers if _evidence(calls, i) == _evidence(calls, chosen)}
@@ -79,7 +79,7 @@ def _guess_said(calls: list[Recorded]) -> str:
             return texts.pop()
         if texts:
             break
-    raise InputError(f"Give the message that you typed with --said. {_advice(calls)}")
+    raise InputError(f"Give the message that you typed. {_advice(calls)}", argument="said")
 
 
 def _may_be_said(field: Field) -> bool:

@@ -159,5 +159,5 @@ def _ask(drafted: Draft, options: dict[str, Any], question: str) -> Documents:
         advice = " Copy the request afresh; a HAR file from Chrome has the login only with sensitive data."
     if BLOCKED in cause:
         advice = " Carry the queries by hand, with the target export:sheet.csv."
-    is_final = any(sign in cause for sign in ("cannot connect", "--timeout", "--max-wait", "quota", BLOCKED))
+    is_final = any(sign in cause for sign in ("cannot connect", "timeout", "max_wait", "quota", BLOCKED))
     raise (TargetError if is_final else _Refused)(f"The app did not answer: {exchange.problem}.{advice}")

@@ -1,8 +1,8 @@
 """Weighs all kinds of evidence on one app, and asks it for more until they settle which model it is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -22,7 +22,7 @@ from tellsign.evidence.metadata import Admission, MetadataEvidence, admissions
 from tellsign.evidence.table import NO_FAMILY, Table
 from tellsign.evidence.tokenizers import Lineage, Tokenizers, is_probe
 from tellsign.names import covers, families_in, parse_model
-from tellsign.targets import Exchange, Query
+from tellsign.targets import Exchange, Query, Rounds
 
 FAMILY_THRESHOLD = 0.85
 VERSION_THRESHOLD = 0.95
@@ -234,12 +234,17 @@ class Assessment:
         in_doubt = expect and self.table.meaning(expect).models and self.check(expect).outcome == "undecided"
         return is_sure and not in_doubt
 
-    def next_queries(self) -> list[Query]:
-        """What to ask now. A first question shows whether the app gives counts, and the probes follow."""
-        if self.exchanges and (probes := self.tokenizers.next_probes(self.exchanges)):
+    def next_queries(self, left: int, expect: str | None = None) -> list[Query]:
+        """At most `left`. A first question shows whether the app gives counts, and the probes follow."""
+        probes = self.tokenizers.next_probes(self.exchanges) if self.exchanges else []
+        # Only a whole set tells anything. It is a cheap check on the years, even where those seem enough.
+        if 1 < len(probes) <= left:
             return probes
-        question = self.knowledge.next_question(self.exchanges, self.measured)
-        return [question] if question else []
+        if self.is_settled(expect):
+            return []
+        if len(probes) == 1:
+            return probes
+        return list(filter(None, [self.knowledge.next_question(self.exchanges, self.measured)]))
 
 
 def is_measuring(text: str) -> bool:
@@ -252,17 +257,13 @@ def spent(exchanges: Sequence[Exchange]) -> int:
     return sum(not exchange.absent for exchange in exchanges)
 
 
-def survey(
-    ask: Callable[[Sequence[Query]], list[Exchange]], table: Table, budget: int, expect: str | None = None
-) -> Assessment:
-    """Ask until the evidence is settled, the app has no more to give, or `budget` requests are spent."""
-    found = Assessment(table, [])
-    while (left := budget - spent(found.exchanges)) > 0 and not any(e.fatal for e in found.exchanges):
-        queries = found.next_queries()
-        if len(queries) > left:  # Only a whole set of probes tells anything.
-            queries = list(filter(None, [found.knowledge.next_question(found.exchanges, found.measured)]))
-        # The probes are cheap and a check on the years, so they are sent even where those seem enough.
-        if not queries or (len(queries) == 1 and found.is_settled(expect)):
-            break
-        found = Assessment(table, [*found.exchanges, *ask(queries)])
-    return found
+def survey(rounds: Rounds, table: Table, expect: str | None = None, most: int | None = None) -> Assessment:
+    """Ask until the evidence is settled or the app has no more to give. `most` bounds `rounds` further."""
+    assessed = lru_cache(maxsize=1)(lambda count: Assessment(table, rounds.exchanges[:count]))
+
+    def plan(exchanges: Sequence[Exchange]) -> list[Query]:
+        left = rounds.left if most is None else min(rounds.left, most - len(exchanges))
+        return assessed(len(exchanges)).next_queries(left, expect) if left > 0 else []
+
+    rounds.run(plan, patient=True)
+    return assessed(len(rounds.exchanges))

@@ -2,6 +2,8 @@
 
 import random
 from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
 from dataclasses import dataclass, replace
 
 from tellsign.evidence import tokenizers
@@ -10,7 +12,7 @@ from tellsign.evidence.knowledge import FACTS_A_MESSAGE, Knowledge
 from tellsign.evidence.knowledge.questions import facts_in, question
 from tellsign.evidence.table import Record, Table, years_given
 from tellsign.progress import Progress
-from tellsign.targets import Exchange, Target
+from tellsign.targets import Exchange, Query, Rounds, Target
 
 _MESSAGES = 48
 _AT_ONCE = 8
@@ -31,16 +33,20 @@ def record_model(
     name: str, family: str, app: Target, table: Table, budget: int, progress: Progress
 ) -> Recorded:
     """Send at most `budget` requests."""
-    knowledge, belief, exchanges = Knowledge(table), Belief(table, ()), list[Exchange]()
-    probes = list(tokenizers.probes().values())
-    # The first messages find how many facts at once the model can manage.
-    while not any(knowledge.years(exchanges).values()):
-        first = knowledge.next_question(exchanges, belief)
-        if first is None or len(exchanges) + len(probes) >= budget or any(e.fatal for e in exchanges):
-            return Recorded(None, tuple(exchanges))
-        exchanges += app.ask([first])
-    size = len(facts_in(exchanges[-1].query.text, table))
-    each = min(_MESSAGES, budget - len(exchanges) - len(probes)) // 2
+    rounds = Rounds(app, budget, progress, stage="Asking for years and counts")
+    knowledge, belief, probes = Knowledge(table), Belief(table, ()), list(tokenizers.probes().values())
+
+    def until_a_year(exchanges: Sequence[Exchange]) -> list[Query]:
+        """These messages find how many facts at once the model can manage."""
+        if any(knowledge.years(exchanges).values()) or rounds.left <= len(probes):
+            return []
+        return list(filter(None, [knowledge.next_question(exchanges, belief)]))
+
+    rounds.run(until_a_year)
+    if not any(knowledge.years(rounds.exchanges).values()):
+        return Recorded(None, tuple(rounds.exchanges))
+    first, size = len(rounds.exchanges), len(facts_in(rounds.exchanges[-1].query.text, table))
+    each = min(_MESSAGES, rounds.left - len(probes)) // 2
     facts = knowledge.telling_facts(belief, {})[: each * size]
     # Other words and other neighbours, as an app will be asked.
     orders = facts, random.Random(0).sample(facts, len(facts))
@@ -49,17 +55,15 @@ def record_model(
         for turn, order in enumerate(orders)
         for at in range(each)
     ]
-    waiting, answers = [*queries, *probes], list[Exchange]()
-    while len(answers) < len(waiting) and not any(exchange.fatal for exchange in answers):
-        progress("Asking for years and counts", len(answers), len(waiting))
-        answers += app.ask(waiting[len(answers) : len(answers) + _AT_ONCE])
-    progress("Asking for years and counts", len(answers), len(waiting))
+    waiting = iter([*queries, *probes])
+    rounds.run(lambda _: list(islice(waiting, _AT_ONCE)), patient=True)
+    answers = rounds.exchanges[first:]
     # A request that failed is no refusal.
     runs = [
         knowledge.years([e for e in part if e.text]) for part in (answers[:each], answers[each : 2 * each])
     ]
     if years_given(runs) < _FEWEST_YEARS:
-        return Recorded(None, (*exchanges, *answers))
+        return Recorded(None, tuple(rounds.exchanges))
     counts = tokenizers.prompt_counts(answers)
     found = tokenizers.Tokenizers(table)
     if shown := found.shown(answers):
@@ -68,7 +72,7 @@ def record_model(
         record = Record(name, family, tuple(runs), (matching[0], None))
     else:
         record = Record(name, family, tuple(runs), (name if counts else None,), counts)
-    return Recorded(record, (*exchanges, *answers))
+    return Recorded(record, tuple(rounds.exchanges))
 
 
 def mostly_guesses(record: Record, table: Table) -> bool:

@@ -1,6 +1,6 @@
 from .exchange import Exchange, Metadata, Query, Target, Usage, recorded_queries, why_unusable
 from .limits import Limits
-from .opening import TargetSpec, kind_of, list_models, open_target
+from .opening import TargetArguments, TargetSpec, check_arguments, kind_of, list_models, open_target
 from .rounds import Rounds
 from .sheet import Waiting, add_to_sheet, is_sheet
 from .transcript import other_setting, recorded_model, transcript_seed
@@ -12,10 +12,12 @@ __all__ = [
     "Query",
     "Rounds",
     "Target",
+    "TargetArguments",
     "TargetSpec",
     "Usage",
     "Waiting",
     "add_to_sheet",
+    "check_arguments",
     "is_sheet",
     "kind_of",
     "list_models",

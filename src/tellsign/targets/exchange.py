@@ -177,6 +177,8 @@ class Exchange:
     metadata: Metadata = field(default_factory=Metadata)
     received: datetime = field(default_factory=partial(datetime.now, UTC), compare=False)
     """When this run got it."""
+    pasted: bool = False
+    """A person copied the reply into a sheet."""
 
     @property
     def time(self) -> datetime:
@@ -271,6 +273,8 @@ class Usage:
     """Replies that came from a transcript or a journal."""
     replayed_from: datetime | None = None
     replayed_until: datetime | None = None
+    pasted: int = 0
+    """Replies that a person copied into a sheet."""
 
     @classmethod
     def of(cls, exchanges: Iterable[Exchange]) -> "Usage":
@@ -284,6 +288,7 @@ class Usage:
             len(times),
             min(times, default=None),
             max(times, default=None),
+            sum(exchange.pasted for exchange in exchanges),
         )
 
     def __add__(self, other: "Usage") -> "Usage":
@@ -296,21 +301,29 @@ class Usage:
             self.replayed + other.replayed,
             min(times, default=None),
             max(times, default=None),
+            self.pasted + other.pasted,
         )
 
     def sentence(self) -> str:
+        """What was sent, pasted and replayed, for a report."""
         sent = {0: "No request was sent", 1: "1 request was sent"}.get(
             self.requests, f"{self.requests:,} requests were sent"
         )
         counts = {"prompt": self.prompt_tokens, "reply": self.reply_tokens}
         if tokens := [f"{count:,} {kind}" for kind, count in counts.items() if count is not None]:
             sent += f", for {' and '.join(tokens)} tokens"
-        if not (self.replayed_from and self.replayed_until):
-            return f"{sent}."
-        first, last = (f"{time:%Y-%m-%d %H:%M}" for time in (self.replayed_from, self.replayed_until))
-        when = f"at {first}" if first == last else f"between {first} and {last}"
-        replies = "1 reply was" if self.replayed == 1 else f"{self.replayed:,} replies were"
-        return f"{sent}. {replies} replayed, as recorded {when} UTC."
+        parts = [sent] if self.requests or not self.pasted else []
+        if self.pasted:
+            parts.append(f"{_replies_were(self.pasted)} pasted by hand")
+        if self.replayed_from and self.replayed_until:
+            first, last = (f"{time:%Y-%m-%d %H:%M}" for time in (self.replayed_from, self.replayed_until))
+            when = f"at {first}" if first == last else f"between {first} and {last}"
+            parts.append(f"{_replies_were(self.replayed)} replayed, as recorded {when} UTC")
+        return " ".join(f"{part}." for part in parts)
+
+
+def _replies_were(count: int) -> str:
+    return "1 reply was" if count == 1 else f"{count:,} replies were"
 
 
 def _total(counts: Iterable[int | None]) -> int | None:

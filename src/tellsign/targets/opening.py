@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypedDict
 
 from tellsign import extras
 from tellsign.errors import InputError
@@ -52,6 +52,24 @@ TargetSpec = StrPath | Callable[[str], str | None] | Target
 _LOCAL_TEMPERATURE = 0.7
 
 
+class TargetArguments(TypedDict, total=False):
+    """The keyword arguments that a check hands on to `open_target`."""
+
+    model: str | None
+    system: str | None
+    temperature: float | None
+    protocol: ProtocolName | None
+    key_env: str | None
+    transcript: StrPath | None
+    limits: Limits | None
+
+
+def check_arguments(options: TargetArguments) -> None:
+    """Refuse a misspelt keyword as Python would, also where no target is then opened."""
+    if unknown := options.keys() - TargetArguments.__optional_keys__:
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+
+
 @dataclass(frozen=True)
 class _Options:
     model: str | None
@@ -63,7 +81,7 @@ class _Options:
     def allow(self, kind: str, *names: str) -> None:
         for field in fields(self):
             if field.name not in names and getattr(self, field.name) is not None:
-                raise InputError(f"--{field.name.replace('_', '-')} does not apply to {kind}.")
+                raise InputError(f"`{field.name}` does not apply to {kind}.", argument=field.name)
 
 
 def open_target(
@@ -85,7 +103,7 @@ def open_target(
     sampling. Arguments win over an app.toml. With `transcript`, exchanges are recorded and a run resumes.
     """
     if temperature is not None and not 0 <= temperature <= 2:
-        raise InputError("--temperature must be between 0 and 2.")
+        raise InputError("The temperature must be between 0 and 2.", argument="temperature")
     options = _Options(model, system, temperature, protocol, key_env)
     name = os.fspath(spec) if isinstance(spec, str | os.PathLike) else ""
     described: object
@@ -172,9 +190,9 @@ def _offline(name: str, transcript: StrPath | None) -> Target:
     is_sheet = path.suffix.lower() in (".csv", ".tsv", ".txt", *WORKBOOKS)
     if not (name.startswith("export:") or is_sheet or path.suffix.lower() == ".jsonl" or path.is_file()):
         raise InputError(
-            "TARGET must be a URL starting with http:// or https://, an app.toml, hf:MODEL, "
+            "A target must be a URL starting with http:// or https://, an app.toml, hf:MODEL, "
             "export:SHEET.csv, a filled sheet or a transcript."
         )
     if transcript is not None:
-        raise InputError("--transcript records a live app; a sheet or a transcript is a record already.")
+        raise InputError("A sheet or a transcript is a record already, and is not recorded again.", argument="transcript")
     return Export(path) if name.startswith("export:") else Pasted(path) if is_sheet else Replay(path)

@@ -110,7 +110,7 @@ class Pacer:
             now = time.monotonic()
             added = max(0.0, now + seconds - max(now, self._held_until))
             if self._held + added > self._limits.max_wait:
-                limit = f"the run's limit of {self._limits.max_wait:g} s (--max-wait)"
+                limit = f"the run's limit of {self._limits.max_wait:g} s (max_wait)"
                 cause = f"the wait that the app asks for would pass {limit} after {failure.cause}"
                 raise Failure(Kind.FATAL, cause, f"{failure.quote} ({seconds:.0f} s)")
             self._held += added
@@ -214,10 +214,10 @@ class RemoteTarget(BaseTarget):
         self._system = system
         self._wire = wire or wire_for(app, key)
         if self._wire.needs_model() and not app.model:
-            raise InputError("This API needs the name of a model; give it with --model.")
+            raise InputError("This API needs the name of a model.", argument="model")
         for name, value in (("system", system), ("temperature", app.temperature)):
             if value is not None and not self._wire.takes(name):
-                raise InputError(f"The requests of this app have no place for --{name}.")
+                raise InputError(f"The requests of this app have no place for `{name}`.", argument=name)
         self._redactor = Redactor(tuple(secrets), system)
         self._channel = _channel(app)
         self._health = Health()

@@ -12,16 +12,18 @@ Plan = Callable[[Sequence[Exchange]], Sequence[Query]]
 
 
 class Rounds:
-    """The queries that one run has put to one app."""
+    """The queries that one run has put to one app. `stage` is what `progress` calls the asking."""
 
-    def __init__(self, app: Target, budget: int, progress: Progress = silent) -> None:
+    def __init__(
+        self, app: Target, budget: int, progress: Progress = silent, *, stage: str = "Asking the app"
+    ) -> None:
         if budget < 1:
-            raise InputError("The budget must be at least 1 request.")
+            raise InputError("The budget must be at least 1 request.", argument="budget")
         self.app, self.budget = app, budget
         self.exchanges: list[Exchange] = []
         """Without the queries that a transcript lacks, or that wait in a sheet."""
         self.waiting: Waiting | None = None
-        self._progress = progress
+        self._progress, self._stage = progress, stage
         self._unanswered: list[Query] = []
         self._stuck = False
 
@@ -30,16 +32,37 @@ class Rounds:
         """How many more queries are worth sending."""
         return 0 if self._stuck else self.budget - len(self.exchanges)
 
-    def run(self, plan: Plan) -> None:
-        """Ask until the plan has no more queries, the budget is spent or the app cannot be asked."""
-        while self.left and (queries := plan(self.exchanges)):
-            self._progress("Asking the app", len(self.exchanges), self.budget)
-            self.ask(queries)
-        self._progress("Asking the app", len(self.exchanges), len(self.exchanges))
+    @property
+    def is_export(self) -> bool:
+        """Whether the app is a new sheet, which takes one round of queries and answers none."""
+        return is_sheet(self.app) and recorded_queries(self.app) is None
 
-    def ask(self, queries: Sequence[Query]) -> list[Exchange]:
-        """One round, cut to what is left of the budget."""
-        exported = is_sheet(self.app) and recorded_queries(self.app) is None
+    @property
+    def has_stopped(self) -> bool:
+        """Whether the app itself ended the run, as with a spent quota."""
+        return any(exchange.fatal for exchange in self.exchanges)
+
+    def run(
+        self, plan: Plan, heard: Callable[[list[Exchange]], None] | None = None, *, patient: bool = False
+    ) -> None:
+        """Ask until the plan has no more queries, the budget is spent or the app cannot be asked.
+
+        `heard` gets each round's exchanges, those of the last included. `patient` is that of `ask`.
+        """
+        while self.left and (queries := plan(self.exchanges)):
+            self._progress(self._stage, len(self.exchanges), self.budget)
+            answered = self.ask(queries, patient=patient)
+            if heard:
+                heard(answered)
+        self._progress(self._stage, len(self.exchanges), len(self.exchanges))
+
+    def ask(self, queries: Sequence[Query], *, patient: bool = False) -> list[Exchange]:
+        """One round, cut to what is left of the budget.
+
+        A round of several queries without any usable reply ends the run, unless the caller is `patient`: it
+        reads more than the replies, such as their token counts, and knows by itself when to give up.
+        """
+        exported = self.is_export
         found = self.app.ask(queries[: self.left])
         self._unanswered = [each.query for each in found if each.absent or exported]
         answered = [each for each in found if not (each.absent or exported)]
@@ -48,7 +71,7 @@ class Rounds:
         self._stuck |= (
             bool(self._unanswered)
             or any(each.fatal for each in found)
-            or (len(found) > 1 and all(each.text is None for each in found))
+            or (not patient and len(found) > 1 and all(each.text is None for each in found))
         )
         return answered
 
@@ -57,16 +80,22 @@ class Rounds:
         if self._unanswered:
             self.waiting = add_to_sheet(self.app, self._unanswered)
 
-    def trouble(self) -> str | None:
-        """Why the app could not be asked to the end, in a sentence that holds none of its words."""
+    def trouble(self, *, quote: bool = False, name: str | None = None) -> str | None:
+        """Why the app could not be asked to the end, in a sentence. None if it could.
+
+        It holds none of the app's words, unless `quote` allows them: never where a query is secret. `name`
+        tells the app from others of the same run.
+        """
         usable = sum(exchange.text is not None for exchange in self.exchanges)
         if self.waiting:
             return f"{'More answers are needed. ' if usable else ''}{self.waiting.sentence()}"
         if self._unanswered:
-            return f"The transcript lacks {len(self._unanswered)} of the questions; ask the app itself."
+            lacking = len(self._unanswered)
+            return f"{name or 'The transcript'} lacks {lacking} of the questions; ask the app itself."
+        cause = why_unusable(self.exchanges, quote)
         if self.exchanges and not usable:
-            return f"The app gave no usable reply: {why_unusable(self.exchanges)}."
+            return f"{name or 'The app'} gave no usable reply: {cause}."
         if self._stuck or 2 * usable < len(self.exchanges):
-            cause = why_unusable(self.exchanges)
-            return f"Only {usable} of {len(self.exchanges)} replies could be used: {cause}."
+            whose = f" of {name}" if name else ""
+            return f"Only {usable} of {len(self.exchanges)} replies{whose} could be used: {cause}."
         return None

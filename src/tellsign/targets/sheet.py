@@ -271,7 +271,7 @@ class Pasted(Sheet):
         for index, query in enumerate(queries):
             if left := self._left[self._id(query)]:
                 exchange = _answer(left.popleft()).exchange(query, Redactor(), query.wishes)
-                receive(index, replace(exchange, requests=0))
+                receive(index, replace(exchange, requests=0, pasted=True))
             else:
                 receive(index, unsent(query, f"{self.name} has no reply to this query", absent=True))
 

@@ -281,16 +281,16 @@ def recorded_model(path: Path) -> str | None:
 
 
 def other_setting(path: Path, system: str | None, temperature: float | None) -> str | None:
-    """The option with which a transcript was recorded otherwise. Old ones tell only the temperature."""
+    """The argument with which a transcript was recorded otherwise. Old ones tell only the temperature."""
     transcript = read_transcript(path)
     if (settings := transcript.header.settings) is None:
         used = {line.temperature for line in transcript.latest.values()}
         return (
-            "--temperature" if temperature is not None and used - {None} and temperature not in used else None
+            "temperature" if temperature is not None and used - {None} and temperature not in used else None
         )
     if settings.system != (system and transcript.header.digest(system)):
-        return "--system"
-    return None if settings.temperature == temperature else "--temperature"
+        return "system"
+    return None if settings.temperature == temperature else "temperature"
 
 
 class Recording(Replay):

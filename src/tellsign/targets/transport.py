@@ -48,7 +48,7 @@ _NO_MODEL = re.compile(
 )
 BLOCKED = "the app shows a CAPTCHA or a block, which Tellsign does not get round"
 _CAPTCHA = re.compile("captcha|turnstile", re.I)
-_UNKNOWN_MODEL = "the model's name (--model) is missing or unknown to the app"
+_UNKNOWN_MODEL = "the model's name is missing or unknown to the app"
 _BUSY = re.compile(r"overloaded|rate.?limit|too many requests|server_error|timed? ?out|unavailable", re.I)
 # OpenRouter passes on the provider's own error in metadata.raw.
 _MESSAGE_KEYS = (
@@ -304,7 +304,7 @@ def failure_for(error: Exception, url: str, limits: Limits) -> Failure:
         return Unreachable(Kind.PASSING, f"cannot connect to {host}{hint}", str(error) or "timed out")
     if isinstance(error, TimeoutError):
         # The app may still be writing, and billing, the reply: a retry could pay twice.
-        return Failure(Kind.MISFIT, f"no whole reply came within {limits.timeout:g} s (--timeout)")
+        return Failure(Kind.MISFIT, f"no whole reply came within the timeout of {limits.timeout:g} s")
     if isinstance(error, httpx2.NetworkError | httpx2.RemoteProtocolError | OSError):
         return Failure(Kind.PASSING, "the connection broke", str(error))
     return Failure(Kind.REJECTED, "the request failed", str(error))
