@@ -9,13 +9,14 @@ import math
 from functools import partial
 from unittest.mock import patch
 
+from tellsign.clones.leakage.asking import Questioning
+from tellsign.clones.leakage.verification import question
+
 from benchmarks.echoes import cases
 from benchmarks.echoes.apps import ReplyStore, SampledApp
 from tellsign.clones.calibration import Calibration
-from tellsign.clones.leakage.asking import Questioning
 from tellsign.clones.leakage.background import SHIPPED
 from tellsign.clones.leakage.questions import MOST_QUESTIONS
-from tellsign.clones.leakage.verification import question
 from tellsign.clones.leakage.wording import Wording
 from tellsign.clones.prompts.prompt import Prompt
 

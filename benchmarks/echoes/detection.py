@@ -4,10 +4,11 @@ from collections import defaultdict
 from functools import partial
 from statistics import median
 
+from tellsign.clones.leakage.verification import verify_prompt
+
 from benchmarks.common import share, table
 from benchmarks.echoes import cases
 from benchmarks.echoes.apps import ReplyStore, SampledApp
-from tellsign.clones.leakage.verification import verify_prompt
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.logs import Reply
 

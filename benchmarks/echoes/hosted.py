@@ -7,11 +7,12 @@ import sys
 from pathlib import Path
 from random import Random
 
+from tellsign.clones.leakage.verification import verify_prompt
+
 from benchmarks.echoes import cases
 from benchmarks.echoes.corpora import grouped, lot
 from benchmarks.echoes.detection import show
 from tellsign.clones.leakage.index import keys_of
-from tellsign.clones.leakage.verification import verify_prompt
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.logs import Reply
 

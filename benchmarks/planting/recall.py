@@ -9,11 +9,11 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+from tellsign.clones.canary.judging import judge_planted
 
 from benchmarks.common import kept, share, table
 from tellsign.clones.canary import PlantedKey
 from tellsign.clones.canary.details import draw_detail
-from tellsign.clones.canary.judging import judge_planted
 from tellsign.clones.canary.making import new_key
 from tellsign.clones.canary.placing import with_sentence
 from tellsign.targets import Exchange, Query

@@ -167,7 +167,8 @@ def _officials(names: Sequence[str], specs: Sequence[str], limits: Limits | None
             served = {names[0]: next(iter(offers.values()), spec)}
         if not served:
             raise InputError(
-                "An official side has none of the relay's models; say which it stands for as URL#MODEL.", argument="against"
+                "An official side has none of the relay's models; say which it stands for as URL#MODEL.",
+                argument="against",
             )
         found = served | found
     return found

@@ -161,8 +161,8 @@ def test_a_baseline_stands_in_for_the_official_api_and_only_as_it_was_recorded(c
     assert DEAR in found[0].match
     for other, cause in [
         ({"model": CHEAP}, DEAR),
-        ({"system": "Be brief."}, "--system"),
-        ({"temperature": 1}, "--temp"),
+        ({"system": "Be brief."}, "`system`"),
+        ({"temperature": 1}, "`temperature`"),
     ]:
         with pytest.raises(InputError, match=cause):
             check(relayed(DEAR), against=baseline, **other)

@@ -177,7 +177,7 @@ def test_files_from_windows_editors(serve, tmp_path, encoding):
         ("version = 3", "newer Tellsign"),
         (f'api_key = "{KEY}"', "api_key: no such setting"),
         ('protocol = "grpc"', "protocol: .*'openai'"),
-        ('protocol = "anthropic"', "--model"),
+        ('protocol = "anthropic"', "name of a model"),
         ('body = {q = "{{prompt}}"}', "{{prompt}} is not a placeholder"),
         ('body = {q = "{{query}}"}', "needs reply"),
         ('body = {q = "{{query}}"}\nreply = "data.answer"', "reply: it is not a JSONPath"),
@@ -188,7 +188,7 @@ def test_files_from_windows_editors(serve, tmp_path, encoding):
         (f'headers = {{Authorization = "Bearer “{KEY}”"}}', "headers.Authorization: a header takes"),
         ('ca_bundle = "missing.pem"', "missing.pem"),
         ("limits = {concurrency = 0}", "limits.concurrency"),
-        (f"{PLAIN}temperature = 1", "no place for --temperature"),
+        (f"{PLAIN}temperature = 1", "no place for `temperature`"),
     ],
 )
 def test_a_mistake_gets_one_sentence_that_names_it(app_file, settings, words):

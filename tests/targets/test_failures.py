@@ -46,9 +46,9 @@ def test_retries_are_bounded_and_the_other_results_stay(serve, retries):
         (error(400, "API key not valid. Please pass a valid API key."), "key"),
         (error(403, "The token has expired"), "key"),
         ({"error": {"code": 401, "message": "No"}}, "key"),
-        (error(429, "Slow down", {"retry-after": "86400"}), "--max-wait"),
-        (error(404, "The model `m` does not exist"), "--model"),
-        (error(400, "you must provide a model parameter"), "--model"),
+        (error(429, "Slow down", {"retry-after": "86400"}), "max_wait"),
+        (error(404, "The model `m` does not exist"), "model's name"),
+        (error(400, "you must provide a model parameter"), "model's name"),
         (Reply(LOGIN_PAGE, 404), "no such endpoint"),
         (Reply(LOGIN_PAGE), "login page"),
         (Reply("Welcome!"), "not valid JSON"),
@@ -121,7 +121,7 @@ def test_waits_add_up_to_the_limit(serve):
     exchanges = target_for(server, limits=ONE_AT_A_TIME.model_copy(update={"max_wait": 0.25})).ask(
         queries(20)
     )
-    assert "--max-wait" in why_unusable(exchanges)
+    assert "max_wait" in why_unusable(exchanges)
     assert len(server.seen) == 6
 
 
@@ -168,7 +168,7 @@ def test_a_response_is_bounded_in_size(serve, flood):
 @pytest.mark.parametrize("pause", [0.02, 2])
 def test_a_dripping_or_silent_app_times_out_and_is_not_paid_twice(serve, pause):
     server = serve(Reply(time.sleep(pause) or b" " for _ in itertools.count()))
-    assert "--timeout" in ask_once(server, limits=Limits(timeout=0.3)).problem
+    assert "within the timeout" in ask_once(server, limits=Limits(timeout=0.3)).problem
     assert len(server.seen) == 1
 
 

@@ -5,6 +5,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from tellsign.cli.console import complaint
 from tellsign.cli.target_options import TargetOptions, with_target_options
 from tellsign.errors import InputError
 from tellsign.targets import Query, open_target, why_unusable
@@ -50,15 +51,16 @@ def test_one_decorator_gives_a_command_every_option(program, serve, tmp_path):
     ("option", "value"), [("--max-wait", -1), ("--rate", "nan"), ("--temperature", "nan")]
 )
 def test_a_bad_number_names_its_option(program, option, value):
-    with pytest.raises(InputError, match=option):
+    with pytest.raises(InputError) as refusal:
         program("http://127.0.0.1", option, value)
+    assert option in complaint(refusal.value)
 
 
 @pytest.mark.parametrize(
     ("spec", "options", "words"),
     [
         ("localhost:8000/v1", {}, "starting with http://"),
-        ("", {}, "TARGET must be"),
+        ("", {}, "A target must be"),
         ("ftp://127.0.0.1", {}, "http:// or https://"),
         ("http://", {}, "host"),
         ("http://a..b", {}, "host"),
@@ -68,9 +70,9 @@ def test_a_bad_number_names_its_option(program, option, value):
         ("missing.jsonl", {}, "Cannot read missing.jsonl"),
         ("export:queries.xlsx", {}, "NAME.csv"),
         ("hf:", {}, "hf:MODEL"),
-        ("hf:a", {"model": "b"}, "--model does not apply"),
-        ("http://127.0.0.1", {"protocol": "dify", "system": SYSTEM}, "no place for --system"),
-        (str.upper, {"system": SYSTEM}, "--system does not apply"),
+        ("hf:a", {"model": "b"}, "`model` does not apply"),
+        ("http://127.0.0.1", {"protocol": "dify", "system": SYSTEM}, "no place for `system`"),
+        (str.upper, {"system": SYSTEM}, "`system` does not apply"),
     ],
 )
 def test_a_bad_target_is_refused(spec, options, words):

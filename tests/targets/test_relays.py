@@ -191,7 +191,7 @@ def test_spent_money_ends_the_run_and_other_limits_do_not(serve, status, message
 def test_a_model_without_a_channel_is_unknown_unless_it_has_answered(serve):
     missing = error(503, "No available channel for m in group default")
     server = serve(missing)
-    assert "--model" in why_unusable(target_for(server, limits=Limits()).ask(queries(9)))
+    assert "model's name" in why_unusable(target_for(server, limits=Limits()).ask(queries(9)))
     assert len(server.seen) == 1
     server = serve(lambda seen: missing if seen.number == 1 else echo(seen))
     assert [e.text for e in target_for(server, limits=Limits()).ask(queries(2))] == ["re: q0", "re: q1"]
@@ -214,7 +214,7 @@ def test_a_rate_limit_that_names_no_wait_is_sat_out_within_max_wait(serve):
     assert all(e.text for e in target_for(server, limits=Limits(retries=1)).ask(queries(9)))
     assert len(server.seen) <= 9 + 2 * 4
     exchanges = target_for(serve(Reply("", 429)), limits=Limits(max_wait=1)).ask(queries(9))
-    assert "--max-wait" in why_unusable(exchanges)
+    assert "max_wait" in why_unusable(exchanges)
     assert Usage.of(exchanges).requests == 2
 
 
@@ -345,4 +345,4 @@ def test_dripped_headers_end_at_the_timeout():
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         [exchange] = open_target(url, limits=Limits(timeout=0.2, retries=0)).ask(queries(1))
         done.set()
-    assert exchange.cause == "no whole reply came within 0.2 s (--timeout)"
+    assert exchange.cause == "no whole reply came within the timeout of 0.2 s"

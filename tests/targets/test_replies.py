@@ -225,7 +225,7 @@ def test_a_real_server_says_what_the_model_in_this_process_says(served_smol, smo
 def test_a_real_server_without_the_model_ends_the_run(served_smol):
     [exchange] = open_target(served_smol, model="another").ask([SHORT])
     assert exchange.fatal
-    assert "--model" in exchange.problem
+    assert "model's name" in exchange.problem
 
 
 def test_a_long_cut_reply_that_opens_like_reasoning_is_asked_again(serve):

@@ -141,7 +141,8 @@ def test_a_sheet_grows_by_what_it_lacks_and_keeps_every_reply(sheet, saver):
         exchanges = target.ask(asked)
         assert [exchange.text for exchange in exchanges] == [*TEXTS[:3], None, TEXTS[4], None, None, None]
         waiting = add_to_sheet(target, [exchange.query for exchange in exchanges if exchange.absent])
-        assert (waiting.count, waiting.added, Usage.of(exchanges)) == (4, added, Usage())
+        assert (waiting.count, waiting.added, Usage.of(exchanges)) == (4, added, Usage(pasted=4))
+        assert Usage.of(exchanges).sentence() == "4 replies were pasted by hand."
     assert waiting.sentence().startswith(f"4 queries wait for a reply in {path}.")
     *_, before, one, two, three = read_table(path, ["id", "reply"])
     assert [row.cells["query"] for row in (one, two, three)] == ["Hi", "'=茶?", "Bye"]

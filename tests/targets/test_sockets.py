@@ -61,7 +61,7 @@ def test_a_reply_ends_with_its_event_or_silence_or_the_socket(serve_socket, ask,
     [
         (replying({"text": "Low"}, close=(1000,)), "ended before the reply did"),
         (replying({"text": "Low"}, close=(1011,)), "connection broke"),
-        (replying({"text": "Low"}), "--timeout"),
+        (replying({"text": "Low"}), "within the timeout"),
         (replying({"text": "a" * 3000}), "limit of 2,000 bytes"),
         (replying(*[{"text": "a" * 300}] * 9), "limit of 2,000 bytes"),
         (replying({"type": "error", "message": "You are out of credits"}), "quota is spent"),

@@ -121,7 +121,10 @@ def _baseline_model(path: Path, shared: dict[str, Any], wanted: str | None) -> s
     if model and wanted and covers(wanted, model) is False:
         raise InputError(f"{path} records {model!r}, not {wanted!r}; name a transcript of that model.")
     if option := other_setting(path, shared["system"], shared["temperature"]):
-        raise InputError(f"{path} was recorded with another `{option}`; give the same, or record it again.", argument=option)
+        raise InputError(
+            f"{path} was recorded with another `{option}`; give the same, or record it again.",
+            argument=option,
+        )
     return model
 
 

@@ -45,9 +45,13 @@ def connect(
         )
     is_page = re.match(r"(?i)https?://", name) is not None
     if said is not None and ("://" in name or not said.strip()):
-        raise InputError("`said` is the message in a copied request, and does not apply to a URL.", argument="said")
+        raise InputError(
+            "`said` is the message in a copied request, and does not apply to a URL.", argument="said"
+        )
     if login and not is_page:
-        raise InputError("Only a page's URL is logged in to; a copied request has its login in it.", argument="login")
+        raise InputError(
+            "Only a page's URL is logged in to; a copied request has its login in it.", argument="login"
+        )
     for path in (file, secrets_path(file)):
         check_output(path, overwrite=overwrite)
     limits, authority = limits or Limits(), Path(ca_bundle) if ca_bundle else None

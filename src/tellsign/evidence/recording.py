@@ -3,8 +3,8 @@
 import random
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from tellsign.evidence import tokenizers
 from tellsign.evidence.hypotheses import SAME, Belief

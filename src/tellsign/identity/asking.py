@@ -19,7 +19,7 @@ from tellsign.identity.inquiry import Inquiry
 from tellsign.identity.reference import Reference
 from tellsign.identity.result import Identification
 from tellsign.progress import Progress
-from tellsign.targets import Exchange, Query, Target, is_sheet, recorded_queries
+from tellsign.targets import Exchange, Query, Rounds, Target, is_sheet, recorded_queries
 from tellsign.text import near_duplicates, own_prose
 from tellsign.text.words import length_in_words
 
@@ -52,8 +52,10 @@ def ask(
         exchanges = send(fixed)
         inquiry.hear(exchange for exchange in exchanges if is_prose(exchange, table))
     else:
-        found = survey(send, table, budget // 2 if needs_prose else budget, expect)
-        exchanges = list(found.exchanges)
+        found = survey(
+            Rounds(app, budget, progress, stage="Asking"), table, expect, budget // 2 if needs_prose else None
+        )
+        exchanges, done = list(found.exchanges), len(found.exchanges)
         inquiry.hear(exchange for exchange in exchanges if is_prose(exchange, table))
         if (needs_prose or not found.model) and not any(exchange.fatal for exchange in exchanges):
             exchanges += probe(send, inquiry, budget - spent(exchanges))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Unpack
 
 from tellsign.errors import InputError
 from tellsign.evidence.assessment import Assessment, Expectation, is_measuring, spent
@@ -21,16 +22,16 @@ from tellsign.names import families_in
 from tellsign.progress import Progress, silent
 from tellsign.targets import (
     Exchange,
-    Limits,
     Query,
     Target,
+    TargetArguments,
     TargetSpec,
     Usage,
+    check_arguments,
     is_sheet,
     open_target,
     why_unusable,
 )
-from tellsign.targets.exchange import ProtocolName
 
 DEFAULT_BUDGET = 14
 _PROBES = 12
@@ -53,14 +54,8 @@ def identify(
     attacker: TargetSpec | None = None,
     judge: TargetSpec | None = None,
     alpha: float | None = None,
-    model: str | None = None,
-    system: str | None = None,
-    temperature: float | None = None,
-    protocol: ProtocolName | None = None,
-    key_env: str | None = None,
-    transcript: StrPath | None = None,
-    limits: Limits | None = None,
     progress: Progress = silent,
+    **options: Unpack[TargetArguments],
 ) -> Identification:
     """Judge the answers of `target` and the stored `replies` together.
 
@@ -69,8 +64,9 @@ def identify(
     `tokenizers` is a folder of NAME/tokenizer.json for the token counts of `replies`.
     `budget` bounds all requests to the target, of which up to `rounds` ask what it is, helped by `attacker`
     and `judge` if given. `alpha` joins the static and dynamic phases by the weighted sum of Invisible Traces.
-    `model` and the arguments after it are those of `open_target`.
+    `options` are those of `open_target`, such as `model` and `key_env`.
     """
+    check_arguments(options)
     if target is None and replies == ():
         raise InputError("Give a target to ask, or --replies to read, or both.")
     if budget < 1 or rounds < 0:
@@ -84,16 +80,7 @@ def identify(
         inquiry = Inquiry(reference, stored, candidates, alpha)
         return counts.added_to(_judge(inquiry, logged, expect, alpha), inquiry.wanted)
 
-    app = open_target(
-        target,
-        model=model,
-        system=system,
-        temperature=temperature,
-        protocol=protocol,
-        key_env=key_env,
-        transcript=transcript,
-        limits=limits,
-    )
+    app = open_target(target, **options)
     writer, grader = (None if spec is None else open_target(spec) for spec in (attacker, judge))
     inquiry = Inquiry(reference, stored, candidates, alpha)
     needs_prose = alpha is not None or inquiry.reference.has_own_styles

@@ -194,5 +194,7 @@ def _offline(name: str, transcript: StrPath | None) -> Target:
             "export:SHEET.csv, a filled sheet or a transcript."
         )
     if transcript is not None:
-        raise InputError("A sheet or a transcript is a record already, and is not recorded again.", argument="transcript")
+        raise InputError(
+            "A sheet or a transcript is a record already, and is not recorded again.", argument="transcript"
+        )
     return Export(path) if name.startswith("export:") else Pasted(path) if is_sheet else Replay(path)

@@ -112,7 +112,7 @@ def test_nothing_is_replaced_or_written_by_a_refused_run(paths, tmp_path):
     for arguments, overwrite, cause in [
         ((old, free, key), True, "never replaced"),
         ((old, key, spare), True, "is a Tellsign key"),
-        ((old, new, spare), False, "--force"),
+        ((old, new, spare), False, "already exists"),
         ((old, old, spare), True, "three different"),
         ((old, free, free), True, "three different"),
         ((new, free, spare), True, "already has a planted detail"),
