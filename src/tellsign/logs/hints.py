@@ -1,18 +1,18 @@
-"""Guesses where a log of unknown shape keeps its replies. The guess is shown to the user, never acted on."""
+"""Whether a log was understood, and if not, a guess at its reply field to show to the user."""
 
 import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from math import log1p
 from typing import Any
 
 from tellsign.logs import names
 from tellsign.logs.formats import chats
-from tellsign.logs.formats.bodies import is_body, read_body
 from tellsign.logs.formats.messages import message_text, role
-from tellsign.logs.json_values import embedded
-from tellsign.logs.values import Generation, Record, first
+from tellsign.logs.formats.responses import is_body, read_body
+from tellsign.logs.values import NOT_JSON, NOT_TEXT, UNRECOGNISED, Generation, Record, Skip, embedded, first
 
 REPLY_LIKE = re.compile(
     r"resp|repl[yi]|answer|out|complet|assistant|bot|generat|result|predict|(?<![a-z])(?:ai|llm)", re.I
@@ -86,3 +86,52 @@ def advice(examples: Iterable[Record]) -> str:
 
 def shown(name: str, length: int = 40) -> str:
     return repr(name)[1:-1][:length]
+
+
+_EXAMPLES = 40
+
+
+@dataclass
+class RowCount:
+    rows: int = 0
+    texts: int = 0
+    requests: int = 0
+    """With text or without."""
+    others: int = 0
+    """Rows of a known kind that are no requests."""
+    examples: list[Record] = field(default_factory=list)
+    """Some rows in which no reply was found."""
+    hides_replies: bool = False
+    """Whether a request has prose in a field that was not read."""
+
+    def note(self, skip: Skip, record: Record | None, *, is_request: bool) -> None:
+        self.requests += is_request
+        if skip is not UNRECOGNISED and skip is not NOT_TEXT:
+            self.others += not is_request and skip is not NOT_JSON
+        elif record is not None and not self.texts:
+            is_telling = is_request and not self.hides_replies and has_prose(record)
+            self.hides_replies |= is_telling
+            if is_telling or len(self.examples) < _EXAMPLES:
+                self.examples.append(record)
+
+    def add(self, other: "RowCount") -> None:
+        self.rows += other.rows
+        self.texts += other.texts
+        self.requests += other.requests
+        self.others += other.others
+        if not self.examples or (other.hides_replies and not self.hides_replies):
+            self.examples = other.examples
+        self.hides_replies |= other.hides_replies
+
+    @property
+    def is_understood(self) -> bool:
+        return bool(self.texts or ((self.requests or self.others) and not self.hides_replies))
+
+    def complaint(self, field_name: str) -> str:
+        """Worded to follow "Cannot read FILE:"."""
+        if not self.examples:
+            return f"it has no `{field_name}` field; {advice([])}"
+        names = ", ".join(map(shown, list(self.examples[0])[:12]))
+        way_out = ", or say that it has none with --field response=" if self.hides_replies else ""
+        cause = f"it has no text in a `{field_name}` field (its first row has {names})"
+        return f"{cause}; {advice(self.examples)}{way_out}"

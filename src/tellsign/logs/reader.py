@@ -9,20 +9,18 @@ from typing import Any
 
 from tellsign.errors import InputError
 from tellsign.files import StrPath, Unreadable, reading
-from tellsign.logs import envelopes, names
-from tellsign.logs.conversations import OpenConversations
-from tellsign.logs.fields import Fields
-from tellsign.logs.formats import chats, otlp
-from tellsign.logs.hints import advice
-from tellsign.logs.named import NamedResponse
+from tellsign.logs import names
+from tellsign.logs.fields import Fields, NamedResponse
+from tellsign.logs.formats import chats
+from tellsign.logs.formats.messages import OpenConversations
+from tellsign.logs.formats.opentelemetry import join_span
+from tellsign.logs.hints import RowCount, advice
 from tellsign.logs.read_ahead import ahead
 from tellsign.logs.record import Reply
 from tellsign.logs.replies import ReplyMaker
-from tellsign.logs.rows import file_rows
 from tellsign.logs.scratch import Scratch
-from tellsign.logs.shapes import HEADER_NAMES, RowShape, shape_of
-from tellsign.logs.sources import LogFile, Place, open_files
-from tellsign.logs.tally import RowCount
+from tellsign.logs.shapes import HEADER_NAMES, RowShape, records_in, shape_of
+from tellsign.logs.sources import LogFile, Place, file_rows, open_files
 from tellsign.logs.values import Fragment, Generation, Record, Skip, SpanLink, TurnRow
 from tellsign.tables.header import Columns, NoHeader
 
@@ -80,7 +78,7 @@ class _LogReader:
             total.add(tally)
         for place, fragments, below in self._scratch.kept():
             with reading(place.file):
-                record = otlp.join(fragments, below)
+                record = join_span(fragments, below)
                 yield from self._replies(record, self._items(record), place, total)
         yield from self._maker.finish()
         if total.requests:
@@ -124,7 +122,7 @@ class _LogReader:
         return row, self._items(row, shape) if is_simple else None
 
     def _read_row(self, row: Any, place: Place, tally: RowCount) -> Iterator[Reply]:
-        for record in envelopes.records(row, self._fields.has_response):
+        for record in records_in(row, self._fields.has_response):
             if isinstance(record, Skip):
                 self._skipped[record.reason] += 1
                 tally.note(record, None, is_request=False)

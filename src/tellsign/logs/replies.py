@@ -1,18 +1,17 @@
 """From a generation as it was logged to a clean reply, each of them once."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
+from math import isfinite
 from typing import Any
 
 from tellsign.files import RECORD_CHARACTERS, Unreadable, too_long
 from tellsign.logs.cleaning import clean, whole
-from tellsign.logs.conversations import ChatSoFar
-from tellsign.logs.costs import parse_cost
-from tellsign.logs.formats.messages import message_text
-from tellsign.logs.formats.requests import read_request, read_turns
+from tellsign.logs.formats.messages import ChatSoFar, message_text, read_request, read_turns
 from tellsign.logs.record import Reply
 from tellsign.logs.scratch import Scratch
 from tellsign.logs.times import parse_time
@@ -185,3 +184,23 @@ def _label(value: Any) -> str | None:
 @lru_cache(maxsize=4096)
 def _tidy_label(label: str) -> str | None:
     return " ".join(whole(label).split())[:_LABEL_CHARACTERS] or None
+
+
+_CURRENCY = re.compile(r"[\s$€£¥'’]|USD|EUR|GBP|CNY")
+_AMBIGUOUS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+
+
+def parse_cost(value: Any) -> float | None:
+    """The amount, in whatever currency the log uses; None for what is no amount."""
+    if isinstance(value, str):
+        text = _CURRENCY.sub("", unicodedata.normalize("NFKC", value[:100]))
+        if _AMBIGUOUS.fullmatch(text):
+            advice = "save costs with a decimal point, or leave them out with --field cost="
+            raise Unreadable(f"the cost {text!r} can be read in two ways; {advice}")
+        has_decimal_comma = text.count(",") == 1 and text.rfind(",") > text.rfind(".")
+        value = text.replace(".", "").replace(",", ".") if has_decimal_comma else text.replace(",", "")
+    try:
+        amount = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return amount if isfinite(amount) and abs(amount) < 1e15 else None

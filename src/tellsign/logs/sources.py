@@ -1,4 +1,4 @@
-"""From the paths that a user gives to byte streams: files, folders, zip archives, gzip and stdin."""
+"""From the paths that a user gives to rows: files, folders, archives and stdin, each told by its bytes."""
 
 import gzip
 import io
@@ -9,13 +9,27 @@ import sys
 import tempfile
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple
 
-from tellsign.files import StrPath, Unreadable, check_expansion, reading
+from tellsign.errors import InputError
+from tellsign.files import (
+    ENCODING_ADVICE,
+    RECORD_CHARACTERS,
+    StrPath,
+    Unreadable,
+    check_expansion,
+    decode,
+    reading,
+    too_long,
+)
+from tellsign.logs.json_files import LINE_WITH_JSON, json_lines, json_records, lines
+from tellsign.tables import parquet, workbooks
+from tellsign.tables.delimited import csv_rows, find_delimiter
+from tellsign.tables.header import Columns, Row
 
 HEAD_BYTES = 1 << 20
 _SUFFIXES = {
@@ -165,3 +179,84 @@ def _members(path: PurePath, archive: zipfile.ZipFile, size: int, skipped: Count
             ) from error
         with stream:
             yield from _unpack(path / member.filename.lstrip("/"), stream, skipped, is_named=False)
+
+
+_STARTS_AS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{"\]])')
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson", ".har"}
+_REPLY_SEPARATOR = "%%%"
+
+
+def read_rows(path: StrPath, *, column: str | Sequence[str] = "prompt") -> Iterator[dict[str, Any]]:
+    """The rows of a table in any supported container. Its header names `column`, or one of several.
+
+    Names from a CSV or xlsx header are trimmed and in lower case, with `_` for spaces.
+    """
+    columns = Columns([column] if isinstance(column, str) else list(column))
+    for file in open_files(path, Counter()):
+        with reading(file.path):
+            for row in file_rows(file, columns):
+                if not isinstance(row, dict):
+                    raise InputError(
+                        f"{file.path} is not a table with a `{columns.first}` column throughout."
+                    )
+                yield row
+
+
+def file_rows(file: LogFile, columns: Columns) -> Iterator[Any]:
+    """Rows, or strings from a text file."""
+    head = file.head()
+    if head.startswith(parquet.SIGNATURE):
+        return parquet.parquet_rows(file.stream)
+    if head.startswith(workbooks.SIGNATURES):
+        return (row.cells for row in workbooks.workbook_rows(file.stream, columns))
+    encoding, start = _decode(head)
+    text = io.TextIOWrapper(file.stream, encoding)
+    if not start.strip() and len(head) < HEAD_BYTES:
+        return iter(())
+    if file.suffix == ".txt" and _STARTS_AS_JSON.match(start) and not _is_json_log(start, columns):
+        return _text_replies(text)  # A reply may itself be JSON.
+    if file.suffix in _JSON_SUFFIXES or _STARTS_AS_JSON.match(start):
+        return json_records(text, start, is_lines=file.suffix in {".jsonl", ".ndjson", ".log"})
+    if file.suffix in {".txt", ".md"} and find_delimiter(start, list(columns.wanted)) != "\t":
+        return _text_replies(text)  # With tabs it is a spreadsheet's "Unicode text".
+    delimiter = find_delimiter(start, columns)
+    is_table = delimiter == "\t" or (delimiter is not None and file.suffix in {".csv", ".tsv"})
+    if not is_table and LINE_WITH_JSON.search(start):  # A server's messages, with JSON among them.
+        return json_lines(text)
+    return map(_whole_cells, csv_rows(lines(text), start, columns))
+
+
+def _whole_cells(row: Row) -> dict[str, str]:
+    if row.stray:
+        raise Unreadable(
+            f"row {row.number:,} has more cells than the header; quote cells that hold the delimiter"
+        )
+    return row.cells
+
+
+def _is_json_log(start: str, columns: Columns) -> bool:
+    return columns.are_among(re.findall(r'"([\w .@-]{1,40})"\s*:', start[:50_000])) or bool(
+        re.match(r'\s*\{.*\}\s*\n\{"', start)
+    )
+
+
+def _decode(head: bytes) -> tuple[str, str]:
+    """The encoding of a file, and the text that it starts with."""
+    if len(head) == HEAD_BYTES:  # Do not judge the encoding by half a character.
+        head = head[: next((end for end in range(len(head), 0, -4) if head[end - 4 : end].isascii()), None)]
+    encoding, start = decode(head) or ("", "\0")
+    if "\0" in start[:100]:
+        raise Unreadable(f"it is not a log in a known format or encoding; {ENCODING_ADVICE}")
+    return "utf-8-sig" if encoding == "utf-8" else encoding, start
+
+
+def _text_replies(text: io.TextIOBase) -> Iterator[str]:
+    reply = io.StringIO()
+    for line in lines(text):
+        if line.strip() == _REPLY_SEPARATOR:
+            yield reply.getvalue()
+            reply = io.StringIO()
+        elif reply.write(line) and reply.tell() > RECORD_CHARACTERS:
+            raise too_long("a reply")
+    if reply.getvalue().strip():
+        yield reply.getvalue()

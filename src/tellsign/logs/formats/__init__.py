@@ -1,36 +1,15 @@
-"""One module a log format. Each record is recognised by its own shape, so a file may mix formats.
+"""The log formats. Each record is recognised by its own shape, so a file may mix them.
 
-To add one, write a module with a `Format` and list it in `FORMATS`.
+To add one, write a `Format` and list it in `FORMATS`.
 """
 
-from tellsign.logs.formats import (
-    batch,
-    bedrock,
-    bodies,
-    chatgpt,
-    codex,
-    har,
-    langfuse,
-    langsmith,
-    litellm,
-    new_api,
-    otlp,
-    spans,
-    turns,
-)
+from tellsign.logs.formats.chats import CHATGPT, CODEX, TURN
+from tellsign.logs.formats.gateways import BATCH, BEDROCK, LITELLM, NEW_API
+from tellsign.logs.formats.har import HAR
+from tellsign.logs.formats.opentelemetry import OTLP, SPAN
+from tellsign.logs.formats.responses import BODY
+from tellsign.logs.formats.tracing import LANGFUSE, LANGFUSE_TRACE, LANGSMITH
 
-WRAPPERS = (otlp.WRAPPER, har.WRAPPER, langfuse.WRAPPER)
-FORMATS = (
-    spans.FORMAT,
-    litellm.FORMAT,
-    new_api.FORMAT,
-    langfuse.FORMAT,
-    langsmith.FORMAT,
-    bedrock.FORMAT,
-    batch.FORMAT,
-    chatgpt.FORMAT,
-    codex.FORMAT,
-    bodies.FORMAT,
-    turns.FORMAT,
-)
+WRAPPERS = (OTLP, HAR, LANGFUSE_TRACE)
+FORMATS = (SPAN, LITELLM, NEW_API, LANGFUSE, LANGSMITH, BEDROCK, BATCH, CHATGPT, CODEX, BODY, TURN)
 """The first that matches reads the record. Plain rows and lists of turns come after all of them."""

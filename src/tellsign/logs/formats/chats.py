@@ -1,15 +1,26 @@
-"""Whole conversations: any list of turns with roles, wherever in a record it stands."""
+"""Conversations: lists of turns, logs with a row for each turn, ChatGPT's exports and Codex's sessions."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tellsign.logs import names
-from tellsign.logs.conversations import ChatSoFar
-from tellsign.logs.formats.bodies import read_message
-from tellsign.logs.formats.messages import is_turn, message_text, opened, role
-from tellsign.logs.formats.turns import conversation_of
-from tellsign.logs.json_values import embedded
-from tellsign.logs.values import NO_TEXT, Found, Generation, Record, Skip, first, objects
+from tellsign.logs.formats.messages import ChatSoFar, is_turn, message_text, opened, role
+from tellsign.logs.formats.responses import read_message
+from tellsign.logs.values import (
+    NO_TEXT,
+    NOT_A_GENERATION,
+    Format,
+    Found,
+    Generation,
+    Record,
+    Skip,
+    TurnRow,
+    dig,
+    embedded,
+    first,
+    objects,
+)
 
 COLUMNS = ("conversations", "conversation", "messages", "chat_messages", "messagesTree", "chat", "turns")
 
@@ -101,3 +112,109 @@ def _replies(turn: Record, state: ChatSoFar) -> Iterator[Generation]:
             # A conversation logged at each turn repeats its earlier replies.
             found.key = (found.key, state.prompt, len(state.since), found.model)
             yield found
+
+
+_CONVERSATION = ("conversation_id", "session_id", "thread_id", "chat_id", "conversation", "session")
+
+
+def conversation_of(record: Record) -> object:
+    return first(record, *_CONVERSATION)
+
+
+def _is_turn_row(record: Record) -> bool:
+    return first(record, *names.RESPONSE) is None and is_turn(opened(record))
+
+
+def _read_turn_row(record: Record) -> Iterator[TurnRow | Skip]:
+    turn = opened(record)
+    speaker = role(turn)
+    if speaker != "assistant":
+        yield TurnRow(conversation_of(turn), str(speaker), message_text(turn))
+    elif first(turn, "model") == "<synthetic>":  # Claude Code's own notices.
+        yield NOT_A_GENERATION
+    else:
+        for found in read_message(turn):
+            if isinstance(found, Generation):
+                found.piece_of = found.key
+                found.key = found.key and (found.key, conversation_of(turn))
+                yield TurnRow(conversation_of(turn), speaker, found)
+
+
+TURN = Format((*names.CONTENT, "tool_calls", "kwargs", "data", "payload"), _is_turn_row, _read_turn_row)
+
+
+_MARKER = re.compile("\ue200([^\ue200-\ue202]*)\ue202?([^\ue200\ue201]*)\ue201|[\ue203\ue204\ue206]")
+
+
+def _shown_for(marker: re.Match[str]) -> str:
+    """An entity is shown as its name, and a link as its title. Citations and widgets have no words."""
+    kind, details = marker[1] or "", marker[2] or ""
+    if kind.endswith("entity") and isinstance(fields := embedded(details), list) and len(fields) > 1:
+        return str(fields[1])
+    return details.partition("\ue202")[0] if kind in ("url", "link_title", "video") else ""
+
+
+def _visible_branch(conversation: Record) -> list[Record]:
+    nodes, branch = dict(embedded(first(conversation, "mapping"))), []
+    place = first(conversation, "current_node") or next(reversed(nodes), None)
+    while node := nodes.pop(str(place), None):  # Popping ends a cycle.
+        branch.append(dig(node, "message"))
+        place = dig(node, "parent")
+    return [message for message in reversed(branch) if isinstance(message, dict)]
+
+
+def _is_shown(message: Record) -> bool:
+    return (
+        dig(message, "content", "content_type") in (None, "text", "multimodal_text")
+        and message.get("recipient") in (None, "all")
+        and not dig(message, "metadata", "is_visually_hidden_from_conversation")
+    )
+
+
+def _read_chatgpt(conversation: Record) -> Found:
+    messages, state = _visible_branch(conversation), ChatSoFar()
+    if not any(role(message) == "assistant" for message in messages):
+        yield NO_TEXT
+    for message in messages:
+        text = _MARKER.sub(_shown_for, message_text(message.get("content")))
+        if role(message) != "assistant":
+            state = state.after(role(message), text) if _is_shown(message) else state
+        elif not _is_shown(message):
+            yield NOT_A_GENERATION
+        else:
+            generation = Generation(
+                text,
+                app=first(conversation, "gizmo_id") or dig(message, "metadata", "gizmo_id") or "ChatGPT",
+                time=first(message, "create_time") or first(conversation, "create_time"),
+                model=dig(message, "metadata", "model_slug"),
+                key=message.get("id"),
+            )
+            state = state.answered_by(generation)
+            yield generation
+
+
+CHATGPT = Format(
+    ("mapping",),
+    lambda record: isinstance(embedded(first(record, "mapping")), dict) and first(record, "response") is None,
+    _read_chatgpt,
+)
+
+
+_CODEX_KINDS = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
+
+
+def _read_codex(record: Record) -> Iterable[TurnRow | Skip]:
+    kind, payload = first(record, "type"), embedded(first(record, "payload"))
+    if kind == "turn_context":
+        return [TurnRow(None, "model", str(first(payload, "model") or ""))]
+    if kind == "session_meta":
+        system = first(payload, "base_instructions", "instructions")
+        return [TurnRow(None, "system", message_text({"content": system}))]
+    if kind == "response_item" and isinstance(payload, dict) and is_turn(payload):
+        return _read_turn_row(record)
+    if kind == "response_item" and str(dig(payload, "type")).endswith("_call"):
+        return [TurnRow(None, "assistant", Generation(NO_TEXT))]
+    return [NOT_A_GENERATION]
+
+
+CODEX = Format(("payload",), lambda record: first(record, "type") in _CODEX_KINDS, _read_codex)

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-from tellsign.logs.formats import streams
-from tellsign.logs.json_values import embedded
+from tellsign.logs.formats.outputs import assemble, chunks, merged
 from tellsign.logs.values import (
     FAILED,
     NO_TEXT,
@@ -16,6 +15,7 @@ from tellsign.logs.values import (
     Skip,
     Wrapper,
     dig,
+    embedded,
     first,
     has,
     objects,
@@ -59,8 +59,8 @@ def _body(entry: Record) -> Record | Skip:
         return NO_TEXT
     if isinstance(body := embedded(text), dict):
         return body
-    if stream := objects(body) or streams.chunks(text):
-        return streams.assemble(stream) or streams.merged(stream)
+    if stream := objects(body) or chunks(text):
+        return assemble(stream) or merged(stream)
     return {"stream": text} if str(content.get("mimeType")).startswith("text/plain") else NOT_A_GENERATION
 
 
@@ -83,4 +83,4 @@ def _endpoint(url: str) -> str | None:
     return parts.netloc.rpartition("@")[2] + _ID_IN_PATH.sub("*", path)
 
 
-WRAPPER = Wrapper(("request",), _matches, _unwrap)
+HAR = Wrapper(("request",), _matches, _unwrap)

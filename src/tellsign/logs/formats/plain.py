@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from tellsign.logs import names
-from tellsign.logs.formats.endings import ENDINGS, USAGE, described, is_cap, tokens, withheld
 from tellsign.logs.formats.outputs import MAY_BE_STRUCTURED, read_output
-from tellsign.logs.json_values import embedded
+from tellsign.logs.formats.responses import ENDINGS, USAGE, described, is_cap, tokens, withheld
 from tellsign.logs.values import (
     FAILED,
     NOT_A_GENERATION,
@@ -14,6 +13,7 @@ from tellsign.logs.values import (
     Record,
     Skip,
     completed,
+    embedded,
     first,
     is_set,
     present,

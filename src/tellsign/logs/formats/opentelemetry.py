@@ -1,22 +1,27 @@
-"""Spans and events under the OpenTelemetry GenAI and OpenInference conventions."""
+"""OpenTelemetry's envelopes, and spans and events under the GenAI and OpenInference conventions."""
 
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tellsign.logs.formats.endings import is_cap, outcome, tokens, withheld
 from tellsign.logs.formats.messages import message_text, role
 from tellsign.logs.formats.outputs import read_output
-from tellsign.logs.json_values import embedded
+from tellsign.logs.formats.responses import is_cap, outcome, tokens, withheld
 from tellsign.logs.values import (
     FAILED,
     NOT_A_GENERATION,
     Format,
+    Fragment,
     Generation,
     Record,
     Skip,
+    SpanLink,
+    Wrapper,
     completed,
+    dig,
+    embedded,
     first,
+    has,
     is_set,
     objects,
 )
@@ -75,22 +80,22 @@ def _lacks_text(span: Record) -> bool:
     return not _outputs(span) and first(span, *_WHOLE_OUTPUTS) is None
 
 
-def must_wait(span: Record) -> bool:
+def _must_wait(span: Record) -> bool:
     """Whether its text may be in log records, or it may only sum up the calls below it."""
     return _is_generation(span) and (span.get("gen_ai.operation.name") == "invoke_agent" or _lacks_text(span))
 
 
-def called_model(span: Record) -> str | None:
+def _called_model(span: Record) -> str | None:
     """The name that a call of a model asked for. None for any other span."""
     return str(first(span, "gen_ai.request.model", *_SERVED) or "") if _is_generation(span) else None
 
 
-def _read(span: Record) -> Iterable[Generation | Skip]:
+def _read_span(span: Record) -> Iterable[Generation | Skip]:
     if not _is_generation(span):
         return [NOT_A_GENERATION]
     # A span above calls totals them. It is kept only for a text or a name that they may lack.
     below = span.get("otel.models_below")
-    if isinstance(below, list) and called_model(span) in below and _lacks_text(span):
+    if isinstance(below, list) and _called_model(span) in below and _lacks_text(span):
         return [NOT_A_GENERATION]
     amounts: dict[str, Any] = {"requests": 0}
     if not below:
@@ -185,4 +190,113 @@ def _with_parts(message: Record) -> Record:
     return message | {"parts": parts} if parts else message
 
 
-FORMAT = Format(_MARKS, lambda record: "otel.trace" in record or first(record, "response") is None, _read)
+SPAN = Format(_MARKS, lambda record: "otel.trace" in record or first(record, "response") is None, _read_span)
+
+
+_SCOPES = ("scopeSpans", "scopeLogs", "instrumentationLibrarySpans")
+_TIMES = (
+    "startTimeUnixNano",
+    "start_time",
+    "timeUnixNano",
+    "timestamp",
+    "observedTimeUnixNano",
+    "observed_timestamp",
+)
+_MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant")}
+
+
+def _is_otlp(row: Record) -> bool:
+    if has(row, "attributes"):
+        is_span = has(row, "traceId", "context", "resource", "eventName")
+        return not has(row, "response") and (is_span or bool(dig(row, "attributes", "openinference")))
+    return has(row, *_SCOPES)
+
+
+def _unwrap(row: Record) -> Iterator[Record | Fragment | SpanLink]:
+    resource = _attributes(dig(row, "resource", "attributes"))
+    scopes = first(row, *_SCOPES)
+    # Without scopes it is one span, as the SDK's console exporter or Phoenix writes it.
+    inner = [span for scope in objects(scopes) for span in objects(first(scope, "spans", "logRecords"))]
+    for span in [row] if scopes is None else inner:
+        record = _flatten(span, resource)
+        name = _identifier(first(span, "spanId") or dig(span, "context", "span_id"))
+        key, is_event = f"{record['otel.trace']}/{name}", record["otel.is_event"]
+        if name and not is_event and (parent := _identifier(first(span, "parentSpanId", "parent_id"))):
+            yield SpanLink(key, f"{record['otel.trace']}/{parent}", _called_model(record))
+        # By default the text is in log records, and the model on the span that they name.
+        if name and (is_event or _must_wait(record)):
+            yield Fragment(key, record)
+        else:
+            yield record
+
+
+def join_span(fragments: Iterable[Record], models_below: list[str]) -> Record:
+    """A span with its log records, and the models that were called below it."""
+    joined: Record = {}
+    lists: dict[str, list[Any]] = {"otel.choices": [], "otel.messages": []}
+    for record in sorted(fragments, key=lambda record: not record["otel.is_event"]):
+        joined |= {name: value for name, value in record.items() if value is not None}
+        for name, items in lists.items():
+            items += [item for item in record[name] if item not in items[-50:] or name == "otel.messages"]
+    return joined | lists | {"otel.models_below": models_below}
+
+
+def _identifier(value: Any) -> str:
+    """Empty for a record outside any span, whose id is all zeros, in hexadecimal or base64."""
+    text = str(value or "").removeprefix("0x")
+    return text.lower() if text.strip("0") and text.strip("A=") else ""
+
+
+def _flatten(span: Record, resource: Record) -> Record:
+    record = resource | _attributes(first(span, "attributes"))
+    events = [
+        (event.get("name"), _attributes(event.get("attributes"))) for event in objects(first(span, "events"))
+    ]
+    own_name = str(first(span, "eventName") or record.get("event.name"))
+    if is_event := own_name.startswith("gen_ai."):
+        events.append((own_name, _value(embedded(first(span, "body")))))
+    choices, messages = [], []
+    for name, fields in events:
+        if name == "gen_ai.choice":
+            choices.append(fields)
+        elif str(name) in _MESSAGE_EVENTS and isinstance(fields, dict):
+            messages.append(fields | {"role": _MESSAGE_EVENTS[str(name)]})
+        elif str(name).startswith("gen_ai.") and isinstance(fields, dict):
+            record |= fields
+    status = first(first(span, "status"), "code", "status_code") or first(span, "status_code")
+    return record | {
+        "otel.is_event": is_event,
+        "otel.choices": choices,
+        "otel.messages": messages,
+        "otel.failed": status in (2, "2", "STATUS_CODE_ERROR", "ERROR"),
+        "otel.trace": _identifier(first(span, "traceId") or dig(span, "context", "trace_id")),
+        "time": next((time for name in _TIMES if (time := first(span, name)) not in (None, 0, "0")), None),
+    }
+
+
+def _attributes(attributes: Any) -> Record:
+    if not isinstance(attributes := embedded(attributes), dict):
+        return {str(pair.get("key")): _value(pair.get("value")) for pair in objects(attributes)}
+    flat = dict(attributes)
+    for key, value in attributes.items():  # Phoenix and tables nest what has dots in its name.
+        if isinstance(value, dict):
+            flat |= {f"{key}.{name}": inner for name, inner in _attributes(value).items()}
+    return flat
+
+
+def _value(value: Any) -> Any:
+    """An AnyValue as plain JSON."""
+    if not isinstance(value, dict):
+        return value or None
+    filled = [(kind, inner) for kind, inner in value.items() if inner is not None]
+    if len(filled) != 1:
+        return value if filled else None
+    ((kind, inner),) = filled
+    if kind in ("kvlistValue", "kvlist_value"):
+        return _attributes(dig(inner, "values"))
+    if kind in ("arrayValue", "array_value"):
+        return [_value(item) for item in objects(dig(inner, "values"))]
+    return inner if kind.endswith(("Value", "_value")) else value
+
+
+OTLP = Wrapper(("attributes", *_SCOPES), _is_otlp, _unwrap)
