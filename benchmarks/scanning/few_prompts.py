@@ -16,8 +16,9 @@ from pathlib import Path
 from benchmarks.common import share, table
 from benchmarks.scanning import corpus
 from tellsign.identity import Reference
+from tellsign.logs.record import ReplyBatch
 from tellsign.scanning.history import History
-from tellsign.scanning.intake.spool import as_rows, spooled
+from tellsign.scanning.spool import spooled
 
 SOURCES = ("personality_values", "personality_freeflow")
 _FEWEST = 40
@@ -38,7 +39,7 @@ def logs(own, others, chance):
 
 
 def is_flagged(log, reference):
-    with spooled(as_rows(log)) as spool:
+    with spooled([ReplyBatch.of(log)]) as spool:
         periods = History(spool, spool.rows("default"), reference, len(log)).periods
     return sum(len(period.writers) for period in periods) > 1
 

@@ -18,9 +18,10 @@ import numpy as np
 from benchmarks.common import kept, share, table
 from benchmarks.scanning import corpus
 from benchmarks.scanning.apps import HONEST, LogMaker
-from tellsign.scanning.intake.spool import as_rows, spooled
-from tellsign.scanning.namesakes import write_alike
-from tellsign.scanning.sampling import ScoredReplies
+from tellsign.logs.record import ReplyBatch
+from tellsign.scanning.history import ScoredReplies
+from tellsign.scanning.name_doubts import write_alike
+from tellsign.scanning.spool import spooled
 from tellsign.scanning.style.changes import find_changes
 from tellsign.scanning.style.mixtures import find_groups
 from tellsign.scanning.style.series import ReplySeries
@@ -62,7 +63,7 @@ def measure(source, count):
         for _, log in zip(
             range(count * (2 if kind in ("swap", "mixture") else 1)), filter(None, made), strict=False
         ):
-            with spooled(as_rows(maker.replies[row] for row in log.rows)) as spool:
+            with spooled([ReplyBatch.of([maker.replies[row] for row in log.rows])]) as spool:
                 reading = ScoredReplies.of(spool, spool.rows("default"), len(log.rows))
             entries = reading.series.entries
             bare = ReplySeries([entry._replace(prompt="", instructions=b"") for entry in entries])

@@ -6,9 +6,10 @@ The names of the fields tell whose definitions apply. Where several sources shar
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
+
+import msgspec
 
 from tellsign.tables.header import bare_name
 
@@ -34,8 +35,7 @@ _LARGEST = 1 << 40
 _Keys = tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class TokenCounts:
+class TokenCounts(msgspec.Struct, frozen=True, gc=False):
     """What one call used. A count that the source does not give is None."""
 
     prompt: int | None = None
@@ -72,7 +72,7 @@ def as_count(value: object) -> int | None:
     if type(value) is not int:
         if not isinstance(value, str | float):
             return None
-        if isinstance(value, str) and _GROUPED.fullmatch(value):
+        if isinstance(value, str) and not value.isdecimal() and _GROUPED.fullmatch(value):
             value = re.sub(r"\D", "", value)
         try:
             value = int(float(value))
@@ -101,6 +101,8 @@ class _Layout:
         self.prompt_details, self.reply_details = among(*_PROMPT_DETAILS), among(*_REPLY_DETAILS)
         self.openai_prompt = among(*_OPENAI_PROMPT)
         self.has_named_counts = bool(self.prompt or self.reply)
+        parts = self.reasoning, self.cache_read, self.cache_write, self.tool_prompt
+        self.has_only_sides = not any((*parts, self.prompt_details, self.reply_details))
         self.input_buckets, self.output_buckets = buckets("input"), buckets("output")
         self.reasoning_buckets = tuple(key for key in self.output_buckets if "reasoning" in bare_name(key))
         self.bucket_total, self.unit = among("total"), among("unit")
@@ -127,6 +129,8 @@ def _detail(usage: Mapping[str, Any], holders: _Keys, *names: str) -> int | None
 
 def _named_counts(usage: Mapping[str, Any], layout: _Layout) -> TokenCounts:
     prompt, reply = _first(usage, layout.prompt), _first(usage, layout.reply)
+    if layout.has_only_sides:
+        return TokenCounts(prompt, reply)
     reasoning = _first(usage, layout.reasoning)
     if reasoning is None:
         reasoning = _detail(usage, layout.reply_details, "reasoning_tokens", "reasoningTokens", "reasoning")

@@ -9,7 +9,7 @@ from tellsign.evidence.table import shipped_table
 from tellsign.evidence.tokenizers.lineages import tokenizers_of
 from tellsign.evidence.tokenizers.logged import Call, match_calls
 from tellsign.logs import Reply
-from tellsign.scanning.counts.change_points import change_points
+from tellsign.stats.change_points import change_points
 from tests.counts.conftest import AT_HAND, LINES, TEXTS
 
 CASES = {

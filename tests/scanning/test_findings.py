@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from tellsign.errors import InputError
-from tellsign.scanning import dispatch
+from tellsign.scanning import intake, scanner
 from tellsign.scanning.history import _may_be_one
-from tellsign.scanning.intake import traffic
 from tellsign.scanning.style.likenesses import Likenesses
 from tellsign.scanning.style.series import Entry, ReplySeries
 
@@ -87,7 +86,7 @@ def test_a_canned_reply_is_no_second_writer(scanned, rows):
 
 
 def test_a_long_log_is_sampled_but_its_swap_is_exact(scanned, rows, monkeypatch):
-    monkeypatch.setattr(dispatch, "LARGEST_SAMPLE", 150)
+    monkeypatch.setattr(scanner, "LARGEST_SAMPLE", 150)
     log = [row | {"time": n} for n, row in enumerate(rows(CLAUDE, 613) + rows(LLAMA, 387))]
     (app,) = scanned(log).apps
     assert (app.replies, app.scored, len(app.timeline)) == (1000, 150, 18)
@@ -95,7 +94,7 @@ def test_a_long_log_is_sampled_but_its_swap_is_exact(scanned, rows, monkeypatch)
 
 
 def test_sampling_does_not_miss_a_router_that_takes_turns(scanned, rows, monkeypatch):
-    monkeypatch.setattr(dispatch, "LARGEST_SAMPLE", 150)
+    monkeypatch.setattr(scanner, "LARGEST_SAMPLE", 150)
     log = [row for pair in zip(rows(CLAUDE, 300), rows(LLAMA, 300), strict=True) for row in pair]
     assert {writer.model for writer in scanned(log).apps[0].mixture} == {CLAUDE, LLAMA}
 
@@ -135,7 +134,7 @@ def test_nothing_to_judge_is_undecided(scanned):
 
 
 def test_too_many_apps_are_refused(scanned, monkeypatch):
-    monkeypatch.setattr(traffic, "MAX_APPS", 3)
+    monkeypatch.setattr(intake, "MAX_APPS", 3)
     with pytest.raises(InputError, match="limit of 3 apps"):
         scanned([{"response": "Yes.", "app": n} for n in range(4)])
 

@@ -9,9 +9,10 @@ import pytest
 from tellsign.errors import InputError
 from tellsign.evidence.tokenizers.logged import Call
 from tellsign.logs import Reply
+from tellsign.logs.record import ReplyBatch
 from tellsign.report.render import as_html
 from tellsign.report.scans import scan_csv, scan_report
-from tellsign.scanning.intake.spool import SystemPrompts, as_rows, spooled
+from tellsign.scanning.spool import spooled
 
 
 def request(day, text="Sure.", app="shop", model="gpt-4o"):
@@ -62,7 +63,7 @@ def test_a_period_hides_no_undated_breach(scanned):
 @pytest.mark.parametrize(
     ("period", "cause"),
     [
-        ({"since": "03/04/2026"}, "--since takes a day"),
+        ({"since": "03/04/2026"}, "`since` takes a day"),
         ({"since": "2026-03-05", "until": "2026-03-04"}, "later than"),
         ({"until": "2026-03-04"}, "need dates"),
     ],
@@ -113,10 +114,11 @@ def test_the_spool_keeps_what_bears_on_each_calls_counts():
         {"prompt": "Open? " * 4000},
     )
     replies = [counted, *(replace(counted, **change) for change in changes)]
-    rows = list(as_rows([*replies, replace(counted, response="Yes. " * 3000)], systems := SystemPrompts()))
-    with spooled(rows) as spool:
-        *calls, shortened = (call for _, call in spool.calls(spool.rows("default"), systems))
+    with spooled([ReplyBatch.of([*replies, replace(counted, response="Yes. " * 3000)])]) as spool:
+        spool._file.seek(0)
+        on_disk = spool._file.read()
+        *calls, shortened = (call for _, call in spool.calls(spool.rows("default")))
         for_a_cluster = str(spool.extract("default"))
     assert calls == list(map(Call.of, replies)) and len(set(calls)) == len(calls)
     assert (shortened.request, shortened.reply) == (calls[0].request, None)
-    assert "secret" not in str(rows) and "Hello" not in for_a_cluster
+    assert b"Hello" in on_disk and b"secret" not in on_disk and "Hello" not in for_a_cluster

@@ -11,10 +11,9 @@ from tellsign.cli.app import main
 from tellsign.errors import InputError
 from tellsign.scanning import AppScan, Writer
 from tellsign.scanning.apps import Examined
-from tellsign.scanning.gate.patterns import PolicyNames
-from tellsign.scanning.gate.policy import Rule
-from tellsign.scanning.gate.ruling import PolicyCheck
-from tellsign.scanning.intake.traffic import Traffic
+from tellsign.scanning.intake import Traffic
+from tellsign.scanning.policy import PolicyNames, Rule
+from tellsign.scanning.ruling import PolicyCheck
 
 GPT, MINI, CLAUDE, LLAMA = "gpt-4o-2024-08-06", "gpt-4o-mini", "claude-3-haiku", "llama-3-8b"
 

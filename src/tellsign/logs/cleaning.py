@@ -2,7 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 
+from pydantic_core import SchemaValidator, core_schema
+
+from tellsign.files import RECORD_CHARACTERS, too_long
 from tellsign.logs.values import NO_TEXT, NOT_TEXT, Skip
 from tellsign.text import answer_of
 
@@ -25,6 +29,27 @@ _ASSISTANT = re.compile(r"\n(?:Assistant|AI):")
 _TRANSCRIPT = re.compile(rf"\s*+(?:System|Human|User):.*?{_ASSISTANT.pattern}", re.DOTALL)
 _TERMINAL_NOISE = re.compile(r"\0|\x1b\[[\d;]*m")
 _PAGE_TITLE = re.compile(r"<title>\s*(?:[45]\d\d\b|Just a moment|Attention Required)", re.IGNORECASE)
+_LONGEST_PLACEHOLDER = 23
+
+
+def _searcher(pattern: str) -> Callable[[str], bool]:
+    """Pydantic's patterns run on Rust's engine, which looks for many words in one pass. `re` does not."""
+    return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
+
+
+# Cleaning leaves a text alone unless it has one of these cues. Most replies have none.
+_has_inner_cue = _searcher(
+    r"[<◁†\x00\x1b\xa0]|\[(?:BEGIN|END|doc)|assistantfinal|oaicite"
+    r"|runcat|RUNCAT|ipped|snip\]|cut off|too long|omitted|截断|chars|more char"
+)
+_has_opening_cue = _searcher(
+    r"\A(?:[>\[&$\u{feff}]|(?:System|Human|User):|[\w.]*(?:Error|Exception|ERROR|\((?:id|content)=))"
+)
+_has_early_cue = _searcher(
+    r"(?i:think|thought|reason|analysis|the user|we need to)|思考|推理|用户"
+    r"|Error|Traceback|Gateway|Unavailable|Too Many|Unauthorized|Forbidden|timed out|Rate limit|upstream"
+)
+_EARLY = 56
 
 
 def whole(text: str) -> str:
@@ -42,7 +67,15 @@ def whole(text: str) -> str:
 
 def clean(text: str) -> str | Skip:
     """The answer alone, with plain line ends. JSON that the model wrote stays, for the judges to unwrap."""
+    if len(text) > RECORD_CHARACTERS:
+        raise too_long("a reply")
     text = whole(text)
+    bare = text.strip()
+    has_cue = _has_inner_cue(bare) or _has_early_cue(bare[:_EARLY]) or _has_opening_cue(bare)
+    return _cleaned(text) if has_cue or len(bare) <= _LONGEST_PLACEHOLDER else bare
+
+
+def _cleaned(text: str) -> str | Skip:
     if "\0" in text or "\x1b" in text:
         text = _TERMINAL_NOISE.sub("", text)
     if " " not in text:  # Copying from a web page can turn every space into a no-break one.
@@ -56,9 +89,9 @@ def clean(text: str) -> str | Skip:
 
 
 def _stand_in(answer: str) -> Skip | None:
-    if len(answer) < 24 and answer.lower() in _REDACTED:
+    if len(answer) <= _LONGEST_PLACEHOLDER and answer.lower() in _REDACTED:
         return Skip("redacted")
-    if len(answer) < 24 and answer.lower() in _PLACEHOLDERS:
+    if len(answer) <= _LONGEST_PLACEHOLDER and answer.lower() in _PLACEHOLDERS:
         return NO_TEXT
     if "(" in answer[:30] and _PRINTED_OBJECT.match(answer):
         return NOT_TEXT

@@ -1,8 +1,9 @@
 """The user's own names for the fields of a log."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from tellsign.errors import InputError
 from tellsign.files import Unreadable

@@ -4,11 +4,12 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
-from tellsign.files import NESTING, RECORD_CHARACTERS, Unreadable, too_deep, too_long
+from tellsign.files import RECORD_CHARACTERS, Unreadable, too_deep, too_long
 from tellsign.logs.names import ENVELOPES, RESPONSE
-from tellsign.logs.values import DECODER, NOT_JSON, has, is_too_deep
+from tellsign.logs.values import DECODER, NOT_JSON, has, is_too_deep, parse_json
 from tellsign.tables.header import bare_name
 
 LINE_WITH_JSON = re.compile(r'^[^{"\n]*+(?=\{".*\}\s*$)', re.MULTILINE)
@@ -39,37 +40,55 @@ def json_records(text: io.TextIOBase, start: str, *, is_lines: bool) -> Iterator
     return _document(text)
 
 
-def _may_be_deep(line: str) -> bool:
-    if "[" in line:
-        return line.count("{") + line.count("[") > NESTING
-    return line.rfind("{") > 0 and line.count("{") > NESTING
-
-
 def json_lines(text: io.TextIOBase) -> Iterator[Any]:
-    first_fault, any_valid = None, False
-    for number, line in enumerate(lines(text), 1):
-        line = line.strip(_PADDING)
-        if line[:1] != "{" and (prefix := LINE_WITH_JSON.match(line)):
-            line = line[prefix.end() :]
-        while line:
-            try:
-                record, end = DECODER.raw_decode(line)
-                if end < len(line) and not isinstance(record, dict):
-                    raise ValueError("Extra data")
-                if _may_be_deep(line) and is_too_deep(record):
-                    raise RecursionError
-            except RecursionError:
-                raise too_deep(f"line {number:,}") from None
-            except ValueError as error:
+    """The values on each line, and NOT_JSON for a damaged one. A text with none that is whole is refused."""
+    return chain.from_iterable(_line_blocks(text))
+
+
+def _line_blocks(text: io.TextIOBase) -> Iterator[list[Any]]:
+    faults: list[str] = []
+    done, any_valid = 0, False
+    while start := text.read(_CHUNK):
+        block = (start + text.readline(RECORD_CHARACTERS + 1)).split("\n")
+        if not block[-1]:
+            block.pop()
+        if len(block[-1]) > RECORD_CHARACTERS:
+            raise too_long(f"line {done + len(block):,}")
+        try:
+            values = list(map(parse_json, block))
+            if is_too_deep(*values):
+                raise RecursionError
+        except (ValueError, RecursionError):
+            values = [v for n, line in enumerate(block, done + 1) for v in _on_line(line, n, faults)]
+        any_valid = any_valid or any(value is not NOT_JSON for value in values)
+        done += len(block)
+        yield values
+    if faults and not any_valid:
+        raise Unreadable(faults[0])
+
+
+def _on_line(line: str, number: int, faults: list[str]) -> Iterator[Any]:
+    """Tolerates padding, a prefix and several records. The first fault of a file is added to `faults`."""
+    line = line.strip(_PADDING)
+    if line[:1] != "{" and (prefix := LINE_WITH_JSON.match(line)):
+        line = line[prefix.end() :]
+    while line:
+        try:
+            record, end = DECODER.raw_decode(line)
+            if end < len(line) and not isinstance(record, dict):
+                raise ValueError("Extra data")
+            if is_too_deep(record):
+                raise RecursionError
+        except RecursionError:
+            raise too_deep(f"line {number:,}") from None
+        except ValueError as error:
+            if not faults:
                 cause = f"{getattr(error, 'msg', error)}, at column {getattr(error, 'colno', 1):,}"
-                first_fault = first_fault or f"line {number:,} is not valid JSON ({cause})"
-                yield NOT_JSON
-                break
-            any_valid = True
-            yield record
-            line = line[end:].lstrip(_PADDING)
-    if first_fault and not any_valid:
-        raise Unreadable(first_fault)
+                faults.append(f"line {number:,} is not valid JSON ({cause})")
+            yield NOT_JSON
+            return
+        yield record
+        line = line[end:].lstrip(_PADDING)
 
 
 _CHUNK = 1 << 19
@@ -131,8 +150,7 @@ class _Cursor:
             else:
                 if end - start > RECORD_CHARACTERS:
                     raise _TooLarge
-                openings = self._text.count("{", start, end) + self._text.count("[", start, end)
-                if openings > NESTING and is_too_deep(value):
+                if is_too_deep(value):
                     raise too_deep(self.where())
                 self._place = end
                 return value

@@ -1,29 +1,34 @@
 """Logs in, replies out."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
-from typing import Any
+from itertools import chain, groupby
+from time import perf_counter
+from typing import Any, TypeVar
 
 from tellsign.errors import InputError
 from tellsign.files import StrPath, Unreadable, reading
 from tellsign.logs import names
+from tellsign.logs.cleaning import clean
 from tellsign.logs.fields import Fields, NamedResponse
 from tellsign.logs.formats import chats
 from tellsign.logs.formats.messages import OpenConversations
 from tellsign.logs.formats.opentelemetry import join_span
+from tellsign.logs.formats.plain import RowItems
 from tellsign.logs.hints import RowCount, advice
-from tellsign.logs.read_ahead import ahead
-from tellsign.logs.record import Reply
+from tellsign.logs.record import Reply, ReplyBatch
 from tellsign.logs.replies import ReplyMaker
 from tellsign.logs.scratch import Scratch
-from tellsign.logs.shapes import HEADER_NAMES, RowShape, records_in, shape_of
+from tellsign.logs.shapes import HEADER_NAMES, records_in, shape_of
 from tellsign.logs.sources import LogFile, Place, file_rows, open_files
 from tellsign.logs.values import Fragment, Generation, Record, Skip, SpanLink, TurnRow
 from tellsign.tables.header import Columns, NoHeader
 
+_BATCH_SECONDS = 0.002
+"""Rows are read in batches, for this long each. That bounds the memory too, however large the rows are."""
+_Row = TypeVar("_Row")
 _Items = Iterable[Generation | TurnRow | Skip]
 
 
@@ -44,14 +49,62 @@ def read_replies(
     With `textless`, a request that left no usable text is also yielded, with an empty `response`.
     Without `context`, system prompts and histories are left out, which is faster.
     """
+    options = {"strict": strict_times, "textless": textless, "context": context}
+    yield from chain.from_iterable(read_batches(paths, fields, skipped, **options))
+
+
+def read_batches(
+    paths: StrPath | Iterable[StrPath],
+    fields: Mapping[str, str] | None,
+    skipped: Counter[str] | None,
+    *,
+    strict: bool,
+    textless: bool,
+    context: bool = True,
+) -> Iterator[ReplyBatch]:
+    """As `read_replies`, in batches of any size, for callers that need only a few of the replies whole."""
     named, skipped = Fields(fields), Counter() if skipped is None else skipped
     with closing(Scratch()) as scratch:
         maker = ReplyMaker(
-            scratch, skipped, named.date_order, strict_times=strict_times, textless=textless, context=context
+            scratch, skipped, named.date_order, strict=strict, textless=textless, context=context
         )
         reader = _LogReader(named, skipped, scratch, maker)
-        replies = reader.read([paths] if isinstance(paths, str | os.PathLike) else list(paths))
-        yield from (replace(reply, **named.ignored) for reply in replies) if named.ignored else replies
+        for batch in reader.read([paths] if isinstance(paths, str | os.PathLike) else list(paths)):
+            if size := len(batch):
+                yield ReplyBatch(
+                    batch.columns | {name: [nothing] * size for name, nothing in named.ignored.items()}
+                )
+
+
+def _in_batches(rows: Iterable[_Row]) -> Iterator[list[_Row]]:
+    """An error comes after the rows before it, as it would have."""
+    batch: list[_Row] = []
+    until = perf_counter() + _BATCH_SECONDS
+    try:
+        for row in rows:
+            batch.append(row)
+            if perf_counter() > until:
+                ready, batch = batch, []
+                yield ready
+                until = perf_counter() + _BATCH_SECONDS
+    except Exception:
+        yield batch
+        raise
+    yield batch
+
+
+def _plain_items(rows: Sequence[Any]) -> list[RowItems | None]:
+    """What each plain row gives, and None for the others. Those of one shape are read together."""
+    by_keys = defaultdict(list)
+    for place, row in enumerate(rows):
+        if type(row) is dict:
+            by_keys[tuple(row)].append(place)
+    found: list[RowItems | None] = [None] * len(rows)
+    for keys, own in by_keys.items():
+        if places := (shape := shape_of(keys)).plain_among(rows, own):
+            for place, items in zip(places, shape.plain.read([rows[n] for n in places]), strict=True):
+                found[place] = items
+    return found
 
 
 class _LogReader:
@@ -64,8 +117,11 @@ class _LogReader:
         wanted = [fields.response, fields.response.partition(".")[0]] if fields.response else usual
         self._columns = Columns(wanted, (*HEADER_NAMES, *filter(None, fields.named.values())))
         self._conversations = OpenConversations()
+        self._generations: list[Generation] = []
+        self._records: list[Record] = []
+        """That of each generation which waits to become a reply."""
 
-    def read(self, paths: list[StrPath]) -> Iterator[Reply]:
+    def read(self, paths: list[StrPath]) -> Iterator[ReplyBatch]:
         total = RowCount()
         for path in paths:
             tally = RowCount()
@@ -76,11 +132,13 @@ class _LogReader:
                 cause = f": {tally.complaint(self._field_name)}" if tally.examples else ""
                 raise InputError(f"{path} holds no logs in a known format{cause}.")
             total.add(tally)
-        for place, fragments, below in self._scratch.kept():
+        for place, spans in groupby(self._scratch.kept(), key=lambda kept: kept[0]):
             with reading(place.file):
-                record = join_span(fragments, below)
-                yield from self._replies(record, self._items(record), place, total)
-        yield from self._maker.finish()
+                for records in _in_batches(join_span(parts, below) for _, parts, below in spans):
+                    for record in records:
+                        self._take(record, self._items(record), total)
+                    yield self._replies(place, total)
+        yield ReplyBatch.of(self._maker.finish())
         if total.requests:
             self._fields.check_all_seen()
         elif paths:
@@ -90,15 +148,13 @@ class _LogReader:
                 f"If there are some, {advice(total.examples)}."
             )
 
-    def _read_file(self, file: LogFile, of_path: RowCount) -> Iterator[Reply]:
+    def _read_file(self, file: LogFile, of_path: RowCount) -> Iterator[ReplyBatch]:
         tally, place, self._conversations = RowCount(), file.place, OpenConversations()
         try:
-            for row, items in ahead(map(self._if_simple, ahead(file_rows(file, self._columns)))):
-                tally.rows += 1
-                if items is not None:
-                    yield from self._replies(row, items, place, tally)
-                else:
-                    yield from self._read_row(row, place, tally)
+            for rows in _in_batches(file_rows(file, self._columns)):
+                tally.rows += len(rows)
+                self._read_rows(rows, place, tally)
+                yield self._replies(place, tally)
         except NoHeader as fault:
             if file.is_named:
                 raise Unreadable(f"{fault}; {advice(fault.sample)}") from fault
@@ -113,15 +169,22 @@ class _LogReader:
         else:
             raise Unreadable(tally.complaint(self._field_name))
 
-    def _items(self, record: Record, shape: RowShape | None = None) -> _Items:
-        shape = shape or shape_of(tuple(record))
+    def _items(self, record: Record) -> _Items:
+        shape = shape_of(tuple(record))
         return self._named.read(record, shape) if self._named else shape.read(record)
 
-    def _if_simple(self, row: Any) -> tuple[Any, _Items | None]:
-        is_simple = type(row) is dict and (shape := shape_of(tuple(row))).is_simple
-        return row, self._items(row, shape) if is_simple else None
+    def _read_rows(self, rows: list[Any], place: Place, tally: RowCount) -> None:
+        plain = [None] * len(rows) if self._named else _plain_items(rows)
+        for row, items in zip(rows, plain, strict=True):
+            if isinstance(items, Generation):
+                self._generations.append(items)
+                self._records.append(row)
+            elif items is not None:
+                self._take(row, items, tally)
+            else:
+                self._read_row(row, place, tally)
 
-    def _read_row(self, row: Any, place: Place, tally: RowCount) -> Iterator[Reply]:
+    def _read_row(self, row: Any, place: Place, tally: RowCount) -> None:
         for record in records_in(row, self._fields.has_response):
             if isinstance(record, Skip):
                 self._skipped[record.reason] += 1
@@ -132,22 +195,28 @@ class _LogReader:
                 self._scratch.keep(record, place)
                 tally.others += 1
             else:
-                yield from self._replies(record, self._items(record), place, tally)
+                self._take(record, self._items(record), tally)
 
-    def _replies(self, record: Record, items: _Items, place: Place, tally: RowCount) -> list[Reply]:
-        replies: list[Reply] = []
+    def _take(self, record: Record, items: _Items, tally: RowCount) -> None:
         for item in items:
             found = self._conversations.follow(item) if isinstance(item, TurnRow) else item
-            if not isinstance(found, Generation):
+            if isinstance(found, Generation):
+                self._generations.append(found)
+                self._records.append(record)
+            else:
                 self._skipped[found.reason] += 1
                 tally.note(found, record, is_request=False)
-                continue
-            for name in self._fields.named:
+
+    def _replies(self, place: Place, tally: RowCount) -> ReplyBatch:
+        """Those of the generations that wait."""
+        generations, records, self._generations, self._records = self._generations, self._records, [], []
+        for name in self._fields.named:
+            for found, record in zip(generations, records, strict=True):
                 setattr(found, name, self._fields.look_up(name, record, place))
-            replies += self._maker.add(found)
-            if isinstance(found.text, Skip):
-                tally.note(found.text, record, is_request=True)
-            else:
-                tally.texts += 1
-                tally.requests += 1
-        return replies
+        texts = [clean(text) if isinstance(text := found.text, str) else text for found in generations]
+        causes = [(text, record) for text, record in zip(texts, records, strict=True) if type(text) is Skip]
+        tally.texts += len(texts) - len(causes)
+        tally.requests += len(texts) - len(causes)
+        for cause, record in causes:
+            tally.note(cause, record, is_request=True)
+        return self._maker.add(generations, texts)

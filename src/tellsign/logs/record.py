@@ -1,11 +1,16 @@
-"""The one record that every log format is read into."""
+"""The one record that every log format is read into, singly or in batches."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields
 from datetime import datetime
+from itertools import compress
+from typing import Any, Self
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """One answer of a model, with what its log says of the request."""
+
     response: str
     """Empty only for a request without usable text, which `read_replies` yields on demand."""
     app: str | None = None
@@ -43,3 +48,33 @@ class Reply:
     """Whether `response` is not all that was logged or written: reasoning was cut, or a logger cut it."""
     has_tools: bool = False
     """Whether the log shows tools, their results or attachments in the call. They use tokens, too."""
+
+
+_FIELDS = tuple(each.name for each in fields(Reply))
+
+
+@dataclass(frozen=True)
+class ReplyBatch:
+    """Consecutive replies as a column for each field of `Reply`: far cheaper than an object a row."""
+
+    columns: dict[str, Sequence[Any]]
+
+    @classmethod
+    def of(cls, replies: Sequence[Reply]) -> Self:
+        """The columns of these replies."""
+        return cls({name: [getattr(reply, name) for reply in replies] for name in _FIELDS})
+
+    def __len__(self) -> int:
+        return len(self["response"])
+
+    def __getitem__(self, field: str) -> Sequence[Any]:
+        return self.columns[field]
+
+    def __iter__(self) -> Iterator[Reply]:
+        return map(Reply, *(self[name] for name in _FIELDS))
+
+    def where(self, is_kept: Sequence[object]) -> "ReplyBatch":
+        """The replies at whose place `is_kept` is true."""
+        if all(is_kept):
+            return self
+        return ReplyBatch({name: list(compress(column, is_kept)) for name, column in self.columns.items()})

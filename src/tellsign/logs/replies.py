@@ -1,50 +1,92 @@
-"""From a generation as it was logged to a clean reply, each of them once."""
+"""From generations as they were logged to clean replies, each of them once."""
 
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import compress
 from math import isfinite
+from operator import attrgetter
 from typing import Any
 
-from tellsign.files import RECORD_CHARACTERS, Unreadable, too_long
-from tellsign.logs.cleaning import clean, whole
-from tellsign.logs.formats.messages import ChatSoFar, message_text, read_request, read_turns
-from tellsign.logs.record import Reply
+from msgspec.structs import astuple
+
+from tellsign.files import Unreadable
+from tellsign.logs.cleaning import whole
+from tellsign.logs.formats.messages import ChatSoFar, Turns, message_text, read_request, read_turns
+from tellsign.logs.record import Reply, ReplyBatch
 from tellsign.logs.scratch import Scratch
 from tellsign.logs.times import parse_time
-from tellsign.logs.values import AMOUNTS, Generation, Skip
+from tellsign.logs.values import AMOUNTS, COUNTS, Generation, Skip, converted
 from tellsign.token_counts import as_count
 
 _LABEL_CHARACTERS = 200
 _UNCOUNTED: dict[str, Any] = dict.fromkeys(AMOUNTS)
 _NO_MODEL = {"unknown", "none", "null", "undefined", "nan", "n/a", "#n/a", "-"}
 _HOST = re.compile(r"(?:\w+://)?(?:[^?#]*:[^?#]*@|[^/?#]*@)?([^/?#;]*)")
-_NOTHING_ASKED = ChatSoFar()
+_LABELS = ("family", "source", "prompt_id", "lang", "team")
 
 
 class ReplyMaker:
+    """Cleans generations a batch at a time, and counts in `skipped` those that give no reply."""
+
     def __init__(
         self,
         scratch: Scratch,
         skipped: Counter[str],
         date_order: str | None,
         *,
-        strict_times: bool,
+        strict: bool,
         textless: bool,
         context: bool,
     ) -> None:
-        self._scratch, self._skipped, self._date_order = scratch, skipped, date_order
-        self._strict_times, self._textless, self._context = strict_times, textless, context
+        self._scratch, self._skipped, self._textless, self._context = scratch, skipped, textless, context
+        self._time: Callable[[Any], object] = lambda value: parse_time(value, date_order)
+        self._cost: Callable[[Any], object] = _cost
+        if not strict:
+            self._time, self._cost = partial(_if_readable, self._time), partial(_if_readable, self._cost)
         self._response: tuple[object, ...] | None = None
         self._waiting: tuple[Reply, ...] = ()
         """A piece of a response without text stands for its request only if no later piece has any."""
 
-    def add(self, generation: Generation) -> tuple[Reply, ...]:
-        """The replies that are complete now."""
-        reply = self._reply(generation)
+    def add(self, generations: Sequence[Generation], texts: Sequence[str | Skip]) -> ReplyBatch:
+        """The replies that are complete now. `texts` are those of the generations, cleaned."""
+        apps, is_new = converted(_label, [found.app for found in generations]), self._scratch.is_new
+        is_kept = [
+            (found.key is None or is_new(found.key, app, text) or self._skip("logged twice"))
+            if type(text) is str
+            else self._keeps_textless(found, app, text)
+            for found, app, text in zip(generations, apps, texts, strict=True)
+        ]
+        batch = self._batch(
+            list(compress(generations, is_kept)),
+            list(compress(apps, is_kept)),
+            [text if type(text) is str else "" for text in compress(texts, is_kept)],
+        )
+        if not self._waiting and set(map(type, map(attrgetter("piece_of"), generations))) == {type(None)}:
+            return batch
+        replies = iter(batch)
+        pairs = zip(generations, (next(replies) if kept else None for kept in is_kept), strict=True)
+        return ReplyBatch.of([reply for pair in pairs for reply in self._complete(*pair)])
+
+    def finish(self) -> tuple[Reply, ...]:
+        """The request whose pieces have had no text so far, if there is one."""
+        waiting, self._waiting = self._waiting, ()
+        return waiting
+
+    def _skip(self, reason: str) -> bool:
+        self._skipped[reason] += 1
+        return False
+
+    def _keeps_textless(self, found: Generation, app: str | None, cause: Any) -> bool:
+        self._skip(cause.reason)
+        key = (found.key, app, found.time, found.model, found.requested_model, cause.reason)
+        return self._textless and (found.key is None or not found.has_id or self._scratch.is_new(*key))
+
+    def _complete(self, generation: Generation, reply: Reply | None) -> tuple[Reply, ...]:
+        """Where each block or chunk of a response has a row, its request must count only once."""
         if generation.piece_of is None and not self._waiting:
             return () if reply is None else (reply,)
         response = (generation.piece_of, generation.app, generation.model)
@@ -60,83 +102,55 @@ class ReplyMaker:
         self._waiting = (reply,)
         return before
 
-    def finish(self) -> tuple[Reply, ...]:
-        waiting, self._waiting = self._waiting, ()
-        return waiting
-
-    def _reply(self, found: Generation) -> Reply | None:
-        text = logged = found.text
-        if not isinstance(text, Skip):
-            if len(text) > RECORD_CHARACTERS:
-                raise too_long("a reply")
-            found.text = text = clean(text)
-        app = _label(found.app)
-        if isinstance(text, Skip):
-            self._skipped[text.reason] += 1
-            key = f"{found.key}\0{app}\0{found.time}\0{found.model}\0{found.requested_model}\0{text.reason}"
-            if not self._textless or (
-                found.key is not None and found.has_id and not self._scratch.is_new(key)
-            ):
-                return None
-            text = ""
-        elif found.key is not None and not self._scratch.is_new(str(found.key), app, text):
-            self._skipped["logged twice"] += 1
-            return None
-        prompt = found.prompt
-        is_bare = prompt is None or (type(prompt) is str and not prompt.startswith(("[", "{")))
-        asked = _NOTHING_ASKED if found.request is None and is_bare else _asked(found)
-        prompt = prompt if asked is _NOTHING_ASKED else asked.prompt
-        model, requested = _model(found.model), found.requested_model or None
-        if requested is not None or asked.model is not None:
-            requested = next(
-                (name for name in map(_model, (requested, asked.model)) if name and name != model), None
-            )
-        return Reply(
-            text,
-            app,
-            whole(prompt).strip() or None if prompt else None,
-            self._time(found.time),
-            model or requested,
-            None if found.family is None else _label(found.family),
-            None if found.source is None else _label(found.source),
-            None if found.prompt_id is None else _label(found.prompt_id),
-            None if found.lang is None else _label(found.lang),
-            _system(found, asked) if self._context else None,
-            _history(found, asked) if self._context else (),
-            None if found.prompt_tokens is None else as_count(found.prompt_tokens),
-            None if found.reply_tokens is None else as_count(found.reply_tokens),
-            requested if model else None,
-            None if found.reasoning_tokens is None else as_count(found.reasoning_tokens),
-            None if found.team is None else _label(found.team),
-            None if found.host is None else _host(_label(found.host)),
-            None if found.cost is None else self._cost(found.cost),
-            1 if found.requests is None else _requests(found.requests, has_text=bool(text)),
-            bool(found.capped),
-            bool(text) and text is not logged and text != str(logged).strip(),
-            bool(found.has_tools or asked.has_tools),
-        )
-
-    def _time(self, value: Any) -> datetime | None:
-        try:
-            return parse_time(value, self._date_order)
-        except Unreadable:
-            if self._strict_times:
-                raise
-            return None
-
-    def _cost(self, value: Any) -> float | None:
-        try:
-            return parse_cost(value)
-        except Unreadable:
-            if self._strict_times:
-                raise
-            return None
+    def _batch(self, generations: list[Generation], apps: list[str | None], texts: list[str]) -> ReplyBatch:
+        if not generations:
+            return ReplyBatch.of([])
+        for found in generations:
+            if found.request is not None or (found.prompt is not None and not _is_bare(found.prompt)):
+                _add_request(found)
+        logged = dict(zip(Generation.__struct_fields__, zip(*map(astuple, generations)), strict=True))  # noqa: B905
+        columns: dict[str, Sequence[Any]] = {
+            "response": texts,
+            "app": apps,
+            "prompt": [whole(prompt).strip() or None if prompt else None for prompt in logged["prompt"]],
+            "time": list(map(self._time, logged["time"])),
+            "system": converted(_system, logged["system"]) if self._context else [None] * len(texts),
+            "history": converted(_history, logged["history"]) if self._context else [()] * len(texts),
+            "host": converted(_host, logged["host"]),
+            "cost": converted(self._cost, logged["cost"]),
+            "requests": _requests(converted(as_count, logged["requests"]), texts),
+            "trimmed": [
+                text is not raw and text != "" and text != raw.strip()
+                for text, raw in zip(texts, logged["text"], strict=True)
+            ],
+        }
+        columns["model"], columns["requested_model"] = _models(logged["model"], logged["requested_model"])
+        for fields, convert in ((_LABELS, _label), (COUNTS, as_count), (("capped", "has_tools"), bool)):
+            columns |= {field: converted(convert, logged[field]) for field in fields}
+        return ReplyBatch(columns)
 
 
-def _requests(value: Any, *, has_text: bool) -> int:
+def _if_readable(parse: Callable[[Any], object], value: Any) -> object:
+    try:
+        return parse(value)
+    except Unreadable:
+        return None
+
+
+def _requests(counts: Sequence[int | None], texts: Sequence[str]) -> list[int]:
     """Beside a reply, a number of requests counts something else, such as those of its session."""
-    count = as_count(value)
-    return 1 if count is None else min(count, 1) if has_text else count
+    return [1 if n is None else min(n, 1) if text else n for n, text in zip(counts, texts, strict=True)]
+
+
+def _models(served: Sequence[Any], requested: Sequence[Any]) -> tuple[Sequence[str | None], ...]:
+    """The name of each model, and the name that was asked for where that is another."""
+    served, requested = converted(_model, served), converted(lambda name: _model(name or None), requested)
+    if not any(requested):
+        return served, requested
+    pairs = list(zip(served, requested, strict=True))
+    return [own or asked for own, asked in pairs], [
+        asked if own and own != asked else None for own, asked in pairs
+    ]
 
 
 def _model(value: Any) -> str | None:
@@ -144,11 +158,25 @@ def _model(value: Any) -> str | None:
     return None if name is None or name.lower() in _NO_MODEL else name
 
 
-@lru_cache(maxsize=4096)
-def _host(label: str | None) -> str | None:
+def _host(value: Any) -> str | None:
     """Of a URL only the host and port stay, since the rest can hold a key."""
+    label = _label(value)
     address = label and re.search(r"://|[@?]|[.:]\w+/", label) and _HOST.match(label)
     return address[1] or None if address else label
+
+
+def _is_bare(prompt: Any) -> bool:
+    return type(prompt) is str and not prompt.startswith(("[", "{"))
+
+
+def _add_request(found: Generation) -> None:
+    """Fill in what only the stored request says."""
+    asked = _asked(found)
+    found.prompt, found.has_tools = asked.prompt, found.has_tools or asked.has_tools
+    found.system = asked.system if found.system is None else found.system
+    found.history = asked.history if found.history is None else found.history
+    if asked.model is not None and _model(found.requested_model or None) in (None, _model(found.model)):
+        found.requested_model = asked.model
 
 
 def _asked(found: Generation) -> ChatSoFar:
@@ -160,17 +188,13 @@ def _asked(found: Generation) -> ChatSoFar:
     return replace(asked, prompt=prompt) if asked.prompt is None and isinstance(prompt, str) else asked
 
 
-def _system(found: Generation, asked: ChatSoFar) -> str | None:
-    system = asked.system if found.system is None else message_text({"content": found.system})
-    return whole(system).strip() or None if system else None
+def _system(value: Any) -> str | None:
+    return whole(message_text({"content": value})).strip() or None
 
 
-def _history(found: Generation, asked: ChatSoFar) -> tuple[tuple[str, str], ...]:
-    if found.history is None:
-        turns = asked.history
-    else:
-        turns = found.history if isinstance(found.history, tuple) else read_turns(found.history).turns
-    return turns and tuple((role, whole(text).strip()) for role, text in turns)
+def _history(value: Any) -> Turns:
+    turns = value if isinstance(value, tuple) else read_turns(value).turns
+    return tuple([(role, whole(text).strip()) for role, text in turns])
 
 
 def _label(value: Any) -> str | None:
@@ -190,7 +214,7 @@ _CURRENCY = re.compile(r"[\s$€£¥'’]|USD|EUR|GBP|CNY")
 _AMBIGUOUS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
-def parse_cost(value: Any) -> float | None:
+def _cost(value: Any) -> float | None:
     """The amount, in whatever currency the log uses; None for what is no amount."""
     if isinstance(value, str):
         text = _CURRENCY.sub("", unicodedata.normalize("NFKC", value[:100]))

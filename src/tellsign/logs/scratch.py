@@ -26,8 +26,12 @@ class Scratch:
             "CREATE TABLE links (parent TEXT, key TEXT, model TEXT, PRIMARY KEY (parent, key)) WITHOUT ROWID"
         )
 
-    def is_new(self, *key: str | None) -> bool:
-        digest = hash(key)  # Texts hash to 64 bits under a secret seed.
+    def is_new(self, *key: object) -> bool:
+        """Whether this key comes for the first time."""
+        try:
+            digest = hash(key)  # Texts hash to 64 bits under a secret seed.
+        except TypeError:
+            digest = hash(repr(key))
         if digest in self._digests:
             return False
         if len(self._digests) < _DIGESTS_IN_MEMORY:

@@ -1,6 +1,6 @@
 """Takes records out of their envelopes, and finds their format, first by the keys that most rows share."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -8,7 +8,7 @@ from tellsign.logs import names
 from tellsign.logs.formats import FORMATS, WRAPPERS, chats
 from tellsign.logs.formats.chats import conversation_of
 from tellsign.logs.formats.messages import role
-from tellsign.logs.formats.plain import Plain
+from tellsign.logs.formats.plain import Plain, each_item
 from tellsign.logs.hints import REPLY_LIKE, has_other_reply
 from tellsign.logs.json_files import LINE_WITH_JSON
 from tellsign.logs.values import (
@@ -48,8 +48,14 @@ class RowShape:
         self.wrappers = [w for w in WRAPPERS if not bare.isdisjoint(map(bare_name, w.marks))]
         self._formats = [f for f in FORMATS if not bare.isdisjoint(map(bare_name, f.marks))]
         self.dotted = [key for key in keys if "." in key]
-        self.is_simple = bool(self.plain.responses) and not self.wrappers and not self.dotted
-        """Whether a row of this shape is one record as it stands."""
+
+    def plain_among(self, rows: Sequence[Record], places: list[int]) -> list[int]:
+        """Of the places of rows that have this shape, those where `plain` can read the row as it stands."""
+        if not self.plain.responses or self.dotted:
+            return []
+        for matches in [each.matches for each in self._formats] + [each.matches for each in self.wrappers]:
+            places = [place for place in places if not matches(rows[place])]
+        return places
 
     def format_of(self, record: Record) -> Format | None:
         for log_format in self._formats:
@@ -61,7 +67,7 @@ class RowShape:
         if self._formats and (log_format := self.format_of(record)):
             return self._filled(log_format.read(record), record)
         if self.plain.responses:  # Beside a response, messages are only its history.
-            return self.plain.read(record)
+            return each_item(self.plain.read([record])[0])
         if (found := list(chats.find(record))) and not self._hides_reply(record, found[0][0]):
             return self.read_chats(found, record)
         return self.unread(record)

@@ -20,13 +20,17 @@ def parse_time(value: Any, date_order: str | None) -> datetime | None:
     """A time with a zone; UTC where the log gives none."""
     if type(value) is int and 0 <= value < _LATEST_SECONDS:
         return datetime.fromtimestamp(value, UTC)
+    if type(value) is str and value[4:5] == "-":  # Most logs write ISO 8601.
+        try:
+            return _in_utc(datetime.fromisoformat(value))
+        except (ValueError, OverflowError):
+            pass
     if isinstance(value, dict) and len(value) == 1:  # Such as MongoDB's {"$date": ...}.
         return parse_time(next(iter(value.values())), date_order)
     if value is None or value != value or (isinstance(value, str) and not value.strip()):
         return None
     try:
-        moment = _moment(value.strip() if isinstance(value, str) else value, date_order)
-        return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
+        return _in_utc(_moment(value.strip() if isinstance(value, str) else value, date_order))
     except (ValueError, TypeError, ArithmeticError, OSError):
         advice = "use ISO 8601, or go by the order of rows with --field time="
         raise Unreadable(f"{str(value)[:40]!r} is not a time; {advice}") from None
@@ -37,6 +41,10 @@ def date_order_of(values: Iterable[Any]) -> str | None:
     dates = filter(None, (_YEAR_LAST.match(value.strip()) for value in values if isinstance(value, str)))
     orders = {("day-first", "month-first")[at] for date in dates for at in (0, 1) if int(date[at + 1]) > 12}
     return orders.pop() if len(orders) == 1 else None
+
+
+def _in_utc(moment: datetime) -> datetime:
+    return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
 
 
 def _moment(value: Any, date_order: str | None) -> datetime:

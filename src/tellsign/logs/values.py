@@ -1,33 +1,37 @@
 """What a format reader gives out, and look-ups that tolerate any shape and spelling of a record."""
 
 import ast
+import gc
 import json
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from itertools import chain
+from typing import Any, TypeVar
+
+import msgspec
 
 from tellsign.files import NESTING
 from tellsign.tables.header import bare_name
 
 DECODER = json.JSONDecoder(strict=False)
+"""Python's parser also takes NaN, raw line breaks in strings and half an emoji, but is three times slower."""
+parse_json = msgspec.json.Decoder().decode
 
 _OPENING = re.compile(r"""\s*+(?:\{\s*+["'}]|\[\s*+[\[{"'\]])""")
 _PYTHON = re.compile(r"[\s\[]*+\{'")
 _PYTHON_CHARACTERS = 1 << 20
 
 
-def is_too_deep(value: Any) -> bool:
-    level = [value] if isinstance(value, dict | list) else []
+def is_too_deep(*values: Any) -> bool:
+    """Whether any of these JSON values is nested beyond the limit."""
+    level = list(values)
     for _ in range(NESTING):
-        inner = (node.values() if isinstance(node, dict) else node for node in level)
-        if not (
-            level := [child for children in inner for child in children if isinstance(child, (dict, list))]
-        ):
+        if not (level := gc.get_referents(*level)):  # The items of all lists and objects, in one call.
             return False
-    return True
+    return any(isinstance(item, dict | list) for item in level)
 
 
 def embedded(value: Any) -> Any:
@@ -35,17 +39,24 @@ def embedded(value: Any) -> Any:
     if type(value) is not str or not _OPENING.match(value):
         return value
     try:
-        if _PYTHON.match(value) and len(value) < _PYTHON_CHARACTERS:  # As pandas writes a cell to CSV.
-            with warnings.catch_warnings(action="ignore"):
-                parsed = json.loads(json.dumps(ast.literal_eval(value.strip())))
-        else:
-            parsed = DECODER.decode(value)
+        parsed = _parsed(value)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return value
-    return value if value.count("{") + value.count("[") > NESTING and is_too_deep(parsed) else parsed
+    return value if is_too_deep(parsed) else parsed
+
+
+def _parsed(text: str) -> Any:
+    if _PYTHON.match(text) and len(text) < _PYTHON_CHARACTERS:  # As pandas writes a cell to CSV.
+        with warnings.catch_warnings(action="ignore"):
+            return json.loads(json.dumps(ast.literal_eval(text.strip())))
+    try:
+        return parse_json(text)
+    except ValueError:
+        return DECODER.decode(text)
 
 
 Record = dict[str, Any]
+_Value = TypeVar("_Value")
 
 COUNTS = ("prompt_tokens", "reply_tokens", "reasoning_tokens")
 """The fields of a generation that count tokens."""
@@ -58,8 +69,7 @@ class Skip:
     reason: str
 
 
-@dataclass(slots=True)
-class Generation:
+class Generation(msgspec.Struct, gc=False):
     """One request to a model, as its log has it. Each layer around the response adds what it knows."""
 
     text: str | Skip
@@ -175,6 +185,25 @@ def first(record: Any, *names: str) -> Any:
             if (value := record[key]) is not None and value != "" and value == value:
                 return value
     return None
+
+
+def firsts(records: Sequence[Any], *names: str) -> list[Any]:
+    """`first` of each record. One look at all their keys shows if none has any of the names."""
+    if set(map(type, records)) == {dict} and not present(tuple(set(chain.from_iterable(records))), names):
+        return [None] * len(records)
+    return [first(record, *names) for record in records]
+
+
+def converted(convert: Callable[[Any], _Value], values: Sequence[Any]) -> list[_Value]:
+    """`convert` of each value, worked out once for each distinct one."""
+    if values and values[-1] == values[0] and values.count(values[0]) == len(values):
+        return [convert(values[0])] * len(values)
+    try:
+        distinct = dict.fromkeys(values)
+    except TypeError:  # Lists and objects are no keys.
+        return list(map(convert, values))
+    table = dict(zip(distinct, map(convert, distinct), strict=True))
+    return list(map(table.__getitem__, values))
 
 
 def has(record: Any, *names: str) -> bool:

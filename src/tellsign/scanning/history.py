@@ -1,22 +1,25 @@
 """One series of replies, taken apart into periods and writers."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import combinations, pairwise
+from typing import Literal, Self
 
 import numpy as np
 
 from tellsign.arrays import Indices
-from tellsign.identity import Identification, Reference
-from tellsign.scanning.declared import hides_mixture, usual_names
-from tellsign.scanning.intake.spool import Spool
+from tellsign.identity import Evidence, Identification, Readings, Reference
+from tellsign.names import same_model
 from tellsign.scanning.result import Change, Period, Point, Writer
-from tellsign.scanning.sampling import ScoredReplies
+from tellsign.scanning.spool import Spool
 from tellsign.scanning.style.changes import find_changes, turning_point
-from tellsign.scanning.style.instructions import set_apart
 from tellsign.scanning.style.mixtures import find_groups
+from tellsign.scanning.style.proposals import SMALLEST_GROUP
+from tellsign.scanning.style.prose import distinct_prose, set_apart
 from tellsign.scanning.style.series import Cause, ReplySeries, thinned
-from tellsign.scanning.writers import MOST_NAMED, as_writer, identify_readings, identify_texts
+from tellsign.text import language_of
 
 _POINTS, _REPLIES_A_POINT = 24, 8
 _NEIGHBOURS, _MOST_AROUND, _EXAMPLES = 6, 1500, 60
@@ -174,3 +177,109 @@ def _may_be_one(groups: list[Identification]) -> bool:
     nearest = {group.families[0].family if group.families else None for group in groups}
     models = {group.model for group in groups} - {None}
     return any(group.family for group in groups) and len(nearest) == 1 and len(models) < 2
+
+
+_SIDE_SHARE = 0.1
+_GLANCE = 60
+"""Replies whose language shows whether that of the others needs to be found at all."""
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredReplies:
+    series: ReplySeries
+    """The replies in the app's main language. One model's style differs from language to language."""
+    indices: Indices
+    """For each of those, its index among the rows."""
+    side_languages: list[ReplySeries]
+    scored: int
+
+    @classmethod
+    def of(cls, spool: Spool, rows: Indices, most: int) -> Self:
+        sample = thinned(np.arange(len(rows)), most)
+        logged = spool.entries(rows[sample])
+        prose = distinct_prose([entry.text for entry in logged])
+        entries = [logged[place]._replace(text=text) for place, text in prose.items()]
+        main, *sides = _by_language(list(prose.values()))
+        series = [ReplySeries([entries[place] for place in places]) for places in (main, *sides)]
+        return cls(series[0], sample[list(prose)][main], series[1:], len(sample))
+
+
+def _by_language(texts: list[str]) -> list[Indices]:
+    """The places of the commonest language, with those of no language or a rare one; then of each other."""
+    places = np.arange(len(texts))
+    if len(texts) < 2 * SMALLEST_GROUP:
+        return [places]
+    glance = Counter(filter(None, (language_of(texts[place]) for place in thinned(places, _GLANCE))))
+    if len(glance) < 2 or glance.most_common()[1][1] < _SIDE_SHARE / 2 * glance.total():
+        return [places]
+    languages = [language_of(text) for text in texts]
+    least = max(SMALLEST_GROUP, _SIDE_SHARE * len(texts))
+    sides = [name for name, count in Counter(filter(None, languages)).most_common()[1:] if count >= least]
+    numbers = np.array([sides.index(name) + 1 if name in sides else 0 for name in languages])
+    return [places[numbers == number] for number in range(len(sides) + 1)]
+
+
+MOST_NAMED = 100
+"""A verdict stops improving after some dozens of replies."""
+_CERTAIN = 0.9
+_FEWEST_FOR_CERTAINTY = 10
+
+
+def identify_texts(texts: Sequence[str], reference: Reference) -> Identification:
+    return identify_readings(reference.read_prose(texts), reference)
+
+
+def identify_readings(readings: Readings, reference: Reference) -> Identification:
+    evidence = Evidence(reference)
+    evidence.add(readings)
+    return evidence.result()
+
+
+def as_writer(found: Identification, share: float, logged_as: tuple[str, ...] = ()) -> Writer:
+    nearest = found.families[0] if found.families and found.distinct_replies else None
+    return Writer(
+        found.verdict,
+        found.model,
+        found.family,
+        nearest=nearest.family if nearest else None,
+        probability=nearest.probability if nearest else 0.0,
+        share=round(float(share), 3),
+        certain=_certain(found),
+        ruled_out=found.ruled_out if found.distinct_replies >= _FEWEST_FOR_CERTAINTY else (),
+        logged_as=logged_as,
+    )
+
+
+def _certain(found: Identification) -> Literal["model", "family"] | None:
+    if found.distinct_replies < _FEWEST_FOR_CERTAINTY:
+        return None
+    if found.model and found.candidates[0].probability >= _CERTAIN:
+        return "model"
+    return "family" if found.family and found.families[0].probability >= _CERTAIN else None
+
+
+_STRAY_SHARE = 0.15
+"""Of a writer's replies, how many may have been sorted into the wrong group."""
+
+
+def usual_names(names: Sequence[str | None]) -> tuple[str, ...]:
+    """The names that a writer's replies are logged under, from the name of each."""
+    usual = [name for name, count in Counter(names).most_common() if count > _STRAY_SHARE * len(names)]
+    return () if None in usual else tuple(filter(None, usual))
+
+
+def hides_mixture(writers: Sequence[Writer]) -> bool:
+    """Whether two of a period's writers share a name, or one of several has none."""
+    pairs = combinations((writer.logged_as for writer in writers), 2)
+    return any(not ones or not others or any(_among(name, others) for name in ones) for ones, others in pairs)
+
+
+def declares_swap(before: Period, after: Period) -> bool:
+    """Whether a name comes or goes between two periods. Another spelling of a name is no new one."""
+    old, new = ([name for writer in each.writers for name in writer.logged_as] for each in (before, after))
+    is_same = all(_among(name, new) for name in old) and all(_among(name, old) for name in new)
+    return bool(old and new) and not is_same
+
+
+def _among(name: str, names: Sequence[str]) -> bool:
+    return any(name == other or same_model(name, other) for other in names)

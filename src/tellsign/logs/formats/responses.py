@@ -1,10 +1,15 @@
 """Stored API responses, with what they say beside the text: the model, the usage, and how they ended."""
 
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
+
+from msgspec.structs import astuple
 
 from tellsign.logs.formats.messages import has_tools, is_turn, message_text, opened, role
 from tellsign.logs.values import (
     BROKEN_OFF,
+    COUNTS,
     FAILED,
     FILTERED,
     NO_TEXT,
@@ -40,6 +45,7 @@ USAGE = (
     "amazon-bedrock-invocationMetrics",
 )
 """Where a record keeps its usage object."""
+_UNCOUNTED = TokenCounts()
 
 
 def _word(ending: Any) -> str | None:
@@ -82,28 +88,36 @@ def outcome(text: str, *holders: Any) -> str | Skip:
     return text or NO_TEXT
 
 
-def tokens(body: Any, *, is_usage: bool = False) -> dict[str, int]:
-    """The counts that a record gives, as fields of a generation. A usage object says most, so it leads."""
-    if type(body) is not dict and not isinstance(body := embedded(body), dict):
+def tokens(body: Any) -> dict[str, int]:
+    """The counts that a record gives, as fields of a generation."""
+    if not isinstance(body := embedded(body), dict):
         return {}
-    keys = tuple(body)
-    found = _as_fields(read_usage(body)) if is_usage or names_counts(keys) else {}
-    for key in present(keys, USAGE):
-        if any((inner := tokens(body[key], is_usage=True)).values()):
-            return found | inner if found else inner
-        found = inner | found
+    counts = astuple(counts_reader(tuple(body), False)(body))
+    return {name: count for name, count in zip(COUNTS, counts, strict=True) if count is not None}
+
+
+@lru_cache(maxsize=512)
+def counts_reader(keys: tuple[str, ...], is_usage: bool) -> Callable[[Record], TokenCounts]:
+    """Reads the counts of the records that have these keys. `is_usage` says that they are usage objects."""
+    has_own, holders = is_usage or names_counts(keys), present(keys, USAGE)
+    return read_usage if has_own and not holders else partial(_counts, has_own, holders)
+
+
+def _counts(has_own: bool, holders: tuple[str, ...], record: Record) -> TokenCounts:
+    """A usage object says most, so it leads, unless it has only zeros."""
+    found = read_usage(record) if has_own else _UNCOUNTED
+    for key in holders:
+        if type(usage := record[key]) is dict or type(usage := embedded(usage)) is dict:
+            inner = counts_reader(tuple(usage), True)(usage)
+            if inner.prompt or inner.reply or inner.reasoning:
+                return inner if found is _UNCOUNTED else _overlaid(inner, found)
+            found = _overlaid(found, inner)
     return found
 
 
-def _as_fields(counts: TokenCounts) -> dict[str, int]:
-    found = {}
-    if counts.prompt is not None:
-        found["prompt_tokens"] = counts.prompt
-    if counts.reply is not None:
-        found["reply_tokens"] = counts.reply
-    if counts.reasoning is not None:
-        found["reasoning_tokens"] = counts.reasoning
-    return found
+def _overlaid(top: TokenCounts, below: TokenCounts) -> TokenCounts:
+    pairs = zip(astuple(top), astuple(below), strict=True)
+    return TokenCounts(*[other if count is None else count for count, other in pairs])
 
 
 def described(text: str | Skip, body: Any, *, counted: bool = True) -> Generation:

@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tellsign.arrays import Indices
-from tellsign.scanning.style.instructions import set_apart, unpack
 from tellsign.scanning.style.likenesses import MOST_COMPARED, Likenesses, Split
 from tellsign.scanning.style.profiles import ReplyTraits
 from tellsign.scanning.style.proposals import SMALLEST_MIXTURE
+from tellsign.scanning.style.prose import set_apart, unpack
 from tellsign.scanning.style.referee import Finding, shipped_habits, shipped_referee
 from tellsign.scanning.style.traits import count_traits
 from tellsign.text import without_boilerplate

@@ -8,9 +8,9 @@ import numpy as np
 
 from tellsign.arrays import Floats
 from tellsign.names import parse_model, same_model
-from tellsign.scanning.intake.spool import Spool
+from tellsign.scanning.history import ScoredReplies
 from tellsign.scanning.result import AppScan, NameDoubt
-from tellsign.scanning.sampling import ScoredReplies
+from tellsign.scanning.spool import Spool
 from tellsign.scanning.style.likenesses import Likenesses
 from tellsign.scanning.style.series import ReplySeries, joined
 

@@ -28,7 +28,7 @@ def change_points(labels: Indices) -> list[int]:
     return cuts[-2::-1]
 
 
-def turning_point(labels: Indices, before: Indices, after: Indices) -> int:
+def label_change(labels: Indices, before: Indices, after: Indices) -> int:
     """The likeliest place at which `labels` turn from the frequencies of `before` to those of `after`."""
     old, new = (((labels[:, None] == side).sum(axis=1) + 0.5) / (len(side) + 1) for side in (before, after))
     return int(np.argmax(np.append(0, np.cumsum(np.log(old / new)))))

@@ -1,1 +1,0 @@
-"""Holds what a scan found against a policy."""
