@@ -8,7 +8,7 @@ from functools import partial
 from typing import get_args
 
 from benchmarks.clones.setting import SAMPLERS, Setting, arguments, inquire, public_owners
-from benchmarks.echoes import cases
+from benchmarks.leakage import cases
 from tellsign.clones.calibration import Calibration
 from tellsign.clones.fingerprints.judging.prompt_fit import Reach
 from tellsign.clones.fingerprints.judging.rule import TRIAL, Rule

@@ -8,8 +8,8 @@ from statistics import median
 
 from benchmarks.clones.setting import SAMPLERS, Setting, arguments, inquire, reported_owners
 from benchmarks.common import share, table
-from benchmarks.echoes import cases
-from benchmarks.echoes.cases import Case
+from benchmarks.leakage import cases
+from benchmarks.leakage.cases import Case
 from tellsign.clones.fingerprints.format import Fingerprint
 from tellsign.clones.fingerprints.judging.prompt_fit import prompt_fit
 from tellsign.clones.fingerprints.judging.rule import rule_for

@@ -8,8 +8,8 @@ import tomllib
 from functools import cached_property
 from pathlib import Path
 
-from benchmarks.echoes import cases
-from benchmarks.echoes.apps import ReplyStore, SampledApp
+from benchmarks.leakage import cases
+from benchmarks.leakage.apps import ReplyStore, SampledApp
 from tellsign.clones.fingerprints.asking.answers import Answers
 from tellsign.clones.fingerprints.asking.rounds import DEFAULT_BUDGET, ask_in_rounds
 from tellsign.clones.fingerprints.asking.subjects import Subject

@@ -1,6 +1,6 @@
 """How often an app that runs a planted prompt gives the name away.
 
-python -m benchmarks.planting.recall benchmarks/echoes/data/report.toml FOLDER 360M [CONDITION ...]
+python -m benchmarks.planting.recall benchmarks/leakage/data/report.toml FOLDER 360M [CONDITION ...]
 """
 
 import argparse
@@ -52,7 +52,7 @@ CONDITIONS = {
 
 @cache
 def sampler(model):
-    from benchmarks.echoes.sampler import Sampler  # Judging kept replies needs no PyTorch.
+    from benchmarks.leakage.sampler import Sampler  # Judging kept replies needs no PyTorch.
 
     return Sampler(f"HuggingFaceTB/SmolLM2-{model}-Instruct")
 

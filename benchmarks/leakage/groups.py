@@ -1,6 +1,6 @@
 """`sweep` without suspects: which edited copies and competitors it groups with a prompt, and how fast.
 
-python -m benchmarks.echoes.groups PUBLIC_PROMPTS.csv [--size 100000]
+python -m benchmarks.leakage.groups PUBLIC_PROMPTS.csv [--size 100000]
 """
 
 import argparse
@@ -14,8 +14,8 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.common import table
-from benchmarks.echoes import cases
-from benchmarks.echoes.edits import suspects
+from benchmarks.leakage import cases
+from benchmarks.leakage.edits import suspects
 from tellsign import sweep
 from tellsign.logs import read_rows
 

@@ -7,8 +7,8 @@ from statistics import median
 from tellsign.clones.leakage.verification import verify_prompt
 
 from benchmarks.common import share, table
-from benchmarks.echoes import cases
-from benchmarks.echoes.apps import ReplyStore, SampledApp
+from benchmarks.leakage import cases
+from benchmarks.leakage.apps import ReplyStore, SampledApp
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.logs import Reply
 

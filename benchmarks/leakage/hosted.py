@@ -1,6 +1,6 @@
 """`verify PROMPT --replies LOG` on hosted models' replies to real users' tasks.
 
-python -m benchmarks.echoes.hosted CORPUS_FOLDER PUBLIC_PROMPTS.csv
+python -m benchmarks.leakage.hosted CORPUS_FOLDER PUBLIC_PROMPTS.csv
 """
 
 import sys
@@ -9,9 +9,9 @@ from random import Random
 
 from tellsign.clones.leakage.verification import verify_prompt
 
-from benchmarks.echoes import cases
-from benchmarks.echoes.corpora import grouped, lot
-from benchmarks.echoes.detection import show
+from benchmarks.leakage import cases
+from benchmarks.leakage.corpora import grouped, lot
+from benchmarks.leakage.detection import show
 from tellsign.clones.leakage.index import keys_of
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.logs import Reply

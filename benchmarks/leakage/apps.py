@@ -71,7 +71,7 @@ class ReplyStore:
 
     def _sample(self, apps, longest):
         if self._sampler is None:
-            from benchmarks.echoes.sampler import Sampler
+            from benchmarks.leakage.sampler import Sampler
 
             self._sampler = Sampler(f"HuggingFaceTB/SmolLM2-{self.size}-Instruct")
         self._sampler.generator.manual_seed(zlib.crc32(repr(apps).encode()))

@@ -9,8 +9,8 @@ from tellsign.clones.leakage.asking import Questioning
 from tellsign.clones.leakage.sweeping import MOST_QUESTIONS, Sweeper
 
 from benchmarks.common import table
-from benchmarks.echoes import cases
-from benchmarks.echoes.apps import ReplyStore, SampledApp
+from benchmarks.leakage import cases
+from benchmarks.leakage.apps import ReplyStore, SampledApp
 from tellsign.clones.prompts.near_copies import group_numbers
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.logs import read_rows

@@ -12,8 +12,8 @@ from unittest.mock import patch
 from tellsign.clones.leakage.asking import Questioning
 from tellsign.clones.leakage.verification import question
 
-from benchmarks.echoes import cases
-from benchmarks.echoes.apps import ReplyStore, SampledApp
+from benchmarks.leakage import cases
+from benchmarks.leakage.apps import ReplyStore, SampledApp
 from tellsign.clones.calibration import Calibration
 from tellsign.clones.leakage.background import SHIPPED
 from tellsign.clones.leakage.questions import MOST_QUESTIONS

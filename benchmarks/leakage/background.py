@@ -1,6 +1,6 @@
 """Builds the shipped table of word pairs.
 
-python -m benchmarks.echoes.background CORPUS_FOLDER PUBLIC_PROMPTS.csv
+python -m benchmarks.leakage.background CORPUS_FOLDER PUBLIC_PROMPTS.csv
 """
 
 import sys
@@ -11,7 +11,7 @@ from random import Random
 
 import numpy as np
 
-from benchmarks.echoes.corpora import KEPT_SOURCES, grouped, public_prompts
+from benchmarks.leakage.corpora import KEPT_SOURCES, grouped, public_prompts
 from tellsign.clones.leakage.background import SHIPPED, key, pairs
 from tellsign.clones.terms import lists_for
 
