@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks.scanning.corpus import PLAIN
-from tellsign.comparing.likeness import gram
+from tellsign.evidence.style.ngrams import character_kernel
 
 HONEST = ("steady", "in conversations", "new topic", "new kind of work", "two kinds of work")
 """One model wrote all replies. A kind of work is another source of the corpus."""
@@ -76,7 +76,9 @@ class LogMaker:
             prompts = {
                 self.replies[row].prompt_id: row for rows in self.cells[source].values() for row in rows
             }
-            likeness = gram([f"{name} {self.replies[row].prompt}"[:300] for name, row in prompts.items()])
+            likeness = character_kernel(
+                [f"{name} {self.replies[row].prompt}"[:300] for name, row in prompts.items()]
+            )
             centring = np.eye(len(prompts)) - 1 / len(prompts)
             axes = np.linalg.eigh(centring @ likeness @ centring)[1][:, -3:]
             self.axes[source] = dict(zip(prompts, np.hstack([axes, -axes]), strict=True))

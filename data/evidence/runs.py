@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pyarrow.parquet as pq
 
-from tellsign.evidence.knowledge.reading import read_years
+from tellsign.evidence.knowledge.questions import read_years
 from tellsign.evidence.table import DECLINED, Fact
 
 _QUESTION = re.compile(

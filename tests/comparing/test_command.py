@@ -208,13 +208,13 @@ def test_bad_usage_is_refused_before_any_request(run, official, tmp_path):
     (tmp_path / "bare.jsonl").write_text('{"response": "A reply without its prompt."}\n')
     for args, cause in [
         ((url,), "--against"),
-        (("--against", url), "either a TARGET"),
+        (("--against", url), "either a target"),
         ((url, "--against", url, "--model", "other"), "--model"),
         ((url, "--against", url, "--budget", 0), "--budget"),
         ((url, "--against", f"{url}#key=sk-123"), "After #"),
-        (("--replies", log, "--against", url), "--app: shop, desk"),
+        (("--replies", log, "--against", url), "one of shop, desk. See --app"),
         (("--replies", log, "--against", url, "--app", "till"), "no app 'till'"),
-        (("--replies", tmp_path / "bare.jsonl", "--against", url), "--field prompt="),
+        (("--replies", tmp_path / "bare.jsonl", "--against", url), "holds the prompt. See --field"),
     ]:
         code, _, said = run(*args)
         assert (code, cause in said) == (2, True), said

@@ -8,10 +8,8 @@ import numpy as np
 import pytest
 
 from tellsign import compare
-from tellsign.comparing.permutation import p_value
-from tellsign.comparing.prose import looks
-from tellsign.comparing.questions import everyday_questions
-from tellsign.comparing.samples import pair_up
+from tellsign.comparing.prose import everyday_questions, looks
+from tellsign.comparing.style import p_value, pair_up
 from tests.comparing.writers import CHINESE, LATIN, Writer
 
 

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tellsign.evidence.knowledge.questions import facts_in, question
-from tellsign.evidence.knowledge.reading import read_years
+from tellsign.evidence.knowledge.questions import facts_in, question, read_years
 from tellsign.evidence.table import Fact, shipped_table
 
 FACTS = (

@@ -12,11 +12,12 @@ import numpy as np
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
-from tellsign.comparing import reasons
-from tellsign.comparing.judging import FALSE_ALARMS, SHARES, Share, pooled
+from tellsign.comparing.answers import FALSE_ALARMS
 from tellsign.comparing.result import Comparison, PastRun
+from tellsign.comparing.verdict import some_requests
 from tellsign.errors import InputError
 from tellsign.files import check_output, read_text, refuse_newer
+from tellsign.stats.sequential import SHARES, Share, pooled
 
 _FORMAT = "tellsign-history"
 _VERSION = 2
@@ -46,7 +47,7 @@ def _run(line: str, place: str) -> PastRun | None:
             if record["format"] == _FORMAT:
                 refuse_newer(place, record["version"], _VERSION)
                 return _RUN.validate_python(record)
-    raise InputError(f"{place} is not a result of `tellsign compare --history`.")
+    raise InputError(f"{place} is not a run in a history of comparisons.", argument="history")
 
 
 def with_history(result: Comparison, past: Sequence[PastRun], path: Path, *, is_new: bool) -> Comparison:
@@ -79,7 +80,10 @@ def _pooled(result: Comparison, runs: Sequence[PastRun]) -> Comparison:
     if chance > FALSE_ALARMS:
         return result
     share = Share.of(np.sum(curves[start:], axis=0))
-    reason = reasons.pooled(runs[-1].candidate, share, len(since) - start, since[start].time)
+    reason = (
+        f"{some_requests(share)} are not answered by {runs[-1].candidate}. No one run shows that, but the "
+        f"{len(since) - start} runs since {since[start].time:%Y-%m-%d} do together."
+    )
     return replace(result, verdict="different", match=None, reason=reason, swapped_share=share)
 
 

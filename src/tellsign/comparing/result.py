@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from tellsign.comparing.judging import Share, Verdict
 from tellsign.evidence.hypotheses import EvidenceSummary
+from tellsign.stats.sequential import Share
 from tellsign.targets import Usage
 
+Verdict = Literal["same", "different", "inconclusive"]
 SignKind = Literal[
     "hidden prompt", "tokenizer", "token counts", "cache", "logprobs", "settings", "names", "cut", "bill"
 ]
@@ -52,7 +53,7 @@ class Contrast:
     """The model or family that the other answers point to."""
     evidence: tuple[EvidenceSummary, ...] = ()
     curve: tuple[float, ...] = field(default=(), repr=False)
-    """The log-likelihood ratio of each of `judging.SHARES`, which a history pools."""
+    """The log-likelihood ratio of each of `sequential.SHARES`, which a history pools."""
 
 
 def nearest_of(contrasts: Iterable[Contrast]) -> Contrast:

@@ -1,42 +1,59 @@
 """The endpoints of a comparison: how each is spelt, opened and named, and what it has answered."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import hashlib
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from tellsign.errors import InputError
 from tellsign.evidence.assessment import is_measuring
+from tellsign.evidence.tokenizers.sample import CallSample
+from tellsign.files import StrPath
+from tellsign.logs import Reply
 from tellsign.names import covers
+from tellsign.progress import Progress, silent
 from tellsign.targets import (
     Exchange,
     Query,
+    Rounds,
     Target,
+    TargetArguments,
     TargetSpec,
     kind_of,
     open_target,
     other_setting,
     recorded_model,
+    recorded_queries,
 )
+from tellsign.targets.credentials import Redactor
+from tellsign.targets.exchange import BaseTarget, Receiver, unsent
 from tellsign.targets.transcript import Replay
 
 _OWN_SETTINGS = {"model": "model", "key-env": "key_env", "key_env": "key_env", "protocol": "protocol"}
 
 
-@dataclass(frozen=True, eq=False)
-class Side:
-    name: str
-    target: Target
-    exchanges: list[Exchange] = field(default_factory=list)
-    model: str | None = None
-    """The name that it is asked for, or was recorded under."""
+class Side(Rounds):
+    """One endpoint of a comparison. `model` is the name that it is asked for, or was recorded under.
 
-    def ask(self, queries: Sequence[Query]) -> list[Exchange]:
-        answered = self.target.ask(queries) if queries else []
-        self.exchanges.extend(answered)
-        return answered
+    Only the suspect needs a budget: a candidate is asked no more than it, or else is a record.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        app: Target,
+        model: str | None,
+        budget: int = sys.maxsize,
+        progress: Progress = silent,
+    ) -> None:
+        super().__init__(app, budget, progress, stage="Asking both sides")
+        self.name, self.model = name, model
+        self.recorded = recorded_queries(app)
+        """What a record has replies to. None for a live app."""
 
     @property
     def promised(self) -> str | None:
@@ -45,6 +62,7 @@ class Side:
 
     @property
     def replies(self) -> dict[Query, list[str]]:
+        """Its prose, by query."""
         found = defaultdict(list)
         for exchange in self.exchanges:
             if exchange.text is not None and not is_measuring(exchange.query.text):
@@ -54,11 +72,8 @@ class Side:
     @property
     def repeats_itself(self) -> bool:
         """Most questions that were asked again got the very same reply."""
-        return 2 * sum(self._repeated) > len(self._repeated)
-
-    @property
-    def _repeated(self) -> list[bool]:
-        return [len(set(texts)) == 1 for texts in self.replies.values() if len(texts) > 1]
+        repeated = [len(set(texts)) == 1 for texts in self.replies.values() if len(texts) > 1]
+        return 2 * sum(repeated) > len(repeated)
 
     def pairs(self, other: "Side") -> list[tuple[Exchange, Exchange]]:
         """The first exchange of each side for each query that both answered."""
@@ -75,22 +90,12 @@ class Side:
             if a.prompt_tokens and b.prompt_tokens
         ]
 
-    @property
-    def has_stopped(self) -> bool:
-        """Asking it again is pointless."""
-        return any(exchange.fatal for exchange in self.exchanges)
-
-    @property
-    def failed(self) -> bool:
-        asked = [exchange for exchange in self.exchanges if not exchange.absent] or self.exchanges
-        unusable = sum(exchange.text is None for exchange in asked)
-        return any(exchange.fatal for exchange in asked) or 2 * unusable > len(asked)
-
 
 def open_sides(
-    specs: Sequence[TargetSpec], shared: dict[str, Any], transcript: Path | None, *, first: int = 0
+    specs: Sequence[TargetSpec], shared: TargetArguments, budget: int, progress: Progress, *, first: int = 0
 ) -> list[Side]:
-    """`shared` holds arguments of `open_target`. Sides are numbered from `first`, and 0 is the suspect."""
+    """Sides are numbered from `first`, and 0 is the suspect."""
+    transcript = shared.get("transcript")
     sides: list[Side] = []
     for number, spec in enumerate(specs, first):
         address, settings = _settings(spec, shared, _origin(specs[0]))
@@ -111,16 +116,17 @@ def open_sides(
         if not is_live and (file := Path(str(spec).removeprefix("export:")).name) != target.name:
             name = f"{name} in {file}"
         taken = any(side.name == name for side in sides)
-        sides.append(Side(f"{name} ({len(sides) + 1})" if taken else name, target, model=model))
+        name = f"{name} ({len(sides) + 1})" if taken else name
+        sides.append(Side(name, target, model) if number else Side(name, target, model, budget, progress))
     return sides
 
 
-def _baseline_model(path: Path, shared: dict[str, Any], wanted: str | None) -> str | None:
+def _baseline_model(path: Path, shared: TargetArguments, wanted: str | None) -> str | None:
     """A baseline that was recorded in another way would make an honest suspect look different."""
     model = recorded_model(path)
     if model and wanted and covers(wanted, model) is False:
         raise InputError(f"{path} records {model!r}, not {wanted!r}; name a transcript of that model.")
-    if option := other_setting(path, shared["system"], shared["temperature"]):
+    if option := other_setting(path, shared.get("system"), shared.get("temperature")):
         raise InputError(
             f"{path} was recorded with another `{option}`; give the same, or record it again.",
             argument=option,
@@ -128,9 +134,10 @@ def _baseline_model(path: Path, shared: dict[str, Any], wanted: str | None) -> s
     return model
 
 
-def transcript_of(transcript: Path, number: int) -> Path:
+def transcript_of(transcript: StrPath, number: int) -> Path:
     """A transcript holds one target, so the candidates' lie beside the suspect's."""
-    return transcript.with_stem(f"{transcript.stem}.against-{number}") if number else transcript
+    path = Path(transcript)
+    return path.with_stem(f"{path.stem}.against-{number}") if number else path
 
 
 def _origin(spec: TargetSpec) -> tuple[str, str] | None:
@@ -143,12 +150,12 @@ def _origin(spec: TargetSpec) -> tuple[str, str] | None:
 
 
 def _settings(
-    spec: TargetSpec, shared: dict[str, Any], first_origin: tuple[str, str] | None
+    spec: TargetSpec, shared: TargetArguments, first_origin: tuple[str, str] | None
 ) -> tuple[TargetSpec, dict[str, Any]]:
     """What a side says of itself wins over what is said of all."""
     if not isinstance(spec, str | Path):
         return spec, {}
-    name, settings = str(spec), dict(shared)
+    name, settings = str(spec), {key: value for key, value in shared.items() if key != "transcript"}
     # A key and a protocol belong to one host, and the other hosts must never see that key.
     if first_origin is None or _origin(spec) != first_origin:
         settings |= {"key_env": None, "protocol": None}
@@ -182,3 +189,82 @@ def _needs_model(app_file: Path) -> bool:
     settings, _ = read_app_file(app_file)
     written = repr(settings).replace(" ", "")
     return "model" not in settings and ("{{query}}" not in written or "{{model}}" in written)
+
+
+REPEATS = 4
+"""Askings of one question in a row. They show how much a side differs from itself."""
+_MOST_CHARACTERS = 100_000
+"""Of one request. Longer ones would be dear to send."""
+
+
+def in_runs(queries: Sequence[Query]) -> list[Query]:
+    """A few askings of each query in a row, and the rest of them only after those of all."""
+    counts = Counter(queries)
+    askings = [(number // REPEATS, query) for query, count in counts.items() for number in range(count)]
+    return [query for _, query in sorted(askings, key=lambda asking: asking[0])]
+
+
+class LoggedApp(BaseTarget):
+    """A log as the suspect. It always gives the same sample, so that a run resumes from its transcripts."""
+
+    def __init__(self, replies: Iterable[Reply], app: str | None, like: Query, size: int) -> None:
+        self._sample: dict[Query, list[Reply]] = {}
+        self._given: Counter[Query] = Counter()
+        self.calls = CallSample()
+        apps: Counter[str] = Counter()
+        for reply in replies:
+            apps[reply.app or "default"] += 1
+            if app in (None, reply.app or "default"):
+                self.calls.add(reply)
+                self._offer(reply, like, size)
+        self._trim(size)
+        _check_apps(apps, app)
+        if not self._sample:
+            raise InputError(
+                "The log holds no reply together with its prompt, so there is nothing to send; "
+                "say which field holds the prompt.",
+                argument="fields",
+            )
+        name = app or next(iter(apps))
+        self.name = "the log" if name == "default" else f"{name} in the log"
+
+    def _offer(self, reply: Reply, like: Query, size: int) -> None:
+        sent = [reply.prompt or "", reply.system or "", *(text for _, text in reply.history)]
+        if not sent[0].strip() or sum(map(len, sent)) > _MOST_CHARACTERS:
+            return
+        query = replace(like, text=sent[0], system=reply.system or None, history=reply.history)
+        if len(kept := self._sample.setdefault(query, [])) < size:
+            kept.append(reply)
+        if len(self._sample) > 4 * size:
+            self._trim(size)
+
+    def _trim(self, size: int) -> None:
+        def lot(query: Query) -> bytes:
+            return hashlib.sha256(ascii((query.text, query.system, query.history)).encode()).digest()
+
+        self._sample = {query: self._sample[query] for query in sorted(self._sample, key=lot)[:size]}
+
+    def recorded(self) -> tuple[Query, ...]:
+        return tuple(in_runs([query for query, kept in self._sample.items() for _ in kept]))
+
+    def deliver(self, queries: Sequence[Query], receive: Receiver) -> None:
+        for index, query in enumerate(queries):
+            self._given[query] += 1
+            if self._given[query] > len(self._sample.get(query, ())):
+                receive(index, unsent(query, "the log does not hold this query", absent=True))
+                continue
+            reply = self._sample[query][self._given[query] - 1]
+            # The candidates' echoes of the system prompt are hidden too, and a page must show none.
+            text = Redactor(system=query.system).hide(reply.response)
+            counted = reply.prompt_tokens
+            receive(
+                index, Exchange(query, text, claimed_model=reply.model, prompt_tokens=counted, requests=0)
+            )
+
+
+def _check_apps(apps: Counter[str], chosen: str | None) -> None:
+    listed = ", ".join(name for name, _ in apps.most_common(10))
+    if apps and chosen is not None and chosen not in apps:
+        raise InputError(f"The log has no app {chosen!r}; it has {listed}.")
+    if chosen is None and len(apps) > 1:
+        raise InputError(f"The log holds {len(apps):,} apps; choose one of {listed}.", argument="app")

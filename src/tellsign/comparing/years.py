@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from tellsign.comparing.judging import FALSE_ALARMS, Share, Verdict, p_value, rules_out
-from tellsign.comparing.recollection import Recollection
-from tellsign.comparing.result import Contrast, Specimen
+from tellsign.comparing.answers import FALSE_ALARMS, FALSE_PASSES, RULED_OUT, PairedAnswers
+from tellsign.comparing.result import Contrast, Specimen, Verdict
 from tellsign.comparing.sides import Side
 from tellsign.evidence import tokenizers
 from tellsign.evidence.assessment import Assessment, is_measuring
@@ -15,8 +14,8 @@ from tellsign.evidence.hypotheses import EvidenceSummary
 from tellsign.evidence.knowledge import Knowledge
 from tellsign.evidence.knowledge.questions import facts_in, is_question, question
 from tellsign.evidence.table import Run, Table
-from tellsign.progress import Progress
-from tellsign.targets import Exchange, Query, is_sheet, recorded_queries
+from tellsign.stats.sequential import Share, p_value, rules_out
+from tellsign.targets import Exchange, Query
 
 _LONG, _SHORT = (24, 16), 4
 """Facts in a message. A small model answers only short ones. Replies of two lengths show a padded bill."""
@@ -28,65 +27,72 @@ _MOST_NEW = 14
 
 
 class YearsComparison:
-    """One suspect against its candidates."""
+    """One suspect against its candidates. With `full`, a settled verdict does not end the run."""
 
     def __init__(
-        self, table: Table, suspect: Side, candidates: Sequence[Side], seed: int, temperature: float | None
+        self,
+        table: Table,
+        suspect: Side,
+        candidates: Sequence[Side],
+        seed: int,
+        temperature: float | None,
+        full: bool,
     ) -> None:
         self._table, self._suspect, self._candidates = table, suspect, candidates
         self._chance, self._temperature = random.Random(seed), temperature or 0
+        self._full, self._is_export = full, any(side.is_export for side in (suspect, *candidates))
+        self._recorded = _measuring(suspect.recorded or ())
         self._new = 0
-        self._recollections: dict[str, Recollection] = {}
+        self._is_over = self._is_futile = False
+        self._answers: dict[str, PairedAnswers] = {}
         self._unsettled: dict[str, bool] = {}
         """For each candidate, whether it is still open that another model answers every request."""
         self._found = {side.name: Contrast(side.name, "inconclusive", 0, 0) for side in candidates}
 
-    def run(self, budget: int, full: bool, progress: Progress) -> tuple[Contrast, ...] | None:
+    def run(self) -> tuple[Contrast, ...] | None:
         """None if the sides give no years that could be compared."""
         for side in self._candidates:
-            side.ask(_ours(recorded_queries(side.target) or ()))
-        waiting = recorded = _ours(recorded_queries(self._suspect.target) or ())
-        is_export = is_sheet(self._suspect.target) and not recorded
-        while (left := budget - len(self._suspect.exchanges)) > 0 and (rivals := self._rivals(full)):
-            progress("Asking both sides", len(self._suspect.exchanges), budget)
-            count = min(left, _MOST_NEW if is_export else _ROUND if self._suspect.exchanges else 1)
-            if recorded:
-                queries, waiting = waiting[:count], waiting[count:]
-            else:
-                queries = self._probes(rivals, left) or self._questions(rivals, count, full)
-            self._ask(queries, rivals)
-            if not queries or is_export or any(side.has_stopped for side in (self._suspect, *rivals)):
-                break
-            if self._is_hopeless() and not self._probes(rivals, left - len(queries)):
-                return None
-        progress("Asking both sides", len(self._suspect.exchanges), len(self._suspect.exchanges))
-        return tuple(self._found.values())
+            side.ask(_measuring(side.recorded or ()), patient=True)
+            self._pair(side)
+        self._suspect.run(self._next_round, self._hear, patient=True)
+        return None if self._is_futile else tuple(self._found.values())
 
-    def _rivals(self, full: bool) -> list[Side]:
-        """The candidates that are still asked. None once the verdict is settled."""
-        left = [side for side in self._candidates if full or self._found[side.name].verdict != "different"]
-        return left if full or any(self._found[side.name].verdict != "same" for side in left) else []
+    def _next_round(self, exchanges: Sequence[Exchange]) -> list[Query]:
+        if self._is_over or self._is_futile or not (rivals := self._rivals()):
+            return []
+        # A sheet is filled in once, so it gets all the questions together.
+        count = min(self._suspect.left, _MOST_NEW if self._is_export else _ROUND if exchanges else 1)
+        if self._recorded:
+            return self._recorded[len(exchanges) :][:count]
+        return self._probes(rivals) or self._questions(rivals, count)
 
-    def _ask(self, queries: Sequence[Query], rivals: Sequence[Side]) -> None:
-        # The suspect goes first: what it does not answer need not be paid for elsewhere.
-        answered = [e.query for e in self._suspect.ask(queries) if e.text is not None or e.prompt_tokens]
+    def _hear(self, exchanges: Sequence[Exchange]) -> None:
+        # What the suspect does not answer need not be paid for elsewhere.
+        answered = [e.query for e in exchanges if e.text is not None or e.prompt_tokens]
+        rivals, ours = self._rivals(), Assessment(self._table, self._suspect.exchanges)
         for side in rivals:
-            if recorded_queries(side.target) is None:
-                side.ask(answered)
-            self._recollections.pop(side.name, None)
-            self._found[side.name] = self._contrast(side)
+            if side.recorded is None:
+                side.ask(answered, patient=True)
+            self._found[side.name] = self._contrast(side.name, ours, self._pair(side))
+        self._is_over = self._is_export or any(side.has_stopped for side in (self._suspect, *rivals))
+        self._is_futile = not self._is_over and self._is_hopeless() and not self._probes(rivals)
 
-    def recollection(self, side: Side) -> Recollection:
-        """Of all that has been asked so far."""
-        if side.name not in self._recollections:
-            self._recollections[side.name] = Recollection(
-                self._table, self._suspect.exchanges, side.exchanges, side.promised
-            )
-        return self._recollections[side.name]
+    def _pair(self, side: Side) -> PairedAnswers:
+        self._answers[side.name] = PairedAnswers(
+            self._table, self._suspect.exchanges, side.exchanges, side.promised
+        )
+        return self._answers[side.name]
 
-    def specimens(self, nearest: int) -> tuple[Specimen, ...]:
+    def _rivals(self) -> list[Side]:
+        """The candidates that are still asked. None once the verdict is settled."""
+        if self._full:
+            return list(self._candidates)
+        left = [side for side in self._candidates if self._found[side.name].verdict != "different"]
+        return left if any(self._found[side.name].verdict != "same" for side in left) else []
+
+    def specimens(self, candidate: str) -> tuple[Specimen, ...]:
         """Every request for years, beside the answers of one candidate."""
-        known = self.recollection(self._candidates[nearest])
+        known = self._answers[candidate]
         return year_specimens(self._table, self._suspect.exchanges, known.theirs, known.swapped)
 
     def beside(self, styles: Sequence[Contrast]) -> tuple[Contrast, ...]:
@@ -119,20 +125,21 @@ class YearsComparison:
             return [_LONG[-1], _SHORT][:count]
         return [_SHORT if 0 < managed <= _SHORT else _LONG[number % 2] for number in range(count)]
 
-    def _probes(self, rivals: Sequence[Side], left: int) -> list[Query]:
+    def _probes(self, rivals: Sequence[Side]) -> list[Query]:
         """The tokenizer's probes, once, if the counts so far are not the same but for a constant."""
         probes = list(tokenizers.probes().values())
-        if left < len(probes) or any(tokenizers.is_probe(e.query.text) for e in self._suspect.exchanges):
+        is_done = any(tokenizers.is_probe(e.query.text) for e in self._suspect.exchanges)
+        if is_done or self._suspect.left < len(probes):
             return []
         gaps = filter(None, (self._suspect.token_gaps(side) for side in rivals))
         return probes if any(max(each) - min(each) > 1 for each in gaps) else []
 
-    def _questions(self, rivals: Sequence[Side], count: int, full: bool) -> list[Query]:
+    def _questions(self, rivals: Sequence[Side], count: int) -> list[Query]:
         side = next((s for s in rivals if self._found[s.name].verdict == "inconclusive"), rivals[0])
-        known = self.recollection(side)
+        known, full = self._answers[side.name], self._full
         is_open = self._unsettled.get(side.name, True)
-        facts = known.new_facts(on_record=recorded_queries(side.target) is not None)
-        if facts and self._new < _MOST_NEW and (full or is_open or not known.has_enough_marks):
+        facts = known.new_facts(on_record=side.recorded is not None)
+        if facts and self._new < _MOST_NEW and (full or is_open or not known.has_enough_markers):
             # Dealt at random from the best, so that no two runs send the same message.
             sizes = self._sizes(side, count)
             best = facts[: sum(sizes) + sizes[-1]]
@@ -142,18 +149,16 @@ class YearsComparison:
         else:
             # Repeats find swapped requests. They cannot settle which model answers the rest.
             messages = [
-                known.some_marks(self._chance)
-                for _ in range(count if known.marks and (full or not is_open) else 0)
+                known.some_markers(self._chance)
+                for _ in range(count if known.markers and (full or not is_open) else 0)
             ]
         queries = (question(each, self._chance.randrange(3)) for each in messages)
         return [replace(query, temperature=self._temperature) for query in queries]
 
-    def _contrast(self, side: Side) -> Contrast:
-        known = self.recollection(side)
-        found = Contrast(side.name, "inconclusive", len(known.requests), len(known.shared))
+    def _contrast(self, candidate: str, ours: Assessment, known: PairedAnswers) -> Contrast:
+        found = Contrast(candidate, "inconclusive", len(known.requests), len(known.shared))
         if known.requests:
             found = self._tested(found, known)
-        ours = Assessment(self._table, self._suspect.exchanges)
         if found.verdict != "different" and (unlike := _other_tokenizer(ours, known.real)):
             evidence = (*found.evidence, EvidenceSummary("tokenizer", unlike))
             return replace(
@@ -166,20 +171,18 @@ class YearsComparison:
             )
         return found
 
-    def _tested(self, found: Contrast, known: Recollection) -> Contrast:
-        accusing, clearing = known.accusing, known.likelihoods(lenient=False).curve()
+    def _tested(self, found: Contrast, known: PairedAnswers) -> Contrast:
+        accusing, clearing = known.accusing, known.clearing
         chance, share = p_value(accusing), Share.of(accusing)
-        is_mixed = 0 < share.estimate <= share.high < 1
-        self._unsettled[found.candidate] = not (rules_out(clearing, 1) or is_mixed)
-        verdict: Verdict = (
-            "different" if chance <= FALSE_ALARMS else "same" if rules_out(clearing) else "inconclusive"
-        )
+        self._unsettled[found.candidate] = not (rules_out(clearing, 1, FALSE_PASSES) or share.is_partial)
+        is_cleared = rules_out(clearing, RULED_OUT, FALSE_PASSES)
+        verdict: Verdict = "different" if chance <= FALSE_ALARMS else "same" if is_cleared else "inconclusive"
         return replace(
             found,
             verdict=verdict,
             p_value=chance,
             distinguishable=verdict == "different",
-            alike=rules_out(accusing),
+            alike=rules_out(accusing, RULED_OUT, FALSE_PASSES),
             agreement=known.agreement,
             swapped_share=share,
             seems=Assessment(self._table, known.swapped).label if verdict == "different" else None,
@@ -206,14 +209,13 @@ def year_specimens(
     return tuple(found)
 
 
-def _ours(queries: Sequence[Query]) -> list[Query]:
+def _measuring(queries: Sequence[Query]) -> list[Query]:
     return [query for query in queries if is_measuring(query.text)]
 
 
 def holds_years(side: Side) -> bool:
     """Whether a side can be compared in this way: it is live, or a record with replies to such questions."""
-    recorded = recorded_queries(side.target)
-    return recorded is None or sum(is_question(query.text) for query in recorded) > _TRIES
+    return side.recorded is None or sum(is_question(query.text) for query in side.recorded) > _TRIES
 
 
 def _other_tokenizer(ours: Assessment, theirs: Assessment) -> str | None:

@@ -50,15 +50,14 @@ class Assessment:
     def __init__(
         self, table: Table, exchanges: Sequence[Exchange], others: Sequence[EvidenceSource] = ()
     ) -> None:
-        self.table, self.exchanges = table, exchanges
+        self.table, self.exchanges, self._others = table, tuple(exchanges), others
         self.knowledge, self.tokenizers = Knowledge(table), Tokenizers(table)
-        sources: tuple[EvidenceSource, ...] = (
-            self.knowledge,
-            self.tokenizers,
-            MetadataEvidence(table),
-            *others,
-        )
-        self.observations: list[Observation] = list(filter(None, (s.observe(exchanges) for s in sources)))
+
+    @cached_property
+    def observations(self) -> list[Observation]:
+        """One for each kind of evidence that the exchanges hold."""
+        sources = (self.knowledge, self.tokenizers, MetadataEvidence(self.table), *self._others)
+        return list(filter(None, (source.observe(self.exchanges) for source in sources)))
 
     @cached_property
     def belief(self) -> Belief:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from tellsign.auditing import ON_RECORD, Audit, AuditedModel
 from tellsign.comparing import Comparison, Contrast
 from tellsign.comparing.result import Sign, Specimen
-from tellsign.comparing.style import LINE
+from tellsign.comparing.style import THRESHOLD
 from tellsign.report.content import Curve, Grid, Marked, Report, Section, Tone, spoken
 
 HEADINGS: dict[str, tuple[str, Tone]] = {
@@ -104,7 +104,7 @@ def _history(result: Comparison) -> Iterator[Curve | Grid]:
     if own := [run for run in runs if run.target == result.target and run.separation is not None]:
         points = [(run.time, max(run.separation or 0, 0)) for run in own]
         labels = [spoken(run.verdict) for run in own]
-        yield Curve("Separation, run by run", "", points, [(own[0].time, LINE)], labels=labels)
+        yield Curve("Separation, run by run", "", points, [(own[0].time, THRESHOLD)], labels=labels)
     if shares := [
         (run, run.swapped_share) for run in runs if run.target == result.target and run.swapped_share
     ]:

@@ -62,8 +62,9 @@ class Rounds:
         A round of several queries without any usable reply ends the run, unless the caller is `patient`: it
         reads more than the replies, such as their token counts, and knows by itself when to give up.
         """
-        exported = self.is_export
-        found = self.app.ask(queries[: self.left])
+        if not (queries := queries[: self.left]):
+            return []
+        found, exported = self.app.ask(queries), self.is_export
         self._unanswered = [each.query for each in found if each.absent or exported]
         answered = [each for each in found if not (each.absent or exported)]
         self.exchanges += answered

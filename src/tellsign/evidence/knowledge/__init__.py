@@ -6,8 +6,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from tellsign.evidence.hypotheses import Belief, Observation
-from tellsign.evidence.knowledge.questions import facts_in, question
-from tellsign.evidence.knowledge.reading import read_years
+from tellsign.evidence.knowledge.questions import facts_in, question, read_years
 from tellsign.evidence.knowledge.recall import AnswerModel, Untelling
 from tellsign.evidence.table import DECLINED, Fact, Run, Table
 from tellsign.targets import Exchange, Query

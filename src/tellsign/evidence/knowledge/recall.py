@@ -96,6 +96,7 @@ class Recall:
         return np.where(self._keys[found] == keys, found, self.starts[facts])
 
     def by_fact(self, values: Floats) -> Floats:
+        """Sums the last axis over the cells of each fact."""
         return np.add.reduceat(values, self.starts, axis=-1)
 
     @cached_property
@@ -169,37 +170,35 @@ class Recall:
         found: Mask = rare @ rare.T / (np.minimum(counts[:, None], counts) + 10) * self._kinship >= _ALIKE
         return found
 
-    def features(self, models: slice = slice(None)) -> Floats:
+    @cached_property
+    def _context(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """By cell, the logs of what peers and what siblings answer. By fact, mistakes and refusals."""
+        peers, mistaken = np.log(self.peers), self.by_fact(self.own * (1 - self.right))
+        return peers, np.log(self._siblings) - peers, mistaken, (self._asked > 0) - self.answered
+
+    def features(self, models: slice = slice(None), cells: Indices | slice = slice(None)) -> Floats:
         """(features, models, cells)."""
-        own, peers, right = self.own[models], np.log(self.peers[models]), self.right
-        family = np.log(self._siblings[models]) - peers
-        mistaken = self.by_fact(own * (1 - right))[:, self.fact_of]
-        declined = ((self._asked[models] > 0) - self.answered[models])[:, self.fact_of]
+        peers, family, mistaken, declined = (each[models] for each in self._context)
+        own, peers, family = self.own[models][:, cells], peers[:, cells], family[:, cells]
+        right, facts = self.right[cells], self.fact_of[cells]
+        wrong = own * (1 - right)
         found = [
             peers,
-            np.log(self.guesses),
+            np.log(self.guesses[cells]),
             family,
             right,
             own * right,
-            own * (1 - right),
+            wrong,
             own * peers,
             own * family,
             # An answer that came twice is no guess.
-            own * (self._given[models] > 1),
+            own * (self._given[models][:, cells] > 1),
             # Where the anchor was wrong or silent, the right year is less likely than among its peers.
-            right * mistaken,
-            right * declined,
-            own * (1 - right) * self.ability[models, None],
+            right * mistaken[:, facts],
+            right * declined[:, facts],
+            wrong * self.ability[models, None],
         ]
         return np.stack(np.broadcast_arrays(*found), dtype=np.float32)
-
-    def chances(self, regimes: Sequence[Regime]) -> Floats:
-        """(regimes, models, cells). Those of one fact sum to 1."""
-        weights = np.array([regime.weights for regime in regimes], np.float32)
-        odds: Floats = np.tensordot(weights, self.features(), axes=1)
-        np.exp(odds, out=odds)
-        odds *= np.repeat(1 / self.by_fact(odds), np.bincount(self.fact_of), axis=-1)
-        return odds
 
     @cached_property
     def untelling(self) -> Floats:
@@ -210,6 +209,28 @@ class Recall:
         return np.vstack([*(share * self.right + (1 - share) * ablest for share in _LOOKED_UP), self.guesses])
 
 
+class Choices:
+    """The chance of each cell under each regime and anchor. Only what normalises them is kept in memory."""
+
+    def __init__(self, recall: Recall, regimes: Sequence[Regime]) -> None:
+        self.recall = recall
+        self._weights = np.array([regime.weights for regime in regimes], np.float32)
+        # A few models at a time stay in the processor's cache.
+        blocks = (slice(start, start + 4) for start in range(0, len(recall.own), 4))
+        logits = (np.tensordot(self._weights, recall.features(block), axes=1) for block in blocks)
+        self._totals = np.concatenate([recall.by_fact(np.exp(each, out=each)) for each in logits], axis=1)
+
+    def log_chances(self, cells: Indices) -> Floats:
+        """(regimes, models, cells)."""
+        logits = np.tensordot(self._weights, self.recall.features(cells=cells), axes=1)
+        return np.asarray(logits - np.log(self._totals)[..., self.recall.fact_of[cells]])
+
+    def chances(self, regimes: Indices, model: int) -> Floats:
+        """(regimes, cells), for one anchor. Those of one fact sum to 1."""
+        odds = np.exp(self._weights[regimes] @ self.recall.features(slice(model, model + 1))[:, 0])
+        return np.asarray(odds / self._totals[regimes, model][:, self.recall.fact_of])
+
+
 class AnswerModel:
     """The likelihood of an app's years under each hypothesis, and which facts to ask about next."""
 
@@ -218,15 +239,14 @@ class AnswerModel:
         regimes = [regime for regime in shipped_regimes() if regime.hypothesis < HYPOTHESES]
         self._hypothesis = np.array([regime.hypothesis for regime in regimes])
         self._prior = np.log([regime.prior for regime in regimes])[:, None]
-        self._chances = self.recall.chances(regimes)
-        self._entropies = np.stack([self._entropy(own) for own in self._chances])
+        self._choices = Choices(self.recall, regimes)
 
     def _entropy(self, chances: Floats) -> Floats:
         return -self.recall.by_fact(chances * np.log(chances))
 
     def _fits(self, cells: Indices) -> Reals:
         """(regimes, models): the log of prior times likelihood."""
-        found: Reals = self._prior + TEMPER * np.log(self._chances[..., cells]).sum(axis=2, dtype=np.float64)
+        found: Reals = self._prior + TEMPER * self._choices.log_chances(cells).sum(axis=2, dtype=np.float64)
         return found
 
     def _untelling(self, cells: Indices) -> Reals:
@@ -264,7 +284,11 @@ class AnswerModel:
         regimes, models = np.unravel_index(likeliest, fits.shape)
         weights = np.exp((fits[regimes, models] - fits.max()) / 2).astype(np.float32)
         weights /= weights.sum()
-        mixed = weights @ self._chances[regimes, models]
-        information = self._entropy(mixed) - weights @ self._entropies[regimes, models]
+        mixed, noise = np.zeros_like(self.recall.right), np.zeros(len(self.recall.starts), np.float32)
+        for model in np.unique(models):
+            chances = self._choices.chances(regimes[models == model], model)
+            mixed += weights[models == model] @ chances
+            noise += weights[models == model] @ self._entropy(chances)
+        information = self._entropy(mixed) - noise
         answered = 0.3 + 0.7 * weights @ self.recall.answered[models]
         return dict(zip(self.recall.places, (information * answered).tolist(), strict=True))

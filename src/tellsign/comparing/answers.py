@@ -1,7 +1,7 @@
 """The suspect's years against a candidate's: which facts to ask, and how likely each reply is.
 
 First both sides get new facts, chosen so that the real model's answers will be rare ones. The rare answers
-that both gave are then asked again and again in other company, so that each request can be judged alone.
+that both gave, the markers, are then asked again in other company, so that each request can be judged alone.
 """
 
 import random
@@ -12,17 +12,22 @@ import numpy as np
 from scipy.special import logsumexp
 
 from tellsign.arrays import Floats, Mask, Reals
-from tellsign.comparing.judging import FALSE_ALARMS, Likelihoods, Share, p_value
 from tellsign.evidence.assessment import Assessment
 from tellsign.evidence.hypotheses import CHEAPER, RELATIVE, SAME, UNLIKE_ITSELF
 from tellsign.evidence.knowledge import Knowledge
 from tellsign.evidence.knowledge.questions import is_question
-from tellsign.evidence.knowledge.recall import TEMPER, Recall, shipped_regimes
+from tellsign.evidence.knowledge.recall import TEMPER, Choices, Recall, shipped_regimes
 from tellsign.evidence.table import NO_FAMILY, Fact, Record, Run, Table
+from tellsign.stats.sequential import Likelihoods, Share, p_value
 from tellsign.targets import Exchange
 
-_MARKS_A_MESSAGE = 14
-_MOST_MARKS = 28
+FALSE_ALARMS = 0.002
+"""Well below the 1% that may really occur, since an unsteady model fits its likelihoods only roughly."""
+FALSE_PASSES = 0.04
+RULED_OUT = 0.3
+"""`same` rules out this share of swapped requests, and every larger one."""
+_MARKERS_A_MESSAGE = 14
+_MOST_MARKERS = 28
 _COMMON = 0.5
 """An answer that this share of the rivals give too is not worth asking again."""
 _RETICENT, _EASE = 0.2, 8
@@ -38,13 +43,12 @@ _RIVALS = {"on record": 0.5, "cheaper sibling": 0.25, "not on record": 0.25}
 
 
 @lru_cache(maxsize=4)
-def _chances(known: Recall, family: str, years: tuple[tuple[str, int], ...]) -> tuple[Recall, Floats]:
+def _choices(known: Recall, family: str, years: tuple[tuple[str, int], ...]) -> Choices:
     """With the candidate as the last model."""
-    recall = known.beside(Record("", family, (dict(years),)))
-    return recall, recall.chances(shipped_regimes())
+    return Choices(known.beside(Record("", family, (dict(years),))), shipped_regimes())
 
 
-class Recollection:
+class PairedAnswers:
     """What the suspect and one candidate have answered so far."""
 
     def __init__(
@@ -115,7 +119,7 @@ class Recollection:
         return [fact for fact in facts if fact.name not in self.ours]
 
     @cached_property
-    def marks(self) -> list[Fact]:
+    def markers(self) -> list[Fact]:
         """The rare answers that both sides gave, the rarest first."""
         recall = self._knowledge.model.recall
         cells = recall.cells(
@@ -125,16 +129,16 @@ class Recollection:
         is_new = recall.year_of[cells] == 0
         order = np.argsort(-np.where(is_new, np.inf, self._surprise[cells]), kind="stable")
         rare = cells[order][(is_new | (self._commonness[cells] < _COMMON))[order]]
-        return [self._table.facts[recall.fact_of[cell]] for cell in rare[:_MOST_MARKS]]
+        return [self._table.facts[recall.fact_of[cell]] for cell in rare[:_MOST_MARKERS]]
 
     @property
-    def has_enough_marks(self) -> bool:
+    def has_enough_markers(self) -> bool:
         """Whether a message of them can be judged alone."""
-        return len(self.marks) >= _MARKS_A_MESSAGE
+        return len(self.markers) >= _MARKERS_A_MESSAGE
 
-    def some_marks(self, chance: random.Random) -> list[Fact]:
+    def some_markers(self, chance: random.Random) -> list[Fact]:
         """In a new order each time, so that no cache can answer."""
-        return chance.sample(self.marks, min(len(self.marks), _MARKS_A_MESSAGE))
+        return chance.sample(self.markers, min(len(self.markers), _MARKERS_A_MESSAGE))
 
     @cached_property
     def requests(self) -> list[tuple[Exchange, Run, bool]]:
@@ -169,7 +173,12 @@ class Recollection:
 
     @cached_property
     def _lenient(self) -> Likelihoods:
-        return self.likelihoods(lenient=True)
+        return self._likelihoods(lenient=True)
+
+    @cached_property
+    def clearing(self) -> Reals:
+        """The curve on which `same` may rest."""
+        return self._likelihoods(lenient=False).curve()
 
     @cached_property
     def accusing(self) -> Reals:
@@ -181,7 +190,7 @@ class Recollection:
         """The requests that another model probably answered, once it is shown that one did."""
         if not self.requests or p_value(self.accusing) > FALSE_ALARMS:
             return []
-        chances = self._lenient.swapped(Share.of(self.accusing).estimate)
+        chances = self._lenient.responsibilities(Share.of(self.accusing).estimate)
         return [
             exchange for (exchange, *_), chance in zip(self.requests, chances, strict=True) if chance > 0.5
         ]
@@ -200,36 +209,39 @@ class Recollection:
         )
         return f"{sentence}. It was right on {ours}, and the real model on {theirs}."
 
-    def likelihoods(self, *, lenient: bool) -> Likelihoods:
+    @cached_property
+    def _log_chances(self) -> Floats:
+        """(sources, years): each year of each request, under the sources that `_priors` lists."""
+        given = tuple((name, year) for name, year in self.theirs.items() if year)
+        choices = _choices(self._knowledge.model.recall, self.real.family or NO_FAMILY, given)
+        cells = np.concatenate([choices.recall.cells(years) for _, years, _ in self.requests])
+        untelling = np.log(choices.recall.untelling[:, cells])
+        return np.vstack([choices.log_chances(cells).reshape(-1, len(cells)), untelling])
+
+    def _likelihoods(self, *, lenient: bool) -> Likelihoods:
         """`lenient` gives the suspect the benefit of every doubt, as an accusation must.
 
         The real model is then also one on the same base, a near relative, or an app that looks facts up.
         Without it, those are other models, and a reply without any year may be one's.
         """
-        family = self.real.family or NO_FAMILY
-        given = tuple((name, year) for name, year in self.theirs.items() if year)
-        recall, chances = _chances(self._knowledge.model.recall, family, given)
-        priors = self._priors(lenient=lenient)
-        real, other = (np.flatnonzero(prior) for prior in priors)
-        on_real, on_other = [], []
-        for _, years, is_repeat in self.requests:
-            own = recall.cells(years)
-            each = chances[..., own].reshape(-1, len(own))
-            each = np.vstack([each, recall.untelling[:, own]])
-            kept = _PERSISTENCE[:, None, None] * is_repeat
-            is_mark = np.array([year == self.theirs[name] for name, year in years.items()])
-            on_real.append(np.log(kept * is_mark + (1 - kept) * each[real]).sum(axis=2).ravel())
-            on_other.append(np.log(each[other]).sum(axis=1))
-        silences = 0 if lenient else sum(not any(reply.values()) for reply in self._replies)
-        on_real += [np.full_like(on_real[0], np.log(_SILENCE) / TEMPER)] * silences
-        on_other += [np.zeros_like(on_other[0])] * silences
-        real_prior = np.tile(np.log(priors[0][real]), len(_PERSISTENCE))
+        real_prior, other_prior = self._priors(lenient=lenient)
+        real, other = np.flatnonzero(real_prior), np.flatnonzero(other_prior)
+        sizes = [len(years) for _, years, _ in self.requests]
+        starts = np.cumsum([0, *sizes[:-1]])
+        is_repeat = np.array([is_repeat for *_, is_repeat in self.requests])
+        is_marker = np.array([y == self.theirs[n] for _, years, _ in self.requests for n, y in years.items()])
+        kept = _PERSISTENCE[:, None, None] * np.repeat(is_repeat, sizes)
+        by_year = np.log(kept * is_marker + (1 - kept) * np.exp(self._log_chances[real]))
+        on_real = TEMPER * np.add.reduceat(by_year, starts, axis=2).reshape(-1, len(sizes))
+        on_other = TEMPER * np.add.reduceat(self._log_chances[other], starts, axis=1).astype(np.float64)
+        silences = (0, 0 if lenient else sum(not any(reply.values()) for reply in self._replies))
+        states = np.tile(np.log(real_prior[real]), len(_PERSISTENCE))
         return Likelihoods(
-            TEMPER * np.transpose(on_real),
-            real_prior - logsumexp(real_prior),
-            TEMPER * np.transpose(on_other).astype(np.float64),
-            np.log(priors[1][other] / priors[1].sum()),
-            np.array([is_repeat for *_, is_repeat in self.requests] + [True] * silences),
+            np.pad(on_real, [(0, 0), silences], constant_values=np.log(_SILENCE)),
+            states - logsumexp(states),
+            np.pad(on_other, [(0, 0), silences]),
+            np.log(other_prior[other] / other_prior.sum()),
+            np.pad(is_repeat, silences, constant_values=True),
         )
 
     def _priors(self, *, lenient: bool) -> tuple[Reals, Reals]:
