@@ -12,6 +12,7 @@ from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import astuple
+from msgspec.structs import replace as changed
 
 from tellsign.files import Unreadable
 from tellsign.logs.cleaning import whole
@@ -184,8 +185,8 @@ def _asked(found: Generation) -> ChatSoFar:
     asked = read_request(prompt if found.request is None else found.request)
     if found.request is not None and prompt is not None:
         prompt = read_request(prompt).prompt or (prompt if isinstance(prompt, str) else None)
-        return replace(asked, prompt=prompt or asked.prompt)
-    return replace(asked, prompt=prompt) if asked.prompt is None and isinstance(prompt, str) else asked
+        return changed(asked, prompt=prompt or asked.prompt)
+    return changed(asked, prompt=prompt) if asked.prompt is None and isinstance(prompt, str) else asked
 
 
 def _system(value: Any) -> str | None:

@@ -93,7 +93,9 @@ class RowShape:
         self, found: Iterable[Generation | TurnRow | Skip], record: Record, *left_out: str
     ) -> Iterator[Generation | TurnRow | Skip]:
         """What a format does not know may stand in the record under a usual name."""
-        known = {f: v for f, v in self.plain.fields(record).items() if f not in ("key", *left_out)}
+        known = self.plain.fields(record)
+        for field in ("key", *left_out):
+            known.pop(field, None)
         if first(record, "input", "inputs") is known.get("prompt"):  # The format has read it as the request.
             known.pop("prompt", None)
         for item in found:

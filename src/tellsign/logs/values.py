@@ -232,11 +232,10 @@ def completed(found: Iterable[Generation | Skip], **known: Any) -> Found:
 
     The response's own id, counts and model are kept. The record's model is then the one that was asked for.
     """
-    known = {name: value for name, value in known.items() if value is not None}
     for item in found:
         if isinstance(item, Generation):
             for name, value in known.items():
-                if name not in _OWN or getattr(item, name) in (None, 0):
+                if value is not None and (name not in _OWN or getattr(item, name) in (None, 0)):
                     setattr(item, name, value)
             if item.requested_model in (None, item.model):
                 item.requested_model = known.get("model")

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
+
+import msgspec
 
 from tellsign.errors import InputError
 from tellsign.files import Unreadable
@@ -19,8 +20,9 @@ _MEASURE = re.compile(r"[\s$€£+-]*\d[\d\s.,:/%$€£+TZEe-]*")
 Cells = Sequence[str]
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(msgspec.Struct, frozen=True, gc=False):
+    """One row of a table, with its cells by the names in the header."""
+
     number: int
     """As a spreadsheet shows it."""
     cells: dict[str, str]
@@ -105,8 +107,9 @@ def _holds_units(rows: Sequence[Cells], is_wanted: Sequence[bool]) -> bool:
 
 
 def under_header(rows: Iterable[tuple[int, Cells]], columns: Columns) -> Iterator[Row]:
-    filled = ((number, row) for number, row in rows if any(map(str.strip, row)))
-    top = list(islice(filled, TITLE_ROWS))
+    """The rows below the header, less empty ones, repeated headers, and rows of units or totals."""
+    rows = iter(rows)
+    top = list(islice(((number, row) for number, row in rows if _filled(row)), TITLE_ROWS))
     found = columns.header([row for _, row in top])
     if found is None:
         raise NoHeader(columns.first, [row for _, row in top])
@@ -118,11 +121,14 @@ def under_header(rows: Iterable[tuple[int, Cells]], columns: Columns) -> Iterato
     body = top[found[1] + 1 :]
     if _holds_units([row for _, row in body], [bare_name(name) in columns.wanted for name in names]):
         del body[0]
-    for number, row in chain(body, filled):
-        if row[1:] == header[1:] and column_name(row[0]) == names[0]:  # Joined files repeat the header.
+    rest, is_total = header[1:], _TOTAL.fullmatch
+    for number, row in chain(body, rows):
+        if not row or not (row[0].strip() or _filled(row)):
             continue
-        if _TOTAL.fullmatch(row[0]) and len(row) > 1 and _NUMBERS.fullmatch("".join(row[1:])):
+        if row[1:] == rest and column_name(row[0]) == names[0]:  # Joined files repeat the header.
+            continue
+        if is_total(row[0]) and len(row) > 1 and _NUMBERS.fullmatch("".join(row[1:])):
             continue
         cells = dict(zip(names, row, strict=False))
         cells.pop("", None)
-        yield Row(number, cells, any(map(str.strip, row[width:])))
+        yield Row(number, cells, len(row) > width and _filled(row[width:]) > 0)

@@ -2,9 +2,11 @@
 
 import re
 from collections import OrderedDict
-from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
+
+import msgspec
+from msgspec.structs import replace
 
 from tellsign.logs import names
 from tellsign.logs.values import (
@@ -45,8 +47,22 @@ def _role_keys(keys: tuple[str, ...]) -> list[str]:
     return [key for _, key in sorted(found)]
 
 
+def _is_usual(message: Any) -> bool:
+    """Whether it is only a known role and a text, as nearly all messages are. They need no search."""
+    return (
+        type(message) is dict
+        and len(message) == 2
+        and type(speaker := message.get("role")) is str
+        and speaker in _ROLES
+        and type(text := message.get("content")) is str
+        and not text.lstrip().startswith("[")
+    )
+
+
 def role(message: Record) -> str | None:
     """assistant, user, system or tool; None if the message does not say, or not in known words."""
+    if _is_usual(message):
+        return _ROLES[message["role"]]
     if (flag := first(message, "isCreatedByUser", "is_user", "is_human")) is not None:
         return "user" if is_set(flag) else "assistant"
     if (flag := first(message, "is_bot", "is_assistant")) is not None:
@@ -86,6 +102,8 @@ def is_turn(turn: Record) -> bool:
 
 def message_text(message: Any) -> str:
     """What the reader of the chat saw: no reasoning, tool calls, images or running commentary."""
+    if _is_usual(message):
+        return str(message["content"])
     if first(message, "phase") == "commentary" or is_set(first(message, "isThought")):
         return ""
     for name in names.CONTENT:
@@ -101,7 +119,7 @@ def message_text(message: Any) -> str:
 
 def has_tools(holder: Any) -> bool:
     """Whether a request or a message has tools, their calls or results, or parts such as images."""
-    if type(holder) is not dict:
+    if type(holder) is not dict or _is_usual(holder):
         return False
     if is_set(first(holder, *_TOOLS)):
         return True
@@ -139,8 +157,7 @@ _OPEN_CHARACTERS = 1 << 25
 Turns = tuple[tuple[str, str], ...]
 
 
-@dataclass(frozen=True, slots=True)
-class ChatSoFar:
+class ChatSoFar(msgspec.Struct, frozen=True, gc=False):
     system: str | None = None
     model: str | None = None
     history: Turns = ()
@@ -250,6 +267,9 @@ def read_request(request: Any) -> ChatSoFar:
 def read_turns(turns: Any) -> ChatSoFar:
     conversation = ChatSoFar()
     for item in turns if isinstance(turns := embedded(turns), list) else ():
+        if _is_usual(item):
+            conversation = conversation.after(_ROLES[item["role"]], item["content"])
+            continue
         for turn in _as_turns(item):
             conversation = conversation.after(role(turn), message_text(turn))
             if has_tools(turn):

@@ -11,7 +11,6 @@ from tellsign.logs.formats.messages import is_turn, message_text, opened, role
 from tellsign.logs.formats.responses import (
     described,
     ending_of,
-    is_body,
     is_cap,
     is_error,
     items_text,
@@ -81,8 +80,8 @@ def _read(value: Any, depth: int, *, is_strict: bool) -> Items:
 
 
 def _read_object(value: Record, depth: int, *, is_strict: bool) -> Items:
-    if is_body(value):
-        return list(read_body(value))
+    if found := read_body(value):
+        return found
     if is_error(value):
         return [described(FAILED, value)]
     if is_turn(turn := opened(value)):

@@ -40,6 +40,7 @@ _FAULTS = {
 }
 _CAPS = {"length", "maxtokens", "maxoutputtokens", "continuation", "modellength"}
 ENDINGS = ("finish_reason", "stop_reason", "completionReason", "done_reason", "finish_reason_normalized")
+_WITH_ENDINGS = (*ENDINGS, "response_metadata", "generation_info", "incomplete_details")
 USAGE = (
     *("usageDetails", "usage", "usageMetadata", "token_usage", "tokens", "meta"),
     "amazon-bedrock-invocationMetrics",
@@ -64,6 +65,9 @@ def is_cap(ending: Any) -> bool:
 
 
 def ending_of(holder: Any) -> Any:
+    """The finish reason of a response, a choice or a message."""
+    if type(holder) is dict and not present(tuple(holder), _WITH_ENDINGS):
+        return None
     return (
         first(holder, *ENDINGS)
         or first(first(holder, "response_metadata", "generation_info"), *ENDINGS)
@@ -92,8 +96,8 @@ def tokens(body: Any) -> dict[str, int]:
     """The counts that a record gives, as fields of a generation."""
     if not isinstance(body := embedded(body), dict):
         return {}
-    counts = astuple(counts_reader(tuple(body), False)(body))
-    return {name: count for name, count in zip(COUNTS, counts, strict=True) if count is not None}
+    counts = zip(COUNTS, astuple(counts_reader(tuple(body), False)(body)), strict=True)
+    return {name: count for name, count in counts if count is not None}
 
 
 @lru_cache(maxsize=512)
@@ -185,19 +189,21 @@ def items_text(items: list[Record]) -> str:
     return "\n\n".join(filter(None, (message_text(item) for item in items if role(item) == "assistant")))
 
 
-def read_body(body: Record) -> Found:
-    choices = objects(first(body, "choices", "candidates"))
-    for place, text in enumerate(_answers(body) or ()):
+def read_body(body: Record) -> list[Generation | Skip]:
+    """A generation for each choice of an API's response. Empty for any other object."""
+    if not (answers := _answers(body)):
+        return []
+    choices, found = objects(first(body, "choices", "candidates")), list[Generation | Skip]()
+    for place, text in enumerate(answers):
         generation = described(text, body, counted=not place)
         if place < len(choices):
             choice = choices[place]
             generation.capped = is_cap(ending_of(choice)) or None
             generation.has_tools = has_tools(first(choice, "message", "content")) or None
-        if text is FRAGMENT and generation.key is None:
-            yield FRAGMENT  # Without an id, only the closing chunk stands for the request.
-            continue
         generation.piece_of = generation.key if text is FRAGMENT else None
-        yield generation
+        # Without an id, only the closing chunk of a stream stands for the request.
+        found.append(FRAGMENT if text is FRAGMENT and generation.key is None else generation)
+    return found
 
 
 def read_message(turn: Record) -> Found:
