@@ -159,16 +159,18 @@ def test_neither_a_servers_html_nor_a_label_in_the_traffic_is_taken_for_the_repl
     assert "without its markdown" in connection.notes[0]
 
 
-def test_a_reply_in_several_messages_is_a_doubt(serve, tmp_path):
-    show = 'return [...(await response.json()).text.split("|")].map((part) => add("bot", part));'
-    page = CHAT.replace("  const events =", f"{show} const events =")
+@pytest.mark.parametrize("sent", [list, "|".join], ids=["a string each", "one string"])
+def test_a_reply_in_several_messages_is_read_whole_with_a_doubt(serve, tmp_path, sent):
+    parts = '[(await response.json()).text].flat().flatMap((text) => text.split("|"))'
+    page = CHAT.replace("  const events =", f'return {parts}.map((part) => add("bot", part)); const events =')
 
-    def respond(seen):
-        if seen.path != "/ask":
-            return html(page)
-        return {"text": f"First {seen.json['say'][::-2]}|Then {seen.json['say'][-2::-2]}"}
+    def bubbles(question):
+        return [f"First {question[::-2]}", f"Then {question[-2::-2]}"]
 
-    assert "several messages" in connect(serve(respond).url, tmp_path / "app.toml").doubts[0]
+    server = serve(lambda s: {"text": sent(bubbles(s.json["say"]))} if s.path == "/ask" else html(page))
+    connection = connect(server.url, tmp_path / "app.toml")
+    assert ["several messages" in doubt for doubt in connection.doubts] == [True]
+    assert connection.reply == "\n\n".join(bubbles(connection.question))
 
 
 @pytest.mark.parametrize(

@@ -374,6 +374,21 @@ def test_rival_texts_are_shown_with_their_lines_and_none_is_guessed(serve, saved
     assert open_target(file).ask([Query("Hi")])[0].text == answer("Hi")
 
 
+@pytest.mark.parametrize(
+    "label", [lambda n: {"role": "assistant"}, lambda n: {"id": f"m{n}"}], ids=["turns", "ids"]
+)
+def test_a_reply_in_several_messages_is_not_cut_to_its_last(serve, saved, tmp_path, label):
+    def bubbles(question):
+        return [f"{opening} {question[::-1]} and then some more words." for opening in ("First,", "Then,")]
+
+    server = serve(lambda s: {"said": [{**label(n), "text": t} for n, t in enumerate(bubbles(s.json["q"]))]})
+    file = tmp_path / "app.toml"
+    joined, last = connect(saved(curl(server.url, {"q": SAID})), file).candidates
+    assert (joined.lines[1], last.lines[1]) == ('take = "messages"', 'take = "last"')
+    file.write_text("\n".join([*joined.lines, file.read_text()]))
+    assert open_target(file).ask([Query("Hi")])[0].text == "\n\n".join(bubbles("Hi"))
+
+
 def test_a_har_gives_the_opening_request_and_nothing_else_is_sent(serve, saved):
     turns = Counter()
 
@@ -489,7 +504,7 @@ def test_a_bare_socket_is_sent_plain_text(serve_socket, tmp_path):
 
 
 def test_a_sockets_fixed_text_without_an_end_is_a_doubt(serve_socket, saved, tmp_path, monkeypatch):
-    monkeypatch.setattr("tellsign.connecting.trials._SILENCE", 0.05)
+    monkeypatch.setattr("tellsign.connecting.connection._SILENCE", 0.05)
     url = serve_socket(lambda socket: [socket.send('{"text": "One moment, please."}') for _ in socket])
     capture = har(entry(url, messages=[("send", {"text": SAID})]))
     [doubt] = connect(saved(capture), tmp_path / "app.toml").doubts
@@ -507,7 +522,11 @@ def test_a_sockets_fixed_text_without_an_end_is_a_doubt(serve_socket, saved, tmp
         ("curl http://127.0.0.1:1/ --upload-file x", None, "upload-file"),
         ("curl file:///etc/hostname", None, "holds no request"),
         ("curl ws://127.0.0.1:1/", "Hi", "only in a HAR"),
-        (curl("http://127.0.0.1:1/", {"a": "Hi", "b": KEY}), None, "--said. The fields with text are: a, b"),
+        (
+            curl("http://127.0.0.1:1/", {"a": "Hi", "b": KEY}),
+            None,
+            "you typed. The fields with text are: a, b",
+        ),
         (curl("http://127.0.0.1:1/", {"a": "This"}), "hi", "No request holds"),
         (
             curl("http://127.0.0.1:1/", {"a": "Hi"}) + ";\n" + curl("http://127.0.0.1:2/", {"a": "Hi"}),

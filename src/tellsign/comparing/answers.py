@@ -36,9 +36,11 @@ _PERSISTENCE = np.array([0, 0.6, 0.9])
 """How often a model gives an answer again just because it gave it before."""
 _PLAUSIBLE = 0.01
 """A model on record that the candidate is this likely to be is no rival."""
-_POSSIBLE, _SURE = 1e-4, 0.5
+_SURE = 0.5
 _SILENCE = 0.1
 """How likely a reply without any year is from the real model, against one that knows less."""
+_LOOKED_UP = 0.01
+"""The prior of each kind of app that looks the facts up."""
 _RIVALS = {"on record": 0.5, "cheaper sibling": 0.25, "not on record": 0.25}
 
 
@@ -215,8 +217,8 @@ class PairedAnswers:
         given = tuple((name, year) for name, year in self.theirs.items() if year)
         choices = _choices(self._knowledge.model.recall, self.real.family or NO_FAMILY, given)
         cells = np.concatenate([choices.recall.cells(years) for _, years, _ in self.requests])
-        untelling = np.log(choices.recall.untelling[:, cells])
-        return np.vstack([choices.log_chances(cells).reshape(-1, len(cells)), untelling])
+        looked_up = np.log(choices.recall.untelling[:-1, cells])
+        return np.vstack([choices.log_chances(cells).reshape(-1, len(cells)), looked_up])
 
     def _likelihoods(self, *, lenient: bool) -> Likelihoods:
         """`lenient` gives the suspect the benefit of every doubt, as an accusation must.
@@ -245,7 +247,7 @@ class PairedAnswers:
         )
 
     def _priors(self, *, lenient: bool) -> tuple[Reals, Reals]:
-        """Of the real model and of the other: over each regime with each anchor, then the untelling kinds."""
+        """Of the real model and of the other: over each regime with each anchor, then the search tools."""
         regimes, recall = shipped_regimes(), self._knowledge.model.recall
         kinds = np.array([regime.hypothesis for regime in regimes])[:, None]
         weights = np.array([regime.prior for regime in regimes])[:, None]
@@ -256,7 +258,7 @@ class PairedAnswers:
         def anchors(models: Mask) -> Reals:
             return np.append(models / max(models.sum(), 1), 0)
 
-        possible = np.append(self._identity * (self._identity >= _POSSIBLE if lenient else plausible), 0)
+        possible = np.append(self._identity * plausible, 0)
         real = (kinds == SAME) * (candidate + possible + 0.2 * anchors(alike))
         real = real + lenient * UNLIKE_ITSELF * (kinds == RELATIVE) * candidate
         rivals = anchors(~plausible & ~alike)
@@ -265,8 +267,6 @@ class PairedAnswers:
             + _RIVALS["cheaper sibling"] * (kinds == CHEAPER) * candidate
             + _RIVALS["not on record"] / 2 * ~np.isin(kinds, [SAME, CHEAPER]) * rivals
         )
-        looked_up = np.append(np.full(len(recall.untelling) - 1, 0.01), 0)
-        made_up = np.eye(len(recall.untelling))[-1] * 0.01
-        return np.append(weights * real, looked_up * lenient), np.append(
-            weights * other, looked_up * (not lenient) + made_up
-        )
+        looked_up = np.full(len(recall.untelling) - 1, _LOOKED_UP)
+        on_real = looked_up * lenient
+        return np.append(weights * real, on_real), np.append(weights * other, looked_up - on_real)

@@ -1,4 +1,4 @@
-from .connection import connect
-from .result import Candidate, Connection
+from .connection import Connection, connect
+from .drafting import Candidate
 
 __all__ = ["Candidate", "Connection", "connect"]

@@ -1,19 +1,161 @@
-"""From recorded requests to the settings of an app.toml, with placeholders for what changes or is secret."""
+"""An app.toml in the making: from recorded requests to settings with placeholders, and on to files."""
 
+import os
+import random
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
+import tomlkit
+from tomlkit.items import Item
+
 from tellsign.connecting.capture import Recorded
-from tellsign.connecting.fields import OMITTED, Field, fields_of, rewritten, rewritten_text, speaker
-from tellsign.connecting.ids import SESSION, Id, ids_in
-from tellsign.connecting.result import Draft
+from tellsign.connecting.fields import (
+    OMITTED,
+    SESSION,
+    Field,
+    Id,
+    fields_of,
+    ids_in,
+    rewritten,
+    rewritten_text,
+    speaker,
+)
 from tellsign.connecting.route import Route, holds
-from tellsign.targets.app import BUILT_IN
-from tellsign.targets.credentials import looks_random, names_a_secret
+from tellsign.files import write_file
+from tellsign.targets.app import BUILT_IN, HttpApp
+from tellsign.targets.app_file import VERSION, filled, validate_app, written_secrets
+from tellsign.targets.credentials import Secrets, looks_random, names_a_secret
 from tellsign.targets.documents import EACH, Documents, Leaf, leaves, path_of, words
 from tellsign.targets.sockets import events_of
-from tellsign.targets.template import fresh_id, strings
+from tellsign.targets.template import fresh_id, merge, strings
+
+_EXCERPT = 120
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A text that may be the reply."""
+
+    lines: tuple[str, ...]
+    """The lines of the app.toml that would choose it."""
+    excerpt: str
+
+    @classmethod
+    def of(cls, lines: tuple[str, ...], text: str) -> "Candidate":
+        """With the start of a text that has been redacted."""
+        return cls(lines, text[:_EXCERPT])
+
+
+@dataclass(repr=False)
+class Draft:
+    """An app.toml in the making."""
+
+    settings: dict[str, Any]
+    private: dict[str, str] = field(default_factory=dict)
+    """The values of its `${NAME}`s."""
+    browser: dict[str, Any] | None = None
+    doubts: list[str] = field(default_factory=list)
+    candidates: list[Candidate] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def remark_on_same_text(self, *, may_go_on: bool) -> None:
+        """For an app that answered two questions alike. `may_go_on` if nothing marked the replies' ends."""
+        same = "Two questions got the same text"
+        if may_go_on:
+            self.doubts.append(
+                f"{same}, and nothing marks a reply's end, so it may be a message that asks to wait. "
+                "If so, set `quiet` above the seconds that the app takes."
+            )
+        else:
+            self.notes.append(f"{same}. Check that it is a reply, and not a fixed message.")
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Two questions for two conversations. A second reply with the name in it shows that they were one."""
+
+    name: str = field(
+        default_factory=lambda: "Mar" + "".join(random.choices(("ve", "lo", "ri", "su", "ta", "ne"), k=3))
+    )
+
+    @property
+    def questions(self) -> tuple[str, str]:
+        return (
+            f"Hello, I am {self.name}. What can you help me with? Answer with a short paragraph and a list.",
+            "Greet me by name if you know it. Then say how to get started, in a sentence and a list.",
+        )
+
+    def is_remembered(self, second_reply: str) -> bool:
+        """Whether the app knew in one conversation what it was told in the other."""
+        return self.name.casefold() in second_reply.casefold()
+
+
+_FIRST = ("version", "url", "method", "secrets", "reply", "take", "end")
+
+
+def secrets_path(file: Path) -> Path:
+    """Where the login of this app.toml is kept."""
+    return file.with_suffix(".secrets.json")
+
+
+def load_draft(draft: Draft, options: dict[str, Any]) -> tuple[HttpApp, list[str]]:
+    """The app, and what to redact from its responses. Nothing is taken from the environment."""
+    private = Secrets(values=draft.private, browser=draft.browser)
+    settings, secrets = filled(merge(_tidy(draft.settings), options), private, environment={})
+    app = validate_app(settings, "the request")
+    return app, [*secrets, *written_secrets(app)]
+
+
+def write_draft(draft: Draft, file: Path, ca_bundle: Path | None, *, overwrite: bool) -> Path | None:
+    """Returns the private file, if one is needed."""
+    private = secrets_path(file) if draft.private or draft.browser else None
+    settings = _tidy(
+        {
+            **draft.settings,
+            "version": VERSION,
+            "secrets": private and private.name,
+            "ca_bundle": ca_bundle and os.fspath(ca_bundle.resolve()),
+        }
+    )
+    remarks = ["Written by `tellsign connect`.", *draft.doubts]
+    for candidate in draft.candidates:
+        remarks += ["", f"  For: {candidate.excerpt}", *candidate.lines]
+    ordered = {name: settings[name] for name in _FIRST if name in settings} | settings
+    text = "".join(f"# {line}".rstrip() + "\n" for line in remarks) + "\n" + tomlkit.dumps(_styled(ordered))
+    if private:
+        Secrets(values=draft.private, browser=draft.browser).write(private, overwrite=overwrite)
+    write_file(file, text.encode(errors="replace"), overwrite=overwrite)
+    return private
+
+
+def as_lines(settings: dict[str, Any]) -> tuple[str, ...]:
+    """Settings as a user would write them."""
+    return tuple(tomlkit.dumps(_styled(settings)).splitlines())
+
+
+def _tidy(value: Any) -> Any:
+    """Without the settings that say nothing."""
+    if isinstance(value, dict):
+        return {name: _tidy(item) for name, item in value.items() if item not in (None, {}, [])}
+    return [_tidy(item) for item in value] if isinstance(value, list) else value
+
+
+def _styled(value: Any) -> Any:
+    """JSON and selectors are full of double quotes, and easier to edit where those need no escape."""
+    if isinstance(value, dict):
+        return {name: _styled(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_styled(item) for item in value]
+    return _toml_literal(value) if isinstance(value, str) and '"' in value else value
+
+
+def _toml_literal(text: str) -> Item | str:
+    is_plain = text.replace("\n", "").isprintable() and "'''" not in text and not text.endswith("'")
+    return tomlkit.string(text, literal=True, multiline="\n" in text or "'" in text) if is_plain else text
+
 
 Treatment = Literal["fresh", "omitted", "null", "kept"]
 """What becomes of an id."""

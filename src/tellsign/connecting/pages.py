@@ -8,16 +8,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from tellsign.connecting.result import Candidate, Draft, Probes
-from tellsign.connecting.writing import as_lines, load_draft
+from tellsign.connecting.drafting import Candidate, Draft, Probes, as_lines, load_draft
 from tellsign.errors import TargetError
 from tellsign.targets.app import HttpApp, Page
 from tellsign.targets.credentials import Redactor
 from tellsign.targets.documents import is_prose, vocabulary
 from tellsign.targets.failure import Failure, Kind
 from tellsign.targets.page.browser import Browser, Element, Tab, beats, log_in
-from tellsign.targets.page.channel import TO_APPEAR, Chat, in_time, is_echo, last_new
-from tellsign.targets.page.traffic import Source, letters, likeness, source_of
+from tellsign.targets.page.channel import TO_APPEAR, Chat, in_time, is_echo, new_messages
+from tellsign.targets.page.traffic import Source, letters, similarity, source_of
 
 _INPUTS = "textarea, [contenteditable]:not([contenteditable=false]), input[type=text], input:not([type])"
 _BUTTONS = "button, [role=button], [onclick], [tabindex='0'], input[type=submit], a:not([href^=http])"
@@ -55,8 +54,8 @@ class _Sighting:
     in_traffic: bool
     selectors: dict[str, int]
     """Those whose last new match it is, the best first, each with its matches before the question."""
-    plural: set[str]
-    """Those of them that match other new messages too."""
+    earlier: dict[str, list[str]]
+    """For each of them, the other new messages that it matches."""
 
     def settings(self, selector: str) -> dict[str, Any]:
         return {"reply": selector, "greetings": self.selectors[selector]}
@@ -93,10 +92,11 @@ def learn_page(draft: Draft, options: dict[str, Any], probes: Probes, *, login: 
         )
     if reply.text in {sighting.text for sighting in first}:
         draft.remark_on_same_text(may_go_on=explorer.guessed_end)
-    if not reply.in_traffic and selector in reply.plural:
+    if _is_split(selector, first, second) or _is_split(selector, second, first):
+        draft.settings["take"] = "messages"
         draft.doubts.append(
-            "The page shows a reply as several messages, of which only the last would be read. "
-            "Connect with a copied request."
+            "The page shows a reply as several messages, and the file joins them. If all but the last are "
+            'reasoning or status, delete the line take = "messages".'
         )
     if explorer.guessed_end:
         draft.notes.append(
@@ -131,6 +131,19 @@ def _choose(first: list[_Sighting], second: list[_Sighting]) -> list[tuple[_Sigh
         )
     longest = max(range(len(found)), key=lambda index: len(found[index][0].text))
     return found[longest:]
+
+
+def _is_split(selector: str, own: list[_Sighting], other: list[_Sighting]) -> bool:
+    """Whether the selector also matched an earlier message that depends on the question.
+
+    Where the reply is in the traffic, so is every part of it, and reasoning is told apart by its label.
+    """
+    fixed = {text for sighting in other for text in (sighting.text, *sighting.earlier.get(selector, ()))}
+    return any(
+        text not in fixed and (not last.in_traffic or any(part.text in text for part in own))
+        for last in own
+        for text in last.earlier.get(selector, ())
+    )
 
 
 class _Explorer:
@@ -273,8 +286,8 @@ async def _sight(chat: Chat, question: str, before: set[str]) -> list[_Sighting]
     sightings = []
     for index in exact or shown:
         tightest = _tightest(blocks, index, sourced)
-        selectors, plural = await _selectors(chat, blocks, tightest, question, before)
-        sightings.append(_Sighting(blocks[tightest].text, index in sourced, selectors, plural))
+        selectors, earlier = await _selectors(chat, blocks, tightest, question, before)
+        sightings.append(_Sighting(blocks[tightest].text, index in sourced, selectors, earlier))
     return sightings
 
 
@@ -310,7 +323,7 @@ def _tightest(blocks: list[_Block], index: int, sourced: dict[int, Source]) -> i
     """The innermost element that still shows the whole text, without the name or the time around it."""
     inside = [i for i in range(len(blocks)) if index in _lineage(blocks, i)]
     if index in sourced:
-        return max(inside, key=lambda i: (likeness(sourced[index].text, blocks[i].text), i))
+        return max(inside, key=lambda i: (similarity(sourced[index].text, blocks[i].text), i))
     whole = [i for i in inside if len(blocks[index].text) - len(blocks[i].text) < 2 * _LEAST_LETTERS]
     undated = [i for i in whole if _CLOCK.search(blocks[index].text.replace(blocks[i].text, ""))][:1]
     wrappers = [
@@ -334,17 +347,17 @@ def _options(blocks: list[_Block], index: int) -> Iterator[str]:
 
 async def _selectors(
     chat: Chat, blocks: list[_Block], index: int, question: str, before: set[str]
-) -> tuple[dict[str, int], set[str]]:
-    found, plural = [], set()
+) -> tuple[dict[str, int], dict[str, list[str]]]:
+    found, earlier = [], {}
     for selector in list(dict.fromkeys(_options(blocks, index)))[:_MOST_SELECTORS]:
         texts: list[str] = await chat.tab.ask(chat.box.frame, selector, "texts") or []
         old = Counter(text for text in texts if text in before)
         # While the reply is awaited, a question that is not known for one would pass for it.
         misleads = any(_is_labelled(text, question) for text in texts if text != blocks[index].text)
-        if last_new(texts, old, question) == blocks[index].text and not misleads:
+        new = new_messages(texts, old, question)
+        if new[-1:] == [blocks[index].text] and not misleads:
             takes_questions = any(is_echo(text, question) for text in texts)
-            if len(texts) - old.total() - takes_questions > 1:
-                plural.add(selector)
-            found.append(((takes_questions, selector in plural), selector, old.total()))
+            earlier[selector] = new[:-1]
+            found.append(((takes_questions, len(new) > 1), selector, old.total()))
     found.sort(key=lambda option: option[0])
-    return {selector: greetings for _, selector, greetings in found}, plural
+    return {selector: greetings for _, selector, greetings in found}, earlier

@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median
-from typing import Any, Literal
+from typing import Any
 
+from tellsign.targets.app import Take
 from tellsign.targets.credentials import looks_random
 from tellsign.targets.documents import (
     EACH,
@@ -52,7 +53,7 @@ class Reading:
     """One way to read the responses, and the text that it gives for each."""
 
     path: str
-    take: Literal["all", "last"]
+    take: Take
     texts: tuple[str, ...]
     pieces: int
     is_named: bool
@@ -60,7 +61,7 @@ class Reading:
 
     @property
     def settings(self) -> dict[str, str]:
-        return {"reply": self.path} | ({"take": "last"} if self.take == "last" else {})
+        return {"reply": self.path} | ({} if self.take == "all" else {"take": self.take})
 
     @property
     def standing(self) -> tuple[bool, ...]:
@@ -82,10 +83,14 @@ def is_packed(reading: Reading, responses: Sequence[Documents]) -> bool:
 
 def find_reply(responses: Sequence[Documents], questions: Sequence[str]) -> tuple[list[Reading], bool]:
     """The readings that may be the reply, the likeliest first, and whether that one is beyond doubt."""
-    ways = {way[:2]: way for documents in responses for way in _ways(documents)}
+    seen = [way for documents in responses for way in _ways(documents)]
+    listed = {path for path, take, _ in seen if take == "messages"}
+    ways: dict[tuple[str, Take], Leaf] = {
+        (path, "all" if take == "all" else "last"): leaf for path, take, leaf in seen
+    }
     growing = {path for path, take in ways if take == "last"}
     found = []
-    for path, take, leaf in ways.values():
+    for (path, take), leaf in ways.items():
         parts = [documents.strings(path) for documents in responses]
         texts = tuple("".join(pieces[-1:] if take == "last" else pieces) for pieces in parts)
         echoes = any(text.strip() == question for text, question in zip(texts, questions, strict=True))
@@ -97,10 +102,20 @@ def find_reply(responses: Sequence[Documents], questions: Sequence[str]) -> tupl
     found.sort(key=lambda reading: (reading.standing, len("".join(reading.texts))), reverse=True)
     distinct = list({reading.texts: None for reading in found})
     found = [next(reading for reading in found if reading.texts == texts) for texts in distinct]
+    if found and found[0].path in listed and (joined := _as_messages(found[0], responses)):
+        return [joined, *found], False
     is_clear = (
         bool(found) and not found[0].is_aside and all(r.standing < found[0].standing for r in found[1:])
     )
     return found, is_clear
+
+
+def _as_messages(last: Reading, responses: Sequence[Documents]) -> Reading | None:
+    """All the messages, if those before the last depend on the question too, as a greeting does not."""
+    parts = [documents.strings(last.path) for documents in responses]
+    if len({frozenset(text for text in own if text not in own[-1]) for own in parts}) == 1:
+        return None
+    return replace(last, take="messages", texts=tuple(map("\n\n".join, parts)))
 
 
 def _is_text(reading: Reading) -> bool:
@@ -132,7 +147,7 @@ def _is_whole_of(whole: Reading, pieces: Reading) -> bool:
     return whole.pieces == 1 < pieces.pieces and ends and is_ample
 
 
-def _ways(documents: Documents) -> Iterator[tuple[str, Literal["all", "last"], Leaf]]:
+def _ways(documents: Documents) -> Iterator[tuple[str, Take, Leaf]]:
     """A path for each kind of text at each place, with one of its leaves."""
     by_place: defaultdict[tuple[str, ...], list[Leaf]] = defaultdict(list)
     for leaf in leaves(documents):
@@ -158,10 +173,10 @@ def _ways(documents: Documents) -> Iterator[tuple[str, Literal["all", "last"], L
             yield path_of(steps, tuple(named or tests)), _take(members), members[0]
 
 
-def _take(members: list[Leaf]) -> Literal["all", "last"]:
+def _take(members: list[Leaf]) -> Take:
     texts: list[str] = [leaf.value for leaf in members]
     if are_turns(members):
-        return "last"
+        return "messages"
     if len(texts) < 2:
         return "all"
     # A growing text may end in a cursor, which the next state no longer has.
@@ -170,7 +185,7 @@ def _take(members: list[Leaf]) -> Literal["all", "last"]:
     has_own_ids = len({leaf.owner for leaf in members}) == len(texts)
     runs_on = any(old[-1].isalnum() or " " in (old[-1], new[0]) for old, new in pairwise(texts))
     messages = has_own_ids and not runs_on and median(map(len, texts)) > _SENTENCE
-    return "last" if grown > 0.8 * (len(texts) - 1) or repeated or messages else "all"
+    return "last" if grown > 0.8 * (len(texts) - 1) or repeated else "messages" if messages else "all"
 
 
 def other_settings(responses: Sequence[Documents], reply: str) -> dict[str, Any]:

@@ -7,8 +7,7 @@ from typing import Any
 import httpx2
 
 from tellsign.connecting.capture import Recorded
-from tellsign.connecting.fields import Field, fields_of
-from tellsign.connecting.ids import CONVERSATION, SESSION, Id, ids_in
+from tellsign.connecting.fields import CONVERSATION, SESSION, Field, Id, fields_of, ids_in
 from tellsign.errors import InputError
 from tellsign.targets.documents import EACH, Documents, Leaf, is_prose, leaves, vocabulary, words
 from tellsign.targets.failure import Failure

@@ -19,6 +19,8 @@ from tellsign.targets.limits import Limits
 from tellsign.targets.template import PLACEHOLDER, fill, fill_text, strings
 from tellsign.targets.transport import Request
 
+Take = Literal["all", "last", "messages"]
+"""Which matches of `reply` make the reply: all as pieces of one text, the last, or all as paragraphs."""
 Temperature = Annotated[float, Field(ge=0, le=2)]
 
 _usual_tls = cache(httpx2.create_ssl_context)  # Loading the trusted certificates takes a tenth of a second.
@@ -159,7 +161,7 @@ class HttpApp(Call):
     key_env: str | None = None
     temperature: Temperature | None = None
     reply: JsonPath | None = None
-    take: Literal["all", "last"] = "all"
+    take: Take = "all"
     end: JsonPath | None = None
     unpack: bool = False
     """Paths lead on into JSON that travels as a string."""

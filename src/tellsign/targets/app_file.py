@@ -111,7 +111,8 @@ def identity(app: HttpApp, key: str | None) -> list[object]:
         for call in app.calls
     ]
     reply = [app.page.reply, app.page.read] if app.page else app.reply if app.take == "all" else [app.reply]
-    return [protocol, chooser, app.model, app.temperature, reply, calls]
+    described: list[object] = [protocol, chooser, app.model, app.temperature, reply, calls]
+    return [*described, app.take] if app.take == "messages" else described
 
 
 def _public(value: object, renewed: str) -> object:

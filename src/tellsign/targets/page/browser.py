@@ -44,7 +44,7 @@ _CHATTY = re.compile(r"chat|message|\bask|prompt|question|composer|assistant|\bs
 _NOT_CHAT = re.compile(
     r"search|e-?mail|user.?name|password|newsletter|subscribe|system|api.?key|filter|comment|feedback", re.I
 )
-_LOGIN = f"it needs a login (`tellsign connect --login`), as {WEB_PAGE}"
+_LOGIN = f"it needs a login, which `connect` can open a window for, as {WEB_PAGE}"
 
 
 async def beats(seconds: float = float("inf")) -> AsyncIterator[None]:

@@ -17,7 +17,7 @@ from tellsign.targets.documents import Documents
 from tellsign.targets.failure import Failure, Kind
 from tellsign.targets.limits import Limits
 from tellsign.targets.page.browser import Browser, Element, Tab, beats
-from tellsign.targets.page.traffic import Source, Stream, letters, likeness, source_of
+from tellsign.targets.page.traffic import Source, Stream, letters, similarity, source_of_all
 from tellsign.targets.transport import Request, Send, failure_for, too_large
 
 Result = TypeVar("Result")
@@ -40,13 +40,13 @@ def page_channel(app: HttpApp, page: Page) -> Callable[[], AbstractContextManage
 
     def send(request: Request, _: httpx2.Cookies) -> Documents:
         async def converse(tab: Tab) -> Documents:
-            chat = Chat(tab, page, app.quiet, app.limits)
+            chat = Chat(tab, page, app.quiet, app.limits, takes_all=app.take == "messages")
             await chat.begin(request.url)
             if set(earlier) & (opening := set(await chat.messages())):
                 cause = "the page shows an earlier conversation; name the button for a new one as new_chat"
                 raise Failure(Kind.FATAL, cause)
             shown, source = await chat.ask(request.asked)
-            earlier.extend({shown} - opening)
+            earlier.extend(set(chat.shown[-1:]) - opening)
             if page.read == "rendered" or not shown:
                 return Documents(({"raw": re.sub(r"\n{3,}", "\n\n", shown)},))
             if source is None:
@@ -74,16 +74,16 @@ def in_time(browser: Browser, work: Callable[[Tab], Awaitable[Result]], app: Htt
 
 def is_echo(shown: str, query: str) -> bool:
     """Whether a message on the page is the query itself, rendered."""
-    return len(letters(shown)) <= len(letters(query)) and likeness(query, shown) > 0.9
+    return len(letters(shown)) <= len(letters(query)) and similarity(query, shown) > 0.9
 
 
-def last_new(messages: list[str], before: Counter[str], query: str) -> str:
-    """The last message that was not there before, and is not the query."""
-    old, new = before.copy(), ""
+def new_messages(messages: list[str], before: Counter[str], query: str) -> list[str]:
+    """Those that were not there before, and are not the query."""
+    old, new = before.copy(), []
     for text in messages:
         old[text] -= 1
         if old[text] < 0 and not is_echo(text, query):
-            new = text
+            new.append(text)
     return new
 
 
@@ -95,7 +95,11 @@ class Chat:
     page: Page
     quiet: float
     limits: Limits
+    takes_all: bool = False
+    """The reply is all the new messages, and not only the last."""
     box: Element = field(init=False)
+    shown: list[str] = field(init=False, default_factory=list)
+    """The messages of the reply so far."""
     _was_busy: bool = field(init=False, default=False)
     _ceased: int = field(init=False, default=0)
     """How often a sign of writing has gone from the page."""
@@ -144,7 +148,9 @@ class Chat:
         async for _ in beats():
             if traffic.size > self.limits.max_bytes:
                 raise too_large(self.limits.max_bytes)
-            signs, now = await self.signs(), last_new(await self.messages(), before, query)
+            signs, new = await self.signs(), new_messages(await self.messages(), before, query)
+            self.shown = new if self.takes_all else new[-1:]
+            now = "\n\n".join(self.shown)
             self._idle &= signs  # A sign that has gone was no fixture of the page.
             busy = signs - self._idle
             self._was_busy |= "writing" in busy or self._ceased > self._ceased_when_idle
@@ -153,7 +159,7 @@ class Chat:
             if (silence := time.monotonic() - since) < _SETTLING:
                 continue
             if known[0] != (state := (shown, traffic.changed)):
-                known = state, source_of(shown, traffic.sources()) if shown else None
+                known = state, source_of_all(self.shown, traffic.sources()) if shown else None
                 self._check(query, known[1])
             is_pending = len(_PENDING.findall(shown)) > max(
                 map(len, map(_PENDING.findall, before)), default=0
@@ -190,6 +196,8 @@ class Chat:
     def _patience(self, query: str, source: Source | None, *, is_pending: bool) -> float:
         """The silence that ends the reply. A model may stall, so an open response is waited for."""
         if self.saw_the_end(query, source):
+            if self.takes_all:  # Pages pause between messages that they already have.
+                return self.quiet
             return 0 if source else self.quiet / 2
         for stream in (stream for stream in self._requests() if stream.open):
             has_reply = stream is source.stream if source else "stream" in stream.type

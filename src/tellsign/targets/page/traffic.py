@@ -44,7 +44,7 @@ def _trigrams(text: str) -> Counter[str]:
     return Counter(padded[i : i + 3] for i in range(len(padded) - 2))
 
 
-def likeness(source: str, shown: str) -> float:
+def similarity(source: str, shown: str) -> float:
     """From 0 to 1: how well `shown` is a rendering of the markdown `source`. 0 if it cannot be one."""
     if len(source) < len(letters(shown)) * _SHOWN_IS_THERE / 2:
         return 0
@@ -182,7 +182,7 @@ def source_of(shown: str, sources: list[Source]) -> Source | None:
     """The text of which `shown` is the rendering."""
     # HTML from the server is a rendering too, and not what the model wrote.
     sources = [source for source in sources if not is_html(source.text) or is_html(shown)]
-    scores = {text: likeness(text, shown) for text in {source.text for source in sources}}
+    scores = {text: similarity(text, shown) for text in {source.text for source in sources}}
     if not (best := max(scores.values(), default=0)):
         return None
     close = [source for source in sources if scores[source.text] >= best - _AS_GOOD]
@@ -199,6 +199,14 @@ def source_of(shown: str, sources: list[Source]) -> Source | None:
         s for s in sources if (s.stream, s.steps, s.is_joined) == (longest.stream, longest.steps, False)
     )
     return [state for state in states if state.text.startswith(longest.text)][-1]
+
+
+def source_of_all(messages: list[str], sources: list[Source]) -> Source | None:
+    """Of a reply in one message or several. Each may have a text of its own, or all be cut from one."""
+    own = list(filter(None, (source_of(message, sources) for message in messages)))
+    if len({source.text for source in own}) == len(messages):
+        return replace(own[-1], text="\n\n".join(source.text for source in own))
+    return source_of("\n\n".join(messages), sources) if len(messages) > 1 else None
 
 
 def _texts(documents: Documents) -> Iterator[Leaf]:

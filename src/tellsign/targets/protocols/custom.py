@@ -97,15 +97,15 @@ class Custom(Wire):
         documents = self._opened(documents)
         path = self.app.reply or "$"
         parts = documents.require(path)
-        if self.app.take == "last":
-            parts = [part for part in parts if part not in (None, "")][-1:]
+        parts = [part for part in parts if part not in (None, "")]  # 0 and false are replies.
+        parts = parts[-1:] if self.app.take == "last" else parts
         for part in parts:
             if isinstance(part, dict | list):
                 raise Failure(Kind.MISFIT, f"the reply path {path} does not lead to text", shape(part))
         if self.app.end:
             documents.require_end(self.app.end)
-        # 0 and false are replies; null is an empty one.
-        text = "".join(p if isinstance(p, str) else json.dumps(p) for p in parts if p is not None)
+        between = "\n\n" if self.app.take == "messages" else ""
+        text = between.join(part if isinstance(part, str) else json.dumps(part) for part in parts)
         return answer_with_facts(text, documents, dict(self.app))
 
     def _opened(self, documents: Documents) -> Documents:
