@@ -126,11 +126,11 @@ class Bags:
 
     @classmethod
     def of(cls, bags: Sequence[Floats]) -> "Bags":
-        return cls(
-            np.array([bag.mean(axis=0) for bag in bags]),
-            np.array([len(bag) for bag in bags], np.float64),
-            np.array([bag.var(axis=0).sum() * len(bag) / max(len(bag) - 1, 1) for bag in bags], np.float64),
-        )
+        """From the vectors of each bag's replies, of which there is at least one."""
+        sizes = np.array([len(bag) for bag in bags], np.float64)
+        means = np.array([bag.sum(axis=0) for bag in bags]) / sizes[:, None].astype(np.float32)
+        squares = np.array([np.vdot(gaps, gaps) for gaps in map(np.subtract, bags, means)])
+        return cls(means, sizes, squares / np.maximum(sizes - 1, 1))
 
 
 def predictors(centroids: Centroids, bags: Bags, limits: Floats) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
 
 from tellsign.arrays import Floats, Indices, Mask, Reals
 from tellsign.evidence.style.classifier import (
@@ -101,7 +101,8 @@ def fit_calibration(corpus: Corpus, trials: Sequence[Trial], seed: int) -> Calib
     largest = np.quantile(np.concatenate([case.bags.sizes for case in cases]), 0.95)
     limits = np.array([max(np.quantile(spreads, 0.03), 1e-3), largest, 1, 1, np.inf], np.float32)
     shortlists = zip(*(_shortlist(case, limits) for case in cases), strict=True)
-    features, truth, offsets = (np.concatenate(parts) for parts in shortlists)
+    most = max(len(case.trial.centroids.models) for case in cases)
+    features, truth, offsets = (np.concatenate(parts)[:, :most] for parts in shortlists)
     used, fixed = _predictors_for(len(trials[0].centroids.models))
     offsets = offsets + features @ fixed
     weights = fixed + _softmax_regression(features, truth, offsets, np.concatenate(shares), used)
@@ -169,7 +170,6 @@ def _softmax_regression(
     moments = flat.T.astype(np.float64) @ flat / len(flat)
     values, vectors = np.linalg.eigh(moments * used.T[:, None] * used.T[..., None])
     whiten = vectors / np.sqrt(values + 1e-4)[:, None] * used.T[..., None]
-    wrong = np.where(truth, 0, -1e3).astype(np.float32)
     shares = (importance / importance.sum()).astype(np.float32)
     penalty = 0.3 / len(features)
 
@@ -178,10 +178,12 @@ def _softmax_regression(
         return found
 
     def loss(parameters: Reals) -> tuple[float, Reals]:
-        logits = (flat @ weights(parameters)).reshape(truth.shape) + offsets
-        everything, right = (special.log_softmax(scores, axis=(1, 2)) for scores in (logits, logits + wrong))
-        error = (np.exp(everything.clip(-40)) - np.exp(right.clip(-40))) * shares[:, None, None]
-        surprise = (right - everything - wrong)[:, 0, 0].astype(np.float64)
+        logits = ((flat @ weights(parameters)).reshape(truth.shape) + offsets).reshape(len(truth), -1)
+        odds = np.exp((logits - logits.max(axis=1, keepdims=True)).clip(-40))
+        right = odds * truth.reshape(odds.shape)
+        total, total_right = odds.sum(axis=1), right.sum(axis=1) + np.float32(1e-20)
+        error = odds * (shares / total)[:, None] - right * (shares / total_right)[:, None]
+        surprise = np.log(total / total_right, dtype=np.float64)
         gradient = np.einsum("hpq,ph->hq", whiten, flat.T @ error.reshape(len(flat), -1)).ravel()
         return shares @ surprise + penalty * parameters @ parameters, gradient + 2 * penalty * parameters
 

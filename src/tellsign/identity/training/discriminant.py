@@ -1,9 +1,8 @@
-"""Finds the directions in which models differ and topics and sources do not.
+"""Linear discriminant analysis: the directions in which models differ, and topics and sources do not.
 
-This is linear discriminant analysis with four kinds of noise: between the replies of a cell (one model in
-one source), between sources, between the cells of one model, and between a reply and an altered copy of it.
-The first is summed once, so a fit that leaves out a source costs seconds, and one that also leaves out a
-family costs milliseconds.
+The within-class covariance has three parts: between the replies of a cell (one model in one source), between
+sources, and between a reply and an altered copy of it. It is taken to be block-diagonal. The first part is
+summed once, so a fit that leaves out a source costs seconds, and one that also leaves out a family less.
 """
 
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
+from scipy.sparse.linalg import svds
 
 from tellsign.arrays import Floats, Indices, Mask
 from tellsign.evidence.style.classifier import Centroids
@@ -21,26 +21,25 @@ from tellsign.identity.training.corpus import Corpus
 _DIMENSIONS = 384
 _MIN_DIMENSIONS = 48
 _SCATTER_ROWS = 40_000
-"""Replies, shared evenly among the sources, from which the noise between replies is estimated."""
-_CELL_NOISE = 5.0
+"""Replies, shared evenly among the sources, from which the covariance within cells is estimated."""
 _RIDGE = 0.35
 
 
-def group_means(values: sparse.csr_array | Floats, groups: Indices) -> Floats:
-    """The mean row of each group. Groups are numbered from 0 without gaps."""
-    weights = (1 / np.bincount(groups)[groups]).astype(np.float32)
-    means = sparse.csr_array((weights, (groups, np.arange(len(groups))))) @ values
-    dense: Floats = means.toarray() if sparse.issparse(means) else means
-    return dense
+def _group_means(values: sparse.csr_array, groups: Indices) -> Floats:
+    """The mean row of each group, by rising label."""
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    averaging = sparse.csr_array(((1 / sizes[groups]).astype(np.float32), (groups, np.arange(len(groups)))))
+    means: Floats = (averaging @ values).toarray()
+    return means
 
 
-def _main_axes(features: sparse.csr_array, count: int) -> Floats:
-    """A few models span too little to show that a text is unlike them all, or to hold an enrolled one."""
-    axes = np.random.default_rng(0).standard_normal((features.shape[1], count), np.float32)
-    for _ in range(3):
-        scores = features @ axes
-        axes = np.linalg.qr(features.T @ (scores - scores.mean(axis=0))).Q
-    return np.float32(0.1) * axes.T
+def _spare_axes(features: sparse.csr_array, count: int) -> Floats:
+    """Singular vectors. A few models span too little to show an unlike text, or to hold an enrolled model."""
+    count = min(count, min(features.shape) - 1)
+    if count < 1:
+        return np.empty((0, features.shape[1]), np.float32)
+    axes: Floats = np.float32(0.1) * svds(features, count, tol=0.01, random_state=0)[2]
+    return axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,25 +53,22 @@ class _Cells:
         return _Cells(self.models[chosen], self.sources[chosen], self.kin[chosen], self.counts[chosen])
 
     def effects(self, means: Floats) -> tuple[Floats, Floats]:
-        """Each cell's mean as its model's effect plus its source's, by ridge regression."""
+        """The effects of the models and of the sources that sum to the cells' means, by ridge regression."""
         model, family, source = (
             labels[:, None] == np.unique(labels) for labels in (self.models, self.kin, self.sources)
         )
         # A source of one family that no other source has cannot be told from that family's style.
         mixed = (source.T @ family).sum(axis=1) > 1
         source &= mixed | source[np.isin(self.kin, self.kin[source @ mixed])].any(axis=0)
-        design = np.hstack([model, family, source]).astype(np.float64)
-        weighted = design.T * (self.counts / (self.counts + 20))
-        penalties = np.repeat([0.3, 1.0, 0.02], [model.shape[1], family.shape[1], source.shape[1]])
-        solution = np.linalg.solve(weighted @ design + np.diag(penalties), weighted)
-        split = -source.shape[1]
-        of_model, of_source = design[:, :split] @ solution[:split], design[:, split:] @ solution[split:]
-        return of_model.astype(np.float32) @ means, of_source.astype(np.float32) @ means
+        design = np.hstack([model, source]).astype(np.float32)
+        penalties = np.repeat(np.array([0.3, 0.02], np.float32), [model.shape[1], source.shape[1]])
+        effects = linalg.solve(design.T @ design + np.diag(penalties), design.T, assume_a="pos") @ means
+        return effects[: model.shape[1]], effects[model.shape[1] :]
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """A style space: `weighted features @ Fit.weights @ basis - origin` is a reply's place in it."""
+    """A style space: `features @ Fit.weights @ basis - origin` is a reply's place in it."""
 
     basis: Floats
     origin: Floats
@@ -81,9 +77,11 @@ class Frame:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """The cells' means after whitening, from which a space is made by kernel PCA."""
+
     cells: _Cells
     weights: Floats
-    """(features, cells and spare axes): their inner products with a reply, in units of noise."""
+    """(features, cells and spare axes): gives their inner products with a reply, after whitening."""
     offset: Floats
     kernel: Floats
 
@@ -91,22 +89,18 @@ class Fit:
         """The space that the cells span, leaving out the models numbered in `without`."""
         kept = ~np.isin(self.cells.models, without)
         cells, rows = self.cells[kept], np.append(kept, np.ones(len(self.kernel) - len(kept), np.bool_))
-        # Scaled by its size, every cell is about as noisy, so the leading axes are those that carry signal.
-        sizes = np.append(cells.counts, np.ones(rows.sum() - kept.sum())) ** 0.5
-        values, vectors = np.linalg.eigh(self.kernel[np.ix_(rows, rows)] * np.outer(sizes, sizes))
-        top = np.flatnonzero(values > 1e-7 * values[-1])[::-1][:_DIMENSIONS]
+        values, vectors = linalg.eigh(self.kernel[np.ix_(rows, rows)], driver="evd")
+        top = np.flatnonzero(values > 1e-5 * values[-1])[::-1][:_DIMENSIONS]
         basis = np.zeros((len(rows), len(top)), np.float32)
-        basis[rows] = sizes[:, None] * vectors[:, top] / np.sqrt(values[top])
+        basis[rows] = vectors[:, top] / np.sqrt(values[top])
         # A cell's own noise lengthens it along every axis; fresh replies fall short by that much.
         signal = np.clip(1 - np.quantile(values, 0.15) / values[top], 0.3, 1).astype(np.float32)
         places = self.kernel[np.flatnonzero(kept)] @ basis * signal
         middle = places.mean(axis=0)
-        of_model, _ = cells.effects(places - middle)
+        places -= middle
         models, first, owners = np.unique(cells.models, return_index=True, return_inverse=True)
-        counts = cells.counts.astype(np.float64)
-        centroids = Centroids(
-            models, cells.kin[first], of_model[first], places - middle, owners, cells.sources, counts
-        )
+        centres, counts = cells.effects(places)[0], cells.counts.astype(np.float64)
+        centroids = Centroids(models, cells.kin[first], centres, places, owners, cells.sources, counts)
         return Frame(basis, self.offset @ basis + middle, centroids)
 
 
@@ -116,19 +110,19 @@ class Augmentation:
 
     rows: Indices
     changes: sparse.csr_array
-    noise: float
+    weight: float
 
-    def by_cell(self, cell_of: Indices, cells: int) -> Floats:
-        """The mean changes, as rows of noise. `cell_of` is -1 for a reply that is held out."""
-        places = np.flatnonzero(cell_of[self.rows] >= 0)
-        owners = cell_of[self.rows[places]]
-        weights = (1 / np.bincount(owners)[owners]).astype(np.float32)
-        means = sparse.csr_array((weights, (owners, places)), (cells, len(self.rows))) @ self.changes
-        dense: Floats = means.toarray() * (self.noise / max(cells, 100)) ** 0.5
-        return dense
+    def noise(self, cells: Indices, held_out: Mask) -> Floats:
+        """The mean change in each cell, scaled so that the rows' scatter is a part of the covariance."""
+        kept = np.flatnonzero(~held_out[self.rows])
+        means = _group_means(self.changes[kept], cells[self.rows[kept]])
+        scaled: Floats = means * (self.weight / max(len(means), 100)) ** 0.5
+        return scaled
 
 
 class Discriminant:
+    """The statistics of one corpus, from which any part of it can be fitted."""
+
     def __init__(
         self,
         corpus: Corpus,
@@ -140,8 +134,7 @@ class Discriminant:
         self._corpus, self._features, self._augmentations = corpus, features, augmentations
         edges = np.flatnonzero(np.diff(blocks, prepend=-1, append=-1))
         self._blocks = [slice(start, stop) for start, stop in pairwise(edges)]
-        self._cell_of = corpus.cells
-        self._means = group_means(features, self._cell_of)
+        self._means = _group_means(features, corpus.cells)
         random = np.random.default_rng(seed)
         sizes = np.bincount(corpus.sources)
         self._sampled = random.random(features.shape[0]) * sizes[corpus.sources] * len(sizes) < _SCATTER_ROWS
@@ -152,34 +145,30 @@ class Discriminant:
         total: Floats = np.zeros((block.stop - block.start,) * 2, np.float32, order="F")
         for rows in np.array_split(np.flatnonzero(chosen), chosen.sum() // 2000 + 1):
             if len(rows):
-                noise = self._features[rows][:, block].toarray() - self._means[self._cell_of[rows], block]
+                noise = (
+                    self._features[rows][:, block].toarray() - self._means[self._corpus.cells[rows], block]
+                )
                 total = linalg.blas.ssyrk(1, noise.T, 1, total, lower=True, overwrite_c=True)
         return total
 
     def fit(self, held_out: Mask) -> Fit:
         """Fit on all replies but those held out."""
         corpus, rows = self._corpus, np.flatnonzero(~held_out)
-        _, first, cell_of = np.unique(self._cell_of[rows], return_index=True, return_inverse=True)
-        models = corpus.models[rows[first]]
-        cells = _Cells(models, corpus.sources[rows[first]], corpus.kin[models], np.bincount(cell_of))
-        features = self._features[rows]
-        means = group_means(features, cell_of)
-        numbers = np.full(len(held_out), -1)
-        numbers[rows] = cell_of
-        altered = [augmentation.by_cell(numbers, len(means)) for augmentation in self._augmentations]
+        _, first, counts = np.unique(corpus.cells[rows], return_index=True, return_counts=True)
+        models, features = corpus.models[rows[first]], self._features[rows]
+        cells = _Cells(models, corpus.sources[rows[first]], corpus.kin[models], counts)
+        means = _group_means(features, corpus.cells[rows])
         middle = means.mean(axis=0)
         means -= middle
-        of_model, of_source = cells.effects(means)
-        drift = (means - of_model - of_source)[np.bincount(models)[models] > 1]
-        shifts = of_source[np.unique(cells.sources, return_index=True)[1]]
-        nuisance = np.vstack([drift * (_CELL_NOISE / max(len(drift), 100)) ** 0.5, shifts, *altered])
+        altered = (augmentation.noise(corpus.cells, held_out) for augmentation in self._augmentations)
+        nuisance = np.vstack([cells.effects(means)[1], *altered])
 
-        targets = np.vstack([means, _main_axes(features, max(0, _MIN_DIMENSIONS - len(means)))])
+        targets = np.vstack([means, _spare_axes(features, _MIN_DIMENSIONS - len(means))])
         weights = np.empty(targets.T.shape, np.float32)
+        share = 1 / max(int(np.count_nonzero(self._sampled & ~held_out)), 1)
         for block, scatter in zip(self._blocks, self._scatter, strict=True):
             noise = self._scatter_of(self._sampled & held_out, block)
             np.subtract(scatter, noise, out=noise)
-            share = 1 / max(int(np.count_nonzero(self._sampled & ~held_out)), 1)
             noise = linalg.blas.ssyrk(1, nuisance[:, block].T, share, noise, lower=True, overwrite_c=True)
             # With fewer replies than features, most of the estimated covariance is chance.
             noise[np.diag_indices(len(noise))] += _RIDGE / len(noise) + share / 2
