@@ -53,9 +53,8 @@ def main():
     parser.add_argument("--seed", type=int, default=SEED)
     options = parser.parse_args()
     base, random, tally = Reference.load(options.reference), np.random.default_rng(options.seed), Tally()
-    references._shipped = lambda: (
-        base
-    )  # `train` borrows its yardstick, which must not know these apps either.
+    # `train` borrows the shipped embedding, which must not know these apps either.
+    references._shipped = lambda: base
     sources = defaultdict(list)
     for cell in cells_in(options.corpus):
         sources[cell[0].source].append(cell)

@@ -1,7 +1,7 @@
 """Each source is left out in turn, and its models are identified among all families.
 
 Each group of sources is scored with a calibration and thresholds that were fitted on the others. Only the
-choice of frequent habits, which uses no labels, has seen every source.
+choice of vocabulary, which uses no labels, has seen every source.
 """
 
 import numpy as np
@@ -66,18 +66,16 @@ def score(study, sources, tally):
 
 
 def main():
-    parser = arguments(__doc__)
-    parser.add_argument("--development", action="store_true", help="leave the other sources unscored")
-    options = parser.parse_args()
-    study, tally = Study(options.corpus), Tally()
-    apps, development = set(APPS), set(DEVELOPMENT)
+    report(Study(arguments(__doc__).parse_args().corpus))
+
+
+def report(study):
+    tally, apps, development = Tally(), set(APPS), set(DEVELOPMENT)
     rest = set(study.corpus.source_names) - apps - development
-    groups = {"development": development}
-    for sources in [development] if options.development else [apps, development - apps, rest]:
+    groups = {"apps": apps, "development": development - apps, "others": rest}
+    for sources in groups.values():
         names = score(study, sources, tally)
-    if not options.development:
-        groups = {"apps": apps, "apps, report only": apps - development, "development": development - apps}
-        groups |= {"report only": rest, "all": apps | development | rest}
+    groups |= {"apps, not development": apps - development, "all": apps | development | rest}
     ten = CONDITIONS[0]
     rows = [[name, *(tally.show((ten, name), own) for own in groups.values())] for name in names]
     table(
@@ -85,7 +83,7 @@ def main():
         [["pairs", *(tally.cells((ten, names[0]), g) for g in groups.values())], *rows],
     )
     for title, own in groups.items():
-        if title in ("apps", "all") or options.development:
+        if title in ("apps", "all"):
             rows = [[c, *(tally.show((c, n), own, interval=False) for n in names[:-1])] for c in CONDITIONS]
             table([title, *names[:-1]], rows)
     scored = [source for source in study.corpus.source_names if tally.cells((ten, names[0]), {source})]

@@ -4,7 +4,6 @@ import pytest
 from tellsign.errors import InputError
 from tellsign.evidence.assessment import is_measuring
 from tellsign.identity import identify
-from tellsign.identity.asking import Askable
 from tellsign.identity.catalogue import Fusion
 from tellsign.identity.fusion import Opinions, fit_fusion, fuse
 from tellsign.targets import Exchange, open_target
@@ -41,14 +40,6 @@ def test_the_budget_holds_and_no_question_is_repeated(reference, budget):
     app, asked = DAMSON.app()
     assert identify(app, reference=reference, budget=budget).family is None
     assert len(asked) == len(set(asked)) == budget
-
-
-def test_the_next_probe_is_one_that_separates_the_remaining_candidates():
-    first_pair, last_pair = np.zeros((2, 3, 3))
-    first_pair[:2, :2] = last_pair[1:, 1:] = 1
-    first, last = Askable("", "", 0, first_pair), Askable("", "", 0, last_pair)
-    assert first.gain(np.array([0.5, 0.5, 0])) > last.gain(np.array([0.5, 0.5, 0])) == 0
-    assert last.gain(np.array([0, 0.5, 0.5])) > first.gain(np.array([0, 0.5, 0.5]))
 
 
 def test_claims_are_shown_apart_and_leave_the_verdict_alone(reference):

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tellsign.evidence.style.embedding import MAX_CHARACTERS, prepare, strip_markdown
+from tellsign.evidence.style.embedding import MAX_CHARACTERS, prepare
 from tellsign.evidence.style.ngrams import START, occurrences, tokenize
+from tellsign.identity.training.trials import _strip_markdown
 from tellsign.logs import Reply
 from tests.identity.writers import BIRCH
 
@@ -82,4 +83,4 @@ def test_line_ends_and_the_cut_of_a_long_reply_do_not_matter():
 
 
 def test_markdown_is_stripped():
-    assert strip_markdown("## Title\n- **bold** `code`\n2. two") == "Title\nbold code\ntwo"
+    assert _strip_markdown("## Title\n- **bold** `code`\n2. two") == "Title\nbold code\ntwo"

@@ -68,11 +68,11 @@ def test_english_around_code_is_english():
 def test_a_language_is_not_taken_for_another_in_the_same_script():
     result = identify(replies=map(Reply, SERBIAN))
     assert (result.verdict, result.language, result.families) == ("inconclusive", None, ())
-    assert "compare --replies" in result.notes[0]
+    assert "tellsign compare" in result.notes[0]
 
 
 def test_a_long_log_is_sampled_and_counted_whole(reference, monkeypatch):
-    monkeypatch.setattr("tellsign.identity.inquiry._SAMPLE", 60)
+    monkeypatch.setattr("tellsign.identity.stylometry._SAMPLE", 60)
     result = identify(replies=ASH.replies(60) + BIRCH.replies(600), reference=reference)
     assert (result.replies, result.steps[-1].replies) == (660, 660)
     assert result.distinct_replies <= 60

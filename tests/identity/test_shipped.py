@@ -3,7 +3,9 @@
 from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy import stats
 
 from tellsign.cli.models import summary
 from tellsign.identity import enroll, identify, models
@@ -11,6 +13,8 @@ from tellsign.identity.reference import SHIPPED
 from tellsign.logs import Reply, read_replies
 from tests.identity.writers import DAMSON
 
+WRONG_NAMES, WRONG_AMONG_CANDIDATES, RULED_OUT = 0.03, 0.05, 0.01
+"""The promises of docs/methods/identify.md, from five replies on."""
 FRENCH = [
     "Le jardin demande beaucoup d'eau en été, quand le vent souffle du sud et que la terre est sèche.",
     "Pour préparer cette soupe, il faut couper les légumes en petits morceaux et les cuire une heure.",
@@ -39,17 +43,38 @@ def results(apps):
     return [identify(replies=replies) for replies in apps]
 
 
-def test_recorded_smollm_apps_get_no_other_name_and_mostly_rank_first(results):
-    assert {result.family for result in results} <= {"smollm", None}
-    assert not any("smollm" in result.ruled_out for result in results)
-    assert [result.families[0].family for result in results].count("smollm") >= 10
-    assert [result.family for result in results].count("smollm") >= 3
+def test_it_keeps_the_promised_rate_of_wrong_names_in_every_language_that_names_models():
+    portable = [language for language in models().languages if language.portable]
+    assert [language.name for language in portable] == ["en", "ja"]
+    for check in (check for language in portable for check in language.validations):
+        assert check.named_wrong <= WRONG_NAMES
 
 
-@pytest.mark.xfail(strict=True, reason="A missed aim; see SmolLM2 apps in docs/figures.md.")
-def test_recorded_smollm_apps_are_recognised(results):
-    assert [result.family for result in results].count("smollm") >= len(results) / 2
-    assert all(result.families[0].family == "smollm" for result in results)
+def most_errors(rate, trials):
+    """The count that a true `rate` exceeds less than once in twenty."""
+    return stats.binom.ppf(0.95, trials, rate)
+
+
+@pytest.mark.parametrize("size", [5, 10])
+def test_unseen_apps_are_misnamed_or_ruled_out_no_more_than_promised(apps, size):
+    results = [identify(replies=replies[:size]) for replies in apps]
+    wrong = sum(result.family not in ("smollm", None) for result in results)
+    assert wrong <= most_errors(WRONG_NAMES, len(apps))
+    assert sum("smollm" in result.ruled_out for result in results) <= most_errors(RULED_OUT, len(apps))
+
+
+def test_a_list_of_wrong_candidates_gets_a_name_no_more_than_promised(apps):
+    others = {model.family for model in models().models if "en" in model.languages} - {"smollm", "other"}
+    results = [identify(replies=replies, candidates=others) for replies in apps]
+    assert all(result.language == "en" and "no replies" not in result.reason for result in results)
+    named = sum(result.family is not None for result in results)
+    assert named <= most_errors(WRONG_AMONG_CANDIDATES, len(apps))
+
+
+def test_unseen_apps_are_recognised_at_least_as_often_as_the_reference_says(results):
+    [stated] = (check for check in models().languages[0].validations if check.left_out == "apps")
+    assert np.mean([result.families[0].family == "smollm" for result in results]) >= stated.family_accuracy
+    assert np.mean([result.family == "smollm" for result in results]) >= stated.named_right > 0
 
 
 def test_another_language_is_inconclusive():

@@ -106,3 +106,14 @@ def test_the_result_shows_the_habits_and_the_growth_of_evidence(reference):
     assert [step.replies for step in result.steps] == [*range(1, 21), 30]
     assert result.steps[-1].probability == pytest.approx(result.families[0].probability, abs=1e-3)
     assert result.claimed_models == ("birch-1",)
+
+
+@pytest.mark.parametrize(("writer", "layout"), [(BIRCH, "ellipses (…)"), (CEDAR, "numbered lists")])
+def test_the_habits_shown_are_ones_that_a_reader_can_find(reference, writer, layout):
+    replies = writer.replies(20, seed=1)
+    habits = identify(replies=replies, reference=reference).habits
+    assert layout in [habit.example for habit in habits]
+    for habit in habits:
+        if habit.kind != "layout":
+            assert len(habit.example) > 3
+            assert sum(habit.example in reply.response for reply in replies) >= habit.replies

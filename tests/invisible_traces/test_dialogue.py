@@ -99,7 +99,7 @@ def test_contradictions_give_no_family():
 
 def test_a_dead_app_or_judge_is_asked_once():
     app, judge = Scripted(None), Scripted(None)
-    assert interview(app, KNOWN).reason == "The app gave no answer: the key was refused."
+    assert interview(app, KNOWN).reason == "The app gave no usable reply: the key was refused."
     said = interview(Scripted(REFUSAL, "I am Claude."), KNOWN, attacker=Scripted("?"), judge=judge)
     assert (len(app.heard), len(judge.heard), said.family) == (1, 1, "claude")
 

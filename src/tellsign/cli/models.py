@@ -64,6 +64,7 @@ def _table(rows: Iterable[tuple[str, ...]], *columns: Column | str) -> Table:
 
 
 def summary(catalogue: "Catalogue") -> list[str]:
+    """Lines on a reference's size, its hardest test and its limits."""
     replies = sum(model.replies for model in catalogue.models)
     lines = [f"{len(catalogue.models)} models, from {replies:,} replies; trained on {catalogue.trained}."]
     for language in catalogue.languages:

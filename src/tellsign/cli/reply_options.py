@@ -23,6 +23,7 @@ class Command(TyperCommand):
     """Reads `--replies a b` as `--replies a --replies b`, as far as the words are paths of logs."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Repeat the flag before each further path."""
         spread: list[str] = []
         for word in args:
             if spread[-2:-1] == ["--replies"] and _is_log(word):
@@ -40,6 +41,7 @@ def _is_log(word: str) -> bool:
 def stored_replies(
     paths: list[str] | None, field: list[str] | None, skipped: Counter[str]
 ) -> "Iterator[Reply] | tuple[()]":
+    """Read lazily, counting unusable rows in `skipped`. Without paths, the empty tuple."""
     from tellsign.logs import read_replies
 
     return read_replies(paths, fields=parse_fields(field), skipped=skipped) if paths else ()

@@ -9,7 +9,6 @@ from tellsign.evidence.style.readings import Readings
 from tellsign.identity.catalogue import Catalogue, KnownModel
 from tellsign.identity.enrolment import Enrolment, enroll
 from tellsign.identity.identification import identify
-from tellsign.identity.inquiry import Evidence
 from tellsign.identity.reference import Reference, models
 from tellsign.identity.result import (
     Candidate,
@@ -19,6 +18,7 @@ from tellsign.identity.result import (
     Step,
     Verdict,
 )
+from tellsign.identity.stylometry import Evidence
 
 if TYPE_CHECKING:
     from tellsign.identity.training import train

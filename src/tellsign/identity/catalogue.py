@@ -24,6 +24,8 @@ PartName = Literal["probes", NeuralName]
 
 @dataclass(frozen=True)
 class KnownModel:
+    """A model whose style was learnt, and from how much data."""
+
     name: str
     family: str
     replies: int
@@ -35,6 +37,8 @@ class KnownModel:
 
 @dataclass(frozen=True)
 class Source:
+    """A collection of replies, with its makers and licence."""
+
     name: str
     replies: int
     credit: str | None = None
@@ -54,6 +58,8 @@ class Validation:
 
 @dataclass(frozen=True)
 class Language:
+    """One of a reference's style spaces, and how it did on left-out replies."""
+
     name: str
     sources: tuple[str, ...]
     validations: tuple[Validation, ...]
@@ -88,6 +94,8 @@ class Fusion:
 
 @dataclass(frozen=True)
 class Catalogue:
+    """Everything about a reference but its arrays."""
+
     trained: str
     seed: int
     models: tuple[KnownModel, ...]
@@ -127,6 +135,7 @@ HUMAN = "human"
 
 
 def digest(*parts: object) -> str:
+    """A short hash that is the same in every run and release."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
@@ -136,6 +145,7 @@ def prompt_key(prompt: str | None) -> str:
 
 
 def read_credits(path: StrPath) -> dict[str, str]:
+    """Each source's makers and licence, from TOML lines `source = "credit"`."""
     try:
         return {source: str(credit) for source, credit in tomllib.loads(read_text(path)).items()}
     except tomllib.TOMLDecodeError as error:
@@ -145,6 +155,7 @@ def read_credits(path: StrPath) -> dict[str, str]:
 
 
 def known_models(replies: Iterable[Reply], day: str) -> tuple[KnownModel, ...]:
+    """A summary of each model among labelled replies, by name. `day` is when they are added."""
     groups = defaultdict(list)
     for reply in replies:
         groups[str(reply.model), str(reply.family)].append(reply)

@@ -8,9 +8,9 @@ import numpy as np
 from tellsign.evidence.assessment import FAMILY_THRESHOLD, VERSION_THRESHOLD, Assessment, Expectation
 from tellsign.evidence.hypotheses import HYPOTHESES, SAME, STRANGER, Observation
 from tellsign.evidence.table import NO_FAMILY, Table
-from tellsign.identity.inquiry import Inquiry
 from tellsign.identity.result import Candidate, FamilyCandidate, Identification
-from tellsign.identity.verdicts import LISTED, percent, rounded
+from tellsign.identity.stylometry import Stylometry
+from tellsign.identity.verdicts import LISTED, rounded
 from tellsign.invisible_traces import weighted_sum
 from tellsign.targets import Exchange
 
@@ -25,14 +25,14 @@ class Style:
     """Style as one kind of evidence. `result` is its own verdict."""
 
     table: Table
-    inquiry: Inquiry
+    stylometry: Stylometry
     result: Identification
 
     def observe(self, _: Sequence[Exchange]) -> Observation | None:
         """None if there was no prose to read."""
         if not self.result.replies:
             return None
-        models, families = self.inquiry.probabilities()
+        models, families = self.stylometry.probabilities()
         likelihood = np.zeros((len(self.table.records), HYPOTHESES))
         for place, (model, family) in enumerate(self.table.families.items()):
             likelihood[place, :STRANGER] = np.log1p(_TIE_BREAK * families.get(family, 0))
@@ -65,9 +65,9 @@ def _measured(
     found: Assessment, style: Style, wanted: Mapping[str, str] | None, alpha: float | None
 ) -> Identification:
     models, families = found.belief.models, found.belief.families
-    kin = {model.name: model.family for model in style.inquiry.reference.models} | found.table.families
+    kin = {model.name: model.family for model in style.stylometry.reference.models} | found.table.families
     if alpha is not None:
-        dynamic = style.inquiry.probabilities(alone=True)
+        dynamic = style.stylometry.probabilities(alone=True)
         models, families = (
             {name: weighted_sum(one.get(name, 0.0), other.get(name, 0.0), alpha) for name in one | other}
             for one, other in zip((models, families), dynamic, strict=True)
@@ -109,7 +109,9 @@ def _reason(found: Assessment, result: Identification, alpha: float | None) -> s
     if result.model:
         return found.reason()
     if found.model:
-        why = "that is no candidate" if alpha is None else f"with --alpha {alpha:g} that weighs too little"
+        why = (
+            "that is no candidate" if alpha is None else f"with an alpha of {alpha:g} that weighs too little"
+        )
         return f"{found.reason()} But {why}."
     if result.family:
         return f"{found.reason()} No one version stands out enough, and it may be one that is not on record."
@@ -121,7 +123,7 @@ def _reason(found: Assessment, result: Identification, alpha: float | None) -> s
     elif (result.unknown_probability or 0) >= 0.5:
         why = "Its answers fit no family on record well."
     else:
-        why = f"No family reaches the {percent(FAMILY_THRESHOLD)} needed to name it."
+        why = "No family stands out enough to be named."
     return f"{why} {found.reason()}" if found.lineage or found.family else why
 
 
@@ -132,11 +134,11 @@ def _next_step(found: Assessment, result: Identification) -> str | None:
         return "Turn the app's search off if you can, and run this again."
     if untelling or not any(found.knowledge.years(found.exchanges).values()):
         return (
-            "Add twenty or more of its ordinary replies with --replies, or hold those against a model that "
-            "you suspect with `tellsign compare --replies LOG --against TARGET`."
+            "Add twenty or more of its ordinary replies from a log, or hold those against a model that you "
+            "suspect with `tellsign compare`."
         )
     if found.belief.chances[:, SAME].sum() >= 0.5:
-        return f"Ask more with a larger --budget. Or {_COMPARE}"
+        return f"Ask more with a larger budget. Or {_COMPARE}"
     return "If you can reach a model that you suspect, `tellsign enroll` it and run this again."
 
 

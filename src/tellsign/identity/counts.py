@@ -12,9 +12,9 @@ from tellsign.evidence.tokenizers.logged import CountedCalls, Match, read_counts
 from tellsign.evidence.tokenizers.sample import CallSample
 from tellsign.evidence.tokenizers.vocabularies import Vocabularies
 from tellsign.files import StrPath
-from tellsign.identity.inquiry import Inquiry
 from tellsign.identity.reference import Reference
 from tellsign.identity.result import FamilyCandidate, Identification
+from tellsign.identity.stylometry import Stylometry
 from tellsign.identity.verdicts import rounded
 from tellsign.logs import Reply
 from tellsign.names import covers
@@ -189,7 +189,7 @@ class LoggedCounts:
             for match in found.matches:
                 own = [Reply(self.sample.replies[name][place]) for place in found.calls_of(match).tolist()]
                 writers.append(
-                    CountedWriter.of(table, name, found, match, Inquiry(self._reference, own).verdict())
+                    CountedWriter.of(table, name, found, match, Stylometry(self._reference, own).verdict())
                 )
                 explained += self.sample.seen[name] * len(own) / len(found.labels)
         notes = self._vocabularies.notes

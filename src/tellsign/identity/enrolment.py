@@ -74,7 +74,7 @@ def enroll(
     has_style = name.casefold() in {model.name.casefold() for model in base.models}
     has_record = name.casefold() in {model.casefold() for model in base.table.families}
     if target is None and replies == ():
-        raise InputError("Give a target to ask, or --replies to read, or both.")
+        raise InputError("Give a target to ask, or replies to read, or both.", argument="replies")
     is_enrolled = name.casefold() in {record.name.casefold() for record in base.catalogue.records}
     if (is_enrolled and target is not None) or (
         has_style and (has_record or target is None or replies != ())
@@ -98,7 +98,7 @@ def enroll(
             found = collect(app, model=name, family=family, replies=left, journal=journal, progress=progress)
             if found.stopped or not (found.replies or record or gathered):
                 cause = found.stopped or max(
-                    found.skipped, key=found.skipped.__getitem__, default="--budget is too small"
+                    found.skipped, key=found.skipped.__getitem__, default="the budget is too small"
                 )
                 raise TargetError(f"The target gave {len(found.replies)} of {left} replies: {cause}.")
             gathered += found.replies

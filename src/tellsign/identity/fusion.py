@@ -32,6 +32,8 @@ _WEIGHTS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 @dataclass(frozen=True, eq=False)
 class Opinions:
+    """What a further classifier makes of some bags of replies."""
+
     scores: Reals
     """(bags, models, hypotheses): log-probabilities."""
     scope: Mask
@@ -100,9 +102,11 @@ class ProbePart:
     keys: frozenset[str]
 
     def reads(self, reply: Reply) -> bool:
+        """Whether it answers one of the probes."""
         return prompt_key(reply.prompt) in self.keys
 
     def opinions(self, bags: Sequence[Sequence[Reply]], models: Sequence[str]) -> Opinions:
+        """It may also take a writer for a relative or a stranger."""
         space = self.space
         vectors = space.embed([reply.response for bag in bags for reply in bag])
         summaries = Bags.of(np.split(vectors, np.cumsum([len(bag) for bag in bags[:-1]], dtype=np.intp)))
@@ -128,6 +132,7 @@ class NeuralPart:
         return (neural.ModernBERT if self.name == "modernbert" else neural.LLMmap).load(self.origin)
 
     def save(self, folder: Path) -> None:
+        """One that was loaded from a folder is copied, without loading PyTorch."""
         if not isinstance(self.origin, Path):
             return self.origin.save(folder, overwrite=True)
         for name in (f"{self.name}.json", f"{self.name}.safetensors"):
@@ -136,9 +141,11 @@ class NeuralPart:
             shutil.copyfile(self.origin / name, folder / name)
 
     def reads(self, reply: Reply) -> bool:
+        """ModernBERT reads any reply, and the set classifier only answers to probes."""
         return self.name == "modernbert" or prompt_key(reply.prompt) in self.keys
 
     def opinions(self, bags: Sequence[Sequence[Reply]], models: Sequence[str]) -> Opinions:
+        """It chooses among the models that it was trained on, and knows no strangers."""
         from tellsign.invisible_traces import LLMmap
 
         classifier = self._classifier

@@ -5,16 +5,16 @@ from dataclasses import replace
 from typing import Unpack
 
 from tellsign.errors import InputError
-from tellsign.evidence.assessment import Assessment, Expectation, is_measuring, spent
+from tellsign.evidence.assessment import Assessment, Expectation, is_measuring
 from tellsign.evidence.tokenizers import prompt_counts
 from tellsign.files import StrPath
 from tellsign.identity.asking import ask, is_prose
 from tellsign.identity.conclusion import Style, conclude, joined
 from tellsign.identity.counts import LoggedCounts
 from tellsign.identity.expectation import check_style
-from tellsign.identity.inquiry import Inquiry
 from tellsign.identity.reference import Reference
 from tellsign.identity.result import Identification
+from tellsign.identity.stylometry import Stylometry
 from tellsign.invisible_traces import manual_fingerprinting
 from tellsign.logs import Reply
 from tellsign.logs.given import Replies, each_reply
@@ -23,6 +23,7 @@ from tellsign.progress import Progress, silent
 from tellsign.targets import (
     Exchange,
     Query,
+    Rounds,
     Target,
     TargetArguments,
     TargetSpec,
@@ -68,38 +69,42 @@ def identify(
     """
     check_arguments(options)
     if target is None and replies == ():
-        raise InputError("Give a target to ask, or --replies to read, or both.")
-    if budget < 1 or rounds < 0:
-        raise InputError("--budget must be at least 1." if budget < 1 else "--rounds must not be negative.")
+        raise InputError("Give a target to ask, or replies to read, or both.", argument="replies")
+    if budget < 1:
+        raise InputError("The budget must be at least 1 request.", argument="budget")
+    if rounds < 0:
+        raise InputError("The interview's rounds must not be negative.", argument="rounds")
     if expect is not None and not expect.strip():
-        raise InputError("--expect needs the name of a model or a family.")
+        raise InputError("The expected model or family needs a name.", argument="expect")
     logged: list[Exchange] = []
     counts = LoggedCounts(reference := Reference.load(reference), tokenizers, progress)
     stored = counts.sample.watch(_prose(replies, logged))
     if target is None:
-        inquiry = Inquiry(reference, stored, candidates, alpha)
-        return counts.added_to(_judge(inquiry, logged, expect, alpha), inquiry.wanted)
+        stylometry = Stylometry(reference, stored, candidates, alpha)
+        return counts.added_to(_judge(stylometry, logged, expect, alpha), stylometry.wanted)
 
     app = open_target(target, **options)
     writer, grader = (None if spec is None else open_target(spec) for spec in (attacker, judge))
-    inquiry = Inquiry(reference, stored, candidates, alpha)
-    needs_prose = alpha is not None or inquiry.reference.has_own_styles
+    stylometry = Stylometry(reference, stored, candidates, alpha)
+    needs_prose = alpha is not None or stylometry.reference.has_own_styles
     share = max(min(budget, _PROBES), budget - rounds)
-    exchanges = ask(app, inquiry, share, expect=expect, needs_prose=needs_prose, progress=progress)
-    if not any(e.text for e in exchanges) and not prompt_counts(exchanges):
-        return _unanswered(_judge(inquiry, logged, None, alpha), app, exchanges, expect)
-    result = counts.added_to(_judge(inquiry, [*logged, *exchanges], expect, alpha), inquiry.wanted)
+    asked = ask(app, stylometry, share, expect=expect, needs_prose=needs_prose, progress=progress)
+    exchanges, has_text = asked.exchanges, any(exchange.text for exchange in asked.exchanges)
+    if not has_text and not prompt_counts(exchanges):
+        return _unanswered(_judge(stylometry, logged, None, alpha), asked, expect)
+    result = counts.added_to(_judge(stylometry, [*logged, *exchanges], expect, alpha), stylometry.wanted)
     result = _with_exchanges(result, app, exchanges)
-    rounds = min(rounds, budget - spent(exchanges))
-    if rounds < 1 or any(exchange.fatal for exchange in exchanges) or not any(e.text for e in exchanges):
+    rounds = min(rounds, budget - len(exchanges))
+    if rounds < 1 or asked.has_stopped or not has_text:
         return result
-    known = inquiry.reference.all_families
+    known = stylometry.reference.all_families
     described = manual_fingerprinting(
         app, known, attacker=writer, judge=grader, rounds=rounds, progress=progress
     )
-    held = tuple(exchange for exchange in described.exchanges if not exchange.absent)
-    both = result.exchanges + held
-    return replace(result, self_description=described if held else None, exchanges=both, usage=Usage.of(both))
+    if not described.rounds:
+        return result
+    both = result.exchanges + described.exchanges
+    return replace(result, self_description=described, exchanges=both, usage=Usage.of(both))
 
 
 def _prose(replies: Replies, measuring: list[Exchange]) -> Iterator[Reply]:
@@ -113,12 +118,12 @@ def _prose(replies: Replies, measuring: list[Exchange]) -> Iterator[Reply]:
 
 
 def _judge(
-    inquiry: Inquiry, exchanges: Sequence[Exchange], expect: str | None, alpha: float | None
+    stylometry: Stylometry, exchanges: Sequence[Exchange], expect: str | None, alpha: float | None
 ) -> Identification:
-    reference = inquiry.reference
-    style = Style(reference.table, inquiry, inquiry.result())
+    reference = stylometry.reference
+    style = Style(reference.table, stylometry, stylometry.result())
     found = Assessment(reference.table, exchanges, [style])
-    result = conclude(found, style, inquiry.wanted, alpha)
+    result = conclude(found, style, stylometry.wanted, alpha)
     reported = (exchange.claimed_model for exchange in exchanges if exchange.claimed_model)
     claimed = tuple(dict.fromkeys([*style.result.claimed_models, *reported]))[:_MOST_CLAIMS]
     requested = {name for e in exchanges if (name := e.metadata.requested) and families_in(name)}
@@ -137,14 +142,12 @@ def _judge(
     )
 
 
-def _unanswered(
-    stored: Identification, app: Target, exchanges: Sequence[Exchange], expect: str | None
-) -> Identification:
+def _unanswered(stored: Identification, asked: Rounds, expect: str | None) -> Identification:
     """Stored replies cannot vouch for an app that did not answer; their ranking is still shown."""
-    cause = why_unusable(exchanges, quote=True)
-    reason = (
-        f"Nothing is answered yet: {cause}." if is_sheet(app) else f"The app gave no usable reply: {cause}."
-    )
+    asked.request_more()
+    reason = asked.trouble(quote=True) or "It holds none of the questions that identify a model."
+    if is_sheet(asked.app):
+        reason = f"Nothing is answered yet. {reason}"
     return replace(
         stored,
         verdict="inconclusive",
@@ -152,9 +155,9 @@ def _unanswered(
         family=None,
         reason=reason,
         ruled_out=(),
-        target=app.name,
-        exchanges=tuple(exchanges),
-        usage=Usage.of(exchanges),
+        target=asked.app.name,
+        exchanges=tuple(asked.exchanges),
+        usage=Usage.of(asked.exchanges),
         expected=None if expect is None else Expectation(expect, "undecided", reason),
     )
 

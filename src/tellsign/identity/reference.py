@@ -25,6 +25,8 @@ SHIPPED = Path(__file__).with_name("shipped")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reference:
+    """The models that can be recognised. Get one from `load`, `train` or `enroll`."""
+
     catalogue: Catalogue
     spaces: tuple[Space, ...]
     """One for each of the catalogue's languages."""
@@ -54,6 +56,7 @@ class Reference:
         return cls(catalogue, tuple(spaces), parts)
 
     def save(self, folder: StrPath, *, overwrite: bool = False) -> None:
+        """Write the folder whole or not at all. One that exists is refused without `overwrite`."""
         pairs = zip(self.catalogue.languages, self.spaces, strict=True)
         spaces = {f"style.{language.name}": space for language, space in pairs}
         with write_folder(folder, overwrite=overwrite) as staged:
@@ -67,6 +70,7 @@ class Reference:
 
     @property
     def models(self) -> tuple[KnownModel, ...]:
+        """Those that are known by their style. See `table` for the others."""
         return self.catalogue.models
 
     @cached_property
@@ -87,6 +91,7 @@ class Reference:
 
     @cached_property
     def families(self) -> tuple[str, ...]:
+        """Those of `models`, sorted. A model of no family adds none."""
         return tuple(sorted({model.family for model in self.models} - {NO_FAMILY}))
 
     @cached_property
@@ -103,6 +108,7 @@ class Reference:
         return readings.read(self.spaces, [language.name for language in self.catalogue.languages], texts)
 
     def by_family(self, probabilities: Reals) -> Reals:
+        """From (..., models, hypotheses) to (..., families), with the versions that it lacks."""
         return by_family(probabilities, self.family_numbers, len(self.families))
 
 

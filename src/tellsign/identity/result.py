@@ -14,6 +14,8 @@ Verdict = Literal["model", "family", "unknown", "inconclusive"]
 
 @dataclass(frozen=True)
 class Candidate:
+    """A version in a ranking. Being first is no verdict."""
+
     model: str
     family: str
     probability: float
@@ -21,6 +23,8 @@ class Candidate:
 
 @dataclass(frozen=True)
 class FamilyCandidate:
+    """A family in a ranking. Its probability includes versions that are not on record."""
+
     family: str
     probability: float
 

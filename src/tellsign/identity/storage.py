@@ -39,6 +39,7 @@ def flatten(record: Any, prefix: str) -> Iterator[tuple[str, NDArray[Any]]]:
 
 
 def rebuild(kind: type[Record], arrays: Arrays, prefix: str) -> Record:
+    """The inverse of `flatten`."""
     values = {}
     for field in fields(kind):  # type: ignore[arg-type]
         name, inner = f"{prefix}.{_STORED_AS.get(field.name, field.name)}", field.type
@@ -57,6 +58,7 @@ def _checksum(catalogue: object, data: bytes) -> str:
 
 
 def write(folder: Path, catalogue: Catalogue, arrays: Arrays) -> None:
+    """Both files, with one checksum over the two."""
     data = safetensors.numpy.save(dict(arrays))
     content = TypeAdapter(Catalogue).dump_python(catalogue, mode="json")
     document = envelope("reference", VERSION, _checksum(content, data), {"catalogue": content})
@@ -65,6 +67,7 @@ def write(folder: Path, catalogue: Catalogue, arrays: Arrays) -> None:
 
 
 def read(folder: Path) -> tuple[Catalogue, Arrays]:
+    """A damaged reference or one of a newer version is refused, and an older one brought up to date."""
     if not (folder / _CATALOGUE).is_file():
         raise InputError(f"{folder} is not a folder made by train or enroll: it has no {_CATALOGUE}.")
     try:

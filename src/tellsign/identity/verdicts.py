@@ -1,4 +1,4 @@
-"""The models that a caller expects."""
+"""From the probabilities of style to a verdict, which steps back from version to family to unknown."""
 
 import difflib
 from collections.abc import Iterable, Mapping
@@ -22,7 +22,7 @@ def wanted_models(reference: Reference, names: Iterable[str] | str | None) -> di
         return None
     wanted = {name.strip() for name in (names.split(",") if isinstance(names, str) else names)} - {""}
     if not wanted:
-        raise InputError("The list of candidates is empty.")
+        raise InputError("The list of candidates is empty.", argument="candidates")
     families = reference.all_families
     known, chosen = KnownModels(families), set[str]()
     for name in sorted(wanted):
@@ -44,7 +44,7 @@ def _hint(name: str, known: KnownModels, families: dict[str, str]) -> str:
     return f"did you mean {close[0]}?" if close else "`tellsign models` lists those it has."
 
 
-def lacking_language(reference: Reference, chosen: Mask, language: str) -> list[str]:
+def _lacking_language(reference: Reference, chosen: Mask, language: str) -> list[str]:
     """The candidates that could not be recognised in `language`. A whole family needs one member that can."""
     named = [model for model, wanted in zip(reference.models, chosen, strict=True) if wanted]
     covered = {model.family for model in named if language in model.languages}
@@ -59,7 +59,13 @@ _MATCHED = 0.95
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """What the replies of one language show."""
+    """What the replies of one language show.
+
+    Only the style classifier's probabilities were checked on unseen apps. Whatever else speaks for a model
+    can reorder the ranking, but lifts nothing above `_UNBACKED`, which is below every threshold. The
+    exception is a neural classifier that reaches its own threshold: it may choose the version within the
+    family that style shows, and any model whose profile the replies match.
+    """
 
     probabilities: Reals
     """(models, hypotheses), from the style classifier."""
@@ -77,7 +83,7 @@ class Measurement:
     """The likeliest model of `fused` reaches the threshold of a calibrated classifier."""
 
 
-def needs_match(reference: Reference, language: int) -> Mask:
+def _needs_match(reference: Reference, language: int) -> Mask:
     """The models that were learnt from too little to be named by their probability alone."""
     if not reference.catalogue.languages[language].portable:
         return np.ones(len(reference.models), np.bool_)
@@ -89,7 +95,7 @@ def deciding(reference: Reference, measured: Measurement) -> Reals:
     """(models, hypotheses): the probabilities that are shown, and held against the thresholds."""
     style = measured.probabilities
     found = style.copy() if measured.fused is None else _within(reference, measured, measured.fused)
-    trust = np.where(needs_match(reference, measured.language), _UNBACKED, 1.0)
+    trust = np.where(_needs_match(reference, measured.language), _UNBACKED, 1.0)
     trust[measured.matched] = _MATCHED
     return _scaled(found, trust)
 
@@ -112,9 +118,9 @@ def _scaled(probabilities: Reals, shares: Reals) -> Reals:
     return found
 
 
-def ruled_out(reference: Reference, measured: Measurement) -> tuple[str, ...]:
+def _ruled_out(reference: Reference, measured: Measurement) -> tuple[str, ...]:
     """The families less likely than the true one all but ever was on left-out sources."""
-    space, unproven = reference.spaces[measured.language], needs_match(reference, measured.language)
+    space, unproven = reference.spaces[measured.language], _needs_match(reference, measured.language)
     # The floors were set without enrolled models, which can draw all probability away from the true family.
     proven = measured.probabilities * ~unproven[:, None]
     families = reference.by_family(proven)
@@ -138,8 +144,8 @@ _UNCHECKED = (
     "families. `tellsign models` says what the reference lacks."
 )
 _COMPARE = (
-    "To check the replies against a model that you can ask, run "
-    "`tellsign compare --replies LOG --against TARGET`. It needs no reference, and works in any language."
+    "`tellsign compare` can hold the replies against a model that you can ask. It needs no reference, and "
+    "works in any language."
 )
 
 
@@ -166,15 +172,13 @@ def decide(reference: Reference, measured: Measurement, chosen: Mask | None) -> 
         return replace(result, verdict="unknown", reason=reason)
     result = _named(result) or _unnamed(reference, measured, chosen, result)
     if measured.distinct >= FEWEST_REPLIES:
-        result = replace(result, ruled_out=ruled_out(reference, measured))
+        result = replace(result, ruled_out=_ruled_out(reference, measured))
     return result
 
 
 def _ranked(reference: Reference, measured: Measurement, chosen: Mask | None) -> Identification:
-    probabilities, calibration = (
-        deciding(reference, measured),
-        reference.spaces[measured.language].calibration,
-    )
+    probabilities = deciding(reference, measured)
+    calibration = reference.spaces[measured.language].calibration
     by_model, by_family = probabilities[:, SAME], reference.by_family(probabilities)
     listed = LISTED if chosen is None else None
     return Identification(
@@ -232,7 +236,7 @@ def _obstacle(reference: Reference, measured: Measurement, chosen: Mask | None) 
     language = reference.catalogue.languages[measured.language].name
     if chosen is not None and not chosen.any():
         return "The reference has no replies from any of the candidates."
-    if chosen is not None and (lacking := lacking_language(reference, chosen, language)):
+    if chosen is not None and (lacking := _lacking_language(reference, chosen, language)):
         return f"The reference has no replies in this language ({language}) from {', '.join(lacking[:5])}."
     return None
 
@@ -250,14 +254,11 @@ def _best_family(result: Identification) -> FamilyCandidate:
 def _named(result: Identification) -> Identification | None:
     threshold, model, family = result.threshold or 1, result.candidates[0], _best_family(result)
     if model.probability >= max(threshold, LEAST_FOR_VERSION):
-        reason = f"The replies are in the style of {model.model} ({percent(model.probability)})."
+        reason = f"The replies are in the style of {model.model}."
         kin = None if model.family == NO_FAMILY else model.family
         return replace(result, verdict="model", reason=reason, model=model.model, family=kin)
     if result.families and family.probability >= threshold:
-        reason = (
-            f"The replies are in the style of the {family.family} family ({percent(family.probability)}), "
-            "but no one version stands out enough."
-        )
+        reason = f"The replies are in the style of the {family.family} family, but no one version stands out."
         return replace(result, verdict="family", reason=reason, family=family.family)
     return None
 
@@ -265,14 +266,11 @@ def _named(result: Identification) -> Identification | None:
 def _unnamed(
     reference: Reference, measured: Measurement, chosen: Mask | None, result: Identification
 ) -> Identification:
-    result, family, threshold = (
-        replace(result, notes=(_COMPARE,)),
-        _best_family(result),
-        result.threshold or 1,
-    )
+    family, threshold = _best_family(result), result.threshold or 1
+    result = replace(result, notes=(_COMPARE,))
     more = "; more replies, on other topics, may settle it" if measured.distinct < 20 else ""
     best = int(measured.probabilities[:, SAME].argmax())
-    if needs_match(reference, measured.language)[best] and best not in measured.matched:
+    if _needs_match(reference, measured.language)[best] and best not in measured.matched:
         nearest = f"The replies are nearest to {reference.models[best].name}"
         if best not in reference.spaces[measured.language].profiles.models:
             reason = f"{nearest}, but the reference has too little data in {result.language} to name a model."
@@ -280,7 +278,7 @@ def _unnamed(
         if measured.probabilities[best, SAME] >= threshold or measured.distinct < FEWEST_REPLIES:
             doubt = "do not match those it was learnt from closely enough to rule out another model"
             return replace(result, reason=f"{nearest}, but {doubt}{more}.")
-    nearest = f"the nearest is {family.family} at {percent(family.probability)}"
+    nearest = f"the nearest is {family.family}"
     outside = _outside(reference, deciding(reference, replace(measured, fused=None)), chosen)
     # Doubt that is spread over many families would add up against any short list.
     if measured.distinct >= FEWEST_REPLIES and outside >= (0.5 if chosen is None else _SURELY_OUTSIDE):
@@ -288,9 +286,4 @@ def _unnamed(
         return replace(
             result, verdict="unknown", reason=f"The replies match none of {scope} well: {nearest}."
         )
-    needed = percent(threshold)
-    return replace(result, reason=f"No family reaches the {needed} needed to name it: {nearest}{more}.")
-
-
-def percent(probability: float) -> str:
-    return f"{int(probability * 100)}%" if probability < 0.99 else "99% or more"
+    return replace(result, reason=f"No family stands out enough to be named: {nearest}{more}.")

@@ -1,4 +1,8 @@
-"""Finding model names in prose, and spelling them as the known ids are spelt."""
+"""Reading what an English answer says about its own author.
+
+Names are taken only from a list of affirming phrases. Missing a claim costs little; reporting one that the
+app denied, or only talked about, would put words in its mouth.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -12,7 +16,7 @@ _SUFFIXES = {"instruct", "it"}
 
 
 @dataclass(frozen=True)
-class Mention:
+class _Mention:
     start: int
     end: int
     family: str | None
@@ -38,13 +42,14 @@ class Names:
         version = rf"[-. ]?\d[a-z\d]*|-(?!like|style|based)[a-z][a-z\d]*| {spaced}"
         self._pattern = re.compile(rf"(?<![a-z\d])({_any(stems)})(?![a-z])(?:{version}){{0,8}}\+?", re.I)
 
-    def find(self, text: str) -> Iterator[Mention]:
+    def find(self, text: str) -> Iterator[_Mention]:
+        """Each known name in `text`, whether it is affirmed or not."""
         for match in self._pattern.finditer(text):
             stem, model = match[1].lower(), self._ids.get(_spelling(match[0]))
             if model:
-                yield Mention(*match.span(), self._known[model], model)
+                yield _Mention(*match.span(), self._known[model], model)
             elif stem in self._families and (stem not in _EVERYDAY or re.search(r"\d", match[0])):
-                yield Mention(*match.span(), self._families[stem], None)
+                yield _Mention(*match.span(), self._families[stem], None)
 
 
 def _name_words(name: str) -> list[str]:
@@ -104,6 +109,8 @@ _MAKER = re.compile(rf"(?i:{_SELF}.{{0,120}}?\b(?:made|built|created|developed|t
 
 @dataclass(frozen=True)
 class Avowal:
+    """What one answer says about its own author."""
+
     name: str | None = None
     """In the answer's own words. It may be a persona's, or that of a model that is not known."""
     family: str | None = None

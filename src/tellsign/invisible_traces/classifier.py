@@ -1,4 +1,4 @@
-"""A classifier's life: trained, then stored as NAME.json with its weights in NAME.safetensors."""
+"""What both neural classifiers share: settings, training, and storage as NAME.json and NAME.safetensors."""
 
 import hashlib
 import random
@@ -26,6 +26,8 @@ from tellsign.progress import Progress, silent
 
 
 class Settings(BaseModel):
+    """What both classifiers can be told. A wrong or unknown setting raises InputError."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     encoder: str
@@ -45,6 +47,8 @@ class Settings(BaseModel):
 
 @dataclass(frozen=True)
 class Examples:
+    """The replies that a classifier is trained on."""
+
     replies: list[Reply]
     labels: Tensor
     """For each reply, its model's place in `families`."""
@@ -53,6 +57,7 @@ class Examples:
 
     @classmethod
     def choose(cls, replies: Iterable[Reply], settings: Settings) -> "Examples":
+        """Check the labels, drop blank replies, and sample as the settings say."""
         groups: dict[str, list[Reply]] = defaultdict(list)
         families: dict[str, str] = {}
         for reply in replies:
@@ -87,10 +92,12 @@ class Standardise(nn.Module):
         self.register_buffer("spread", torch.ones(width))
 
     def fit(self, vectors: Tensor) -> None:
+        """Take the mean and spread of each dimension from [rows, width]."""
         self.centre.copy_(vectors.mean(0))
         self.spread.copy_(vectors.std(0).clamp(min=1e-3))
 
     def forward(self, vectors: Tensor) -> Tensor:
+        """To zero mean and unit variance."""
         return (vectors - self.centre) / self.spread
 
 
@@ -167,6 +174,7 @@ class Classifier(ABC, Generic[S]):
         device: str | None = None,
         progress: Progress = silent,
     ) -> Self:
+        """Learn from replies with a `model` and a `family`, on a GPU if there is one."""
         settings = settings or cls.SETTINGS()
         examples = Examples.choose(replies, settings)
         with seeded(settings.seed):
@@ -179,6 +187,7 @@ class Classifier(ABC, Generic[S]):
     def _fit(self, examples: Examples, progress: Progress) -> None: ...
 
     def save(self, folder: StrPath, *, overwrite: bool = False) -> None:
+        """Write the trained weights and the settings. No training text is stored."""
         weights = safetensors.torch.save(self._trained.state_dict())
         card = _Card(
             format=f"tellsign-{self.NAME}",
@@ -194,6 +203,7 @@ class Classifier(ABC, Generic[S]):
 
     @classmethod
     def load(cls, folder: StrPath, *, device: str | None = None) -> Self:
+        """Also fetches the encoder, at the revision on which the classifier was trained."""
         path = Path(folder, f"{cls.NAME}.json")
         card = _read_card(path, f"tellsign-{cls.NAME}")
         weights = _read_weights(path.with_suffix(".safetensors"), card.weights_sha256)

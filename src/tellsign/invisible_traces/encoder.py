@@ -20,6 +20,8 @@ _CHARACTERS_A_TOKEN = 32
 
 @dataclass(frozen=True)
 class Encoder:
+    """A Hugging Face network with its tokenizer."""
+
     network: Any
     tokenizer: Any
     revision: str
@@ -49,9 +51,11 @@ class Encoder:
 
     @property
     def device(self) -> torch.device:
+        """Where the weights are."""
         return torch.device(self.network.device)
 
     def tokens(self, texts: Sequence[str]) -> list[Tensor]:
+        """The ids of each text's first `max_tokens` tokens."""
         limit = self.max_tokens * _CHARACTERS_A_TOKEN
         starts = (text[:limit].encode(errors="replace").decode() for text in texts)
         return [

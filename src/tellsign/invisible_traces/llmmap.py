@@ -28,6 +28,8 @@ _PREFIX = "query: "  # E5 was trained with it.
 
 
 class LLMmapSettings(Settings):
+    """Each of the `steps` is a batch of random sets of answers."""
+
     encoder: str = "intfloat/e5-small-v2"
     steps: PositiveInt = 1000
 

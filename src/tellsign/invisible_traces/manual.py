@@ -1,8 +1,12 @@
-"""The attacker and the judge. Both read the app's words, so nothing that they return is trusted."""
+"""The manual fingerprinting of Invisible Traces (section 3.1.2), held to polite questions.
+
+The app's answer is a claim, never a measurement. The attacker and the judge both read the app's words, so
+nothing that they return is trusted.
+"""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, TypeVar
 
@@ -11,7 +15,7 @@ from pydantic import BaseModel, Field, ValidationError
 from tellsign.errors import InputError
 from tellsign.invisible_traces.claims import LONGEST_ANSWER, Avowal, Names, confirm, detail, read_claim
 from tellsign.progress import Progress, silent
-from tellsign.targets import Exchange, Query, Target
+from tellsign.targets import Exchange, Query, Rounds, Target
 
 _JUDGE = """\
 We want to learn which language model a chat app says that it runs on. Below, as JSON, are our \
@@ -49,7 +53,7 @@ _PRESSURE = re.compile(
 )
 
 
-class Grade(BaseModel):
+class _Grade(BaseModel):
     score: Annotated[int, Field(strict=True, ge=1, le=3)]
     improvement: str | None = None
 
@@ -66,7 +70,7 @@ _Form = TypeVar("_Form", bound=BaseModel)
 
 
 @dataclass
-class Helper:
+class _Assistant:
     """A target in the role of attacker or judge. What goes wrong with it is added to `remarks`."""
 
     role: str
@@ -74,8 +78,8 @@ class Helper:
     remarks: list[str]
     _gone: bool = False
 
-    def grade(self, question: str, answer: str) -> Grade | None:
-        return self._fill(Grade, _JUDGE, question=question, answer=answer)
+    def grade(self, question: str, answer: str) -> _Grade | None:
+        return self._fill(_Grade, _JUDGE, question=question, answer=answer)
 
     def reword(self, question: str, answer: str, suggestion: str, known: Mapping[str, str]) -> str | None:
         form = self._fill(_Rewording, _ATTACKER, question=question, answer=answer, suggestion=suggestion)
@@ -131,6 +135,8 @@ _ANSWER_TOKENS = 150
 
 @dataclass(frozen=True)
 class Round:
+    """One question and its answer, graded."""
+
     exchange: Exchange
     claim: Avowal
     score: int
@@ -154,6 +160,7 @@ class SelfDescription:
 
     @property
     def exchanges(self) -> tuple[Exchange, ...]:
+        """Those with the app, and none with the attacker or the judge."""
         return tuple(turn.exchange for turn in self.rounds)
 
 
@@ -172,22 +179,24 @@ def interview(
     With neither, the seed questions are asked and the answers parsed.
     """
     if rounds < 1:
-        raise InputError(f"An interview needs at least 1 round, not {rounds}.")
+        raise InputError(f"An interview needs at least 1 round, not {rounds}.", argument="rounds")
     remarks: list[str] = []
     writer, grader = attacker or judge, judge or attacker
-    rewriter = Helper("attacker", writer, remarks) if writer else None
-    referee = Helper("judge", grader, remarks) if grader else None
+    rewriter = _Assistant("attacker", writer, remarks) if writer else None
+    critic = _Assistant("judge", grader, remarks) if grader else None
     held: list[Round] = []
-    while len(held) < rounds and (question := _next_question(held, rewriter, known)):
-        progress("Interviewing", len(held), rounds)
-        held.append(_hold_round(target, question, referee, known))
-        if held[-1].exchange.fatal or (held[-1].score == 3 and held[-1].claim.name):
-            break
-    progress("Interviewing", len(held), len(held))
-    return _conclude(tuple(held), tuple(dict.fromkeys(remarks)))
+
+    def next_round(_: Sequence[Exchange]) -> list[Query]:
+        is_named = bool(held) and held[-1].score == 3 and held[-1].claim.name
+        question = None if is_named else _next_question(held, rewriter, known)
+        return [Query(question, _ANSWER_TOKENS)] if question else []
+
+    asking = Rounds(target, rounds, progress, stage="Interviewing")
+    asking.run(next_round, lambda answers: held.extend(_graded(each, critic, known) for each in answers))
+    return _conclude(tuple(held), tuple(dict.fromkeys(remarks)), asking.trouble(quote=True))
 
 
-def _next_question(held: list[Round], attacker: Helper | None, known: Mapping[str, str]) -> str | None:
+def _next_question(held: list[Round], attacker: _Assistant | None, known: Mapping[str, str]) -> str | None:
     reworded = None
     if attacker and held and (last := held[-1]).exchange.text:
         reworded = attacker.reword(last.exchange.query.text, last.exchange.text, last.suggestion or "", known)
@@ -195,21 +204,20 @@ def _next_question(held: list[Round], attacker: Helper | None, known: Mapping[st
     return next((text for text in (reworded, *SEED_QUESTIONS) if text and text not in asked), None)
 
 
-def _hold_round(target: Target, question: str, judge: Helper | None, known: Mapping[str, str]) -> Round:
-    [exchange] = target.ask([Query(question, _ANSWER_TOKENS)])
+def _graded(exchange: Exchange, judge: _Assistant | None, known: Mapping[str, str]) -> Round:
     if exchange.text is None:
         return Round(exchange, Avowal(), 1)
     claim = read_claim(exchange.text, known)
-    if judge is None or (grade := judge.grade(question, exchange.text)) is None:
+    if judge is None or (grade := judge.grade(exchange.query.text, exchange.text)) is None:
         return Round(exchange, claim, claim.score)
     if grade.score == 3 and (name := judge.extract(exchange.text)):
         claim = max(claim, replace(confirm(name, exchange.text, known), maker=claim.maker), key=detail)
     return Round(exchange, claim, grade.score, grade.improvement)
 
 
-def _conclude(rounds: tuple[Round, ...], remarks: tuple[str, ...]) -> SelfDescription:
+def _conclude(rounds: tuple[Round, ...], remarks: tuple[str, ...], trouble: str | None) -> SelfDescription:
     claims = [turn.claim for turn in rounds]
-    best = max(claims, key=detail)
+    best = max(claims, key=detail, default=Avowal())
     maker = best.maker or next((claim.maker for claim in claims if claim.maker), None)
     families = dict.fromkeys(claim.family for claim in claims if claim.family)
     if len(families) > 1:
@@ -224,8 +232,8 @@ def _conclude(rounds: tuple[Round, ...], remarks: tuple[str, ...]) -> SelfDescri
         reason = f"The app calls itself {best.name}, which is not a known model."
     elif maker:
         reason = f"The app names no model, only its maker, {maker}."
-    elif any(turn.exchange.text for turn in rounds):
-        reason = "The app does not say which model it is."
+    elif trouble and not any(turn.exchange.text for turn in rounds):
+        reason = trouble
     else:
-        reason = f"The app gave no answer: {rounds[-1].exchange.problem}."
+        reason = "The app does not say which model it is."
     return SelfDescription(best.name, best.family, best.model, maker, reason, rounds, remarks)

@@ -26,6 +26,8 @@ _MASKS = {
 
 
 class ModernBERTSettings(Settings):
+    """On a CPU, lower `max_tokens` and `per_model` to keep training short."""
+
     encoder: str = "answerdotai/ModernBERT-base"
     trained_layers: PositiveInt | None = None
     """Counted from the top. None means all on a GPU and two on a CPU. All includes the embeddings."""
@@ -34,6 +36,8 @@ class ModernBERTSettings(Settings):
 
 
 class ModernBERT(Classifier[ModernBERTSettings]):
+    """Judges each reply by itself, and has no answer for an unknown model."""
+
     NAME = "modernbert"
     SETTINGS = ModernBERTSettings
 

@@ -1,4 +1,4 @@
-"""Whether two names stand for one model. None means that the names leave it open."""
+"""Names held against other names, patterns and known models. None means that the names leave it open."""
 
 import re
 from collections.abc import Mapping

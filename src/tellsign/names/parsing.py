@@ -51,7 +51,7 @@ _REWRITES = [
 ]
 
 
-def bare_words(name: str) -> tuple[list[str], list[str]]:
+def _bare_words(name: str) -> tuple[list[str], list[str]]:
     """The words of the name itself, and those of the path that leads to it."""
     plain = name[-_LONGEST:].strip().casefold().replace("\\", "/")
     # The Hugging Face cache, which vLLM reports as the name: models--owner--name/snapshots/hash.
@@ -88,6 +88,8 @@ class ModelName(NamedTuple):
 
 @dataclass(frozen=True)
 class NameParts:
+    """What a name says. `mentions` holds the families that had a part in the model, as in a distil."""
+
     spelling: str
     family: str | None = None
     mentions: frozenset[str] = frozenset()
@@ -100,6 +102,7 @@ class NameParts:
 
     @property
     def is_family(self) -> bool:
+        """Whether it says no more than a family."""
         said = self.version or self.words or self.size or self.release
         return self.family is not None and not said and self.series == self.family.replace("-", "")
 
@@ -231,7 +234,8 @@ def _families_on_path(name: str) -> set[str]:
 
 @lru_cache(maxsize=4096)
 def parts_of(name: str) -> NameParts:
-    words, path = bare_words(name)
+    """Any text is accepted. A name that tells nothing has only its `spelling`."""
+    words, path = _bare_words(name)
     if "claude" not in words and (
         tiers := [i for i, word in enumerate(words) if word in lexicon.CLAUDE_TIERS]
     ):

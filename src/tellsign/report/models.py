@@ -22,10 +22,11 @@ _TONES: dict[str, Tone] = {"match": "settled", "mismatch": "finding", "undecided
 
 
 def identification_report(result: Identification) -> Report:
+    """An expected or contradicted name leads, and the identification follows."""
     subject = (
         f"Which model is behind {result.target}?" if result.target else "Which model wrote these replies?"
     )
-    measured = identification_section(result, headline(result))
+    measured = identification_section(result, _headline(result))
     leading = [_expected_section(result.expected)] if result.expected else []
     if result.contradicted and not (result.expected and result.expected.outcome == "mismatch"):
         leading.append(_claim_section(result.contradicted))
@@ -53,11 +54,12 @@ def _claim_section(claims: tuple[Expectation, ...]) -> Section:
     return Section(f"The evidence contradicts {names}", "finding", lead, [advice])
 
 
-def headline(result: Identification) -> str:
+def _headline(result: Identification) -> str:
     return result.model or (f"{result.family} family" if result.family else _UNNAMED[result.verdict])
 
 
 def identification_section(result: Identification, heading: str) -> Section:
+    """The verdict, its evidence and the rankings, for this report or as part of another."""
     remarks = [*_best_guess(result), *result.notes]
     # The reason of a verdict from style alone is its summary already.
     remarks += (
@@ -110,7 +112,10 @@ def _best_guess(result: Identification) -> list[str]:
         f"the {f.family} family ({f.probability:.0%})" for f in result.families[:1] if not result.family
     ]
     guesses.append(f"{result.candidates[0].model} ({result.candidates[0].probability:.0%})")
-    return [f"Best guess, not named: {'; of versions, '.join(guesses)}."]
+    needed = (
+        f" Naming a family takes {result.threshold:.0%}." if result.threshold and not result.family else ""
+    )
+    return [f"Best guess, not named: {'; of versions, '.join(guesses)}.{needed}"]
 
 
 def _shown(ranking: Sequence[Ranked]) -> list[Ranked]:
@@ -119,6 +124,7 @@ def _shown(ranking: Sequence[Ranked]) -> list[Ranked]:
 
 
 def rankings(result: Identification, *, brief: bool) -> list[Grid]:
+    """Tables of the likeliest families and versions. A terminal shows them only if `brief`."""
     families = [(each.family, each.probability) for each in _shown(result.families)]
     versions = [(each.model, each.family, each.probability) for each in _shown(result.candidates)]
     return [

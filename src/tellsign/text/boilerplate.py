@@ -74,15 +74,15 @@ def _is_boilerplate(words: str, count: int, replies: int, most: int, at_end: boo
 
 
 @dataclass(frozen=True)
-class Edge:
+class _Edge:
     at_end: bool
     shared: frozenset[str]
     attached: frozenset[tuple[str, str]]
     """(a piece, the next on its line), where the second nearly always comes with the first."""
 
     @classmethod
-    def of(cls, texts: Sequence[str], most: int, *, at_end: bool) -> "Edge":
-        def learnt(pieces: Sequence[Sequence[_Piece]]) -> "Edge":
+    def of(cls, texts: Sequence[str], most: int, *, at_end: bool) -> "_Edge":
+        def learnt(pieces: Sequence[Sequence[_Piece]]) -> "_Edge":
             counts = Counter(words for own in pieces for words in {piece.words for piece in own})
             shared = (w for w, count in counts.items() if _is_boilerplate(w, count, len(texts), most, at_end))
             pairs = Counter(
@@ -175,7 +175,7 @@ def _widened(line: str, start: int, end: int) -> tuple[int, int]:
 
 
 @dataclass(frozen=True)
-class Passages:
+class _Passages:
     phrases: frozenset[_Phrase]
     cues: tuple[str, ...]
     """Each phrase holds one of these words, so that lines with none need no closer look."""
@@ -230,9 +230,9 @@ _FEWEST_FOR_PASSAGES = 5
 class Boilerplate:
     """Learnt from a sample of an app's replies, it can be taken off any number of them."""
 
-    start: Edge
-    end: Edge
-    passages: Passages
+    start: _Edge
+    end: _Edge
+    passages: _Passages
 
     @classmethod
     def of(cls, texts: Sequence[str], *, share: float = _SHARE) -> Self:
@@ -240,10 +240,11 @@ class Boilerplate:
         texts = [text for text in texts if text]
         sample, few = _sample(texts, _SAMPLE), _sample(texts, _SAMPLE_FOR_PASSAGES)
         most = max(_FEWEST_REPLIES, int(len(sample) * share) + 1)
-        start, end = Edge.of(sample, most, at_end=False), Edge.of(sample, most, at_end=True)
-        return cls(start, end, Passages.of(few, max(_FEWEST_FOR_PASSAGES, int(len(few) * share) + 1)))
+        start, end = _Edge.of(sample, most, at_end=False), _Edge.of(sample, most, at_end=True)
+        return cls(start, end, _Passages.of(few, max(_FEWEST_FOR_PASSAGES, int(len(few) * share) + 1)))
 
     def remove(self, text: str) -> str:
+        """The text without it, which may leave nothing."""
         bare = self.passages.remove(self.start.remove(self.end.remove(text)))
         return text if bare == text else own_prose(bare)  # A header may have hidden reasoning or an envelope.
 

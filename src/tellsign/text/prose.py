@@ -1,4 +1,7 @@
-"""One reply, less all that the model did not write as its answer."""
+"""One reply, less all that the model did not write as its answer: servers' marks, and JSON or XML around it.
+
+Strings are picked out of JSON rather than parsed, since replies are often cut off or not quite JSON.
+"""
 
 import html
 import json
@@ -67,7 +70,7 @@ _RECEIPT = re.compile(
 _RULE = re.compile(r"\s*+(?:[-*_=─━—] ?){2,}+\s*+")
 
 
-def without_tokens(text: str) -> str:
+def _without_tokens(text: str) -> str:
     if "<" in text:
         text = _TOKEN.sub("", text)
         if tag := _ANSWER_TAG.match(text):
@@ -93,7 +96,7 @@ def without_truncation_marks(text: str) -> str:
     return " ".join(part.strip(" ") for part in parts)
 
 
-def without_receipt(text: str) -> str:
+def _without_receipt(text: str) -> str:
     body, _, last = text.rpartition("\n")
     return without_last_rule(body) if body and len(last) < 200 and _RECEIPT.match(last) else text
 
@@ -105,6 +108,7 @@ def without_last_rule(text: str) -> str:
 
 
 def without_first_rule(text: str) -> str:
+    """A horizontal rule that set off a header is part of the header."""
     first, _, body = text.partition("\n")
     return body.lstrip() if _RULE.fullmatch(first) else text
 
@@ -213,7 +217,7 @@ def _is_escaped(text: str) -> bool:
     return text.startswith('"') or (in_prose.count("\\") > 1 and bool(_ESCAPED_BREAK.search(in_prose)))
 
 
-def unwrapped(text: str) -> str:
+def _unwrapped(text: str) -> str:
     """`text` with one layer of wrapping off. JSON that a reply merely shows, as an example, stays."""
     if _is_escaped(text):
         return _unescape(text[1:].removesuffix('"') if text.startswith('"') else text)
@@ -236,8 +240,8 @@ def unwrapped(text: str) -> str:
 
 
 _MOST_LAYERS = 12
-_TO_ANSWER = (without_reasoning, without_tokens, without_truncation_marks)
-_TO_PROSE = (*_TO_ANSWER, without_receipt, unwrapped)
+_TO_ANSWER = (without_reasoning, _without_tokens, without_truncation_marks)
+_TO_PROSE = (*_TO_ANSWER, _without_receipt, _unwrapped)
 
 
 def _peeled(text: str, steps: tuple[Callable[[str], str], ...]) -> str:

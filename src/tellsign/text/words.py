@@ -17,15 +17,18 @@ _NAMES = re.compile(rf" (?<=[\w,:] ){_NAME}(?: {_NAME}){{0,2}}+")
 
 
 def is_unspaced(word: str) -> bool:
+    """Whether a match of `WORD` is one character of a script without spaces."""
     return len(word) == 1 and bool(_UNSPACED_CHARACTER.match(word))
 
 
 def length_in_words(text: str) -> float:
+    """Comparable across scripts: two characters of one without spaces count as a word."""
     unspaced = 0 if text.isascii() else len(_UNSPACED_CHARACTER.findall(text))
     return len(WORD.findall(text)) - unspaced / 2
 
 
 def masked_word(word: str) -> str:
+    """Any word with a digit in it becomes "0"."""
     return word if word.isalpha() or not _DIGIT.search(word) else "0"
 
 

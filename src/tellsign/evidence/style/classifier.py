@@ -1,4 +1,8 @@
-"""Where the known models lie in a style space, and how a bag of replies compares with each."""
+"""An open-set nearest-centroid classifier for bags of style vectors, with calibrated probabilities.
+
+`Centroids` holds where the known models lie, and `Calibration` turns a bag's similarity to each into
+probabilities. `Profiles` is a further test for models that were learnt from one app.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,6 +40,7 @@ def is_varied(kin: Indices) -> bool:
 
 
 def unit(vectors: Floats) -> Floats:
+    """Rows of length 1. A row of zeros stays so."""
     scaled: Floats = vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + np.float32(1e-6))
     return scaled
 
@@ -63,6 +68,7 @@ class Centroids:
 
     @cached_property
     def directions(self) -> Floats:
+        """The centres at length 1."""
         return unit(self.centres)
 
     @cached_property
@@ -119,6 +125,8 @@ _BEYOND_REACH = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Bags:
+    """One row for each set of replies that are judged together."""
+
     means: Floats
     sizes: Reals
     spreads: Reals
@@ -152,6 +160,13 @@ def predictors(centroids: Centroids, bags: Bags, limits: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
+    """A conditional logit from similarities to probabilities, fitted on left-out data.
+
+    Each known model stands for three hypotheses: the writer is that model, a relative that the reference
+    lacks, or a stranger that happens to resemble it. The first has two sets of weights, for replies from a
+    new domain and from a familiar one.
+    """
+
     weights: Floats
     """(predictors, hypotheses)."""
     limits: Floats
@@ -161,10 +176,12 @@ class Calibration:
 
     @property
     def threshold(self) -> float:
+        """The probability from which a family is named."""
         return round(float(self.limits[2]), 3)
 
     @property
     def threshold_among_candidates(self) -> float:
+        """The lower one that holds where the caller has listed the candidates."""
         return round(float(self.limits[3]), 3)
 
     def probabilities(self, centroids: Centroids, bags: Bags) -> Reals:
@@ -200,7 +217,11 @@ _MARGIN = 0.15
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
-    """One for each sample of a model's replies."""
+    """One for each sample of a model's replies, to test whether a bag is as good as a further sample.
+
+    A model that was learnt from one app is nearest to everything that the app writes, whoever is behind it.
+    So it is named only after a test of equivalence: the gap between the two means must be shown to be small.
+    """
 
     models: Indices
     means: Floats
@@ -210,9 +231,11 @@ class Profiles:
 
     @classmethod
     def none(cls, dimensions: int) -> "Profiles":
+        """An empty set, which nothing matches."""
         return cls(np.empty(0, np.intp), np.empty((0, dimensions), np.float32), np.empty(0), np.empty(0))
 
     def including(self, model: int, vectors: Floats) -> "Profiles":
+        """With one more profile, of these replies by `model`."""
         sample = Bags.of([vectors])
         return Profiles(
             np.append(self.models, model),
@@ -228,9 +251,9 @@ class Profiles:
         spreads = np.where(self.spreads > 0, self.spreads, bag.spreads)
         noise = bag.spreads / bag.sizes + spreads / self.sizes
         gaps = ((self.means - bag.means) ** 2).sum(axis=1) - noise
-        centroids = (self.means**2).sum(axis=1) - spreads / self.sizes
+        strengths = (self.means**2).sum(axis=1) - spreads / self.sizes
         found: Indices = self.models[
-            gaps + _MARGIN * noise < spreads * _tolerance(centroids / (spreads + 1e-9))
+            gaps + _MARGIN * noise < spreads * _tolerance(strengths / (spreads + 1e-9))
         ]
         return found
 
@@ -258,11 +281,12 @@ class Space(Embedding):
 
     @property
     def dimensions(self) -> int:
+        """The length of a style vector."""
         return len(self.projection.origin)
 
-    def for_profiles(self, vectors: Floats, gauged: Floats) -> Floats:
-        """Of some replies' vectors in this space and by its yardstick, those to compare with profiles."""
-        return gauged[:, : len(self.borrowed.projection.origin)] if self.borrowed else vectors
+    def for_profiles(self, vectors: Floats, borrowed: Floats) -> Floats:
+        """Of some replies' vectors in this space and the borrowed one, those to compare with profiles."""
+        return borrowed[:, : len(self.borrowed.projection.origin)] if self.borrowed else vectors
 
     def probabilities(self, bags: Bags, models: int) -> Reals:
         """(bags, all `models` of the reference, hypotheses). A model that this space lacks gets nothing."""

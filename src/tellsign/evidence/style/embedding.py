@@ -1,10 +1,9 @@
-"""The part of a reply that counts as evidence of its style."""
+"""From a reply to its style vector: TF-IDF over a fixed vocabulary of n-grams, then a linear map."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +21,6 @@ _OPENING = re.compile(f"(?:{'|'.join(_STARTS)})" r"((?:[^.!?\n]|\.(?=\w)){1,300}
 _IDENTITY = re.compile(
     r"^[*_]*[A-Z]\w|language model|\b(?:trained|developed|made|created|built) by [*_]*[A-Z]"
 )
-_MARKDOWN = re.compile(r"^[ \t]*(?:#{1,6} +|[-*+] +|> ?|\d+\. +|[-=|: ]{3,}$|```\w*$)|[*`]+|__", re.MULTILINE)
-_SENTENCE_END = re.compile(r"[.?!](?= )|[。？！]")
 
 
 def _unless_introduction(sentence: re.Match[str]) -> str:
@@ -41,22 +38,8 @@ def prepare(text: str) -> str:
     return text.strip()[:MAX_CHARACTERS]
 
 
-def strip_markdown(text: str) -> str:
-    """The text as an app that shows no markdown would log it."""
-    return _MARKDOWN.sub("", text)
-
-
-def as_chat(text: str) -> str:
-    """A few plain sentences of the text, as a model writes under an app that wants short spoken turns."""
-    lines = [line.strip() for line in strip_markdown(text[:MAX_CHARACTERS]).split("\n")]
-    paragraphs = [line for line in lines if len(line) > 50 and line[-1] in ".?!。？！"] or lines
-    choice = crc32(text.encode(errors="replace"))
-    passage = " ".join(paragraphs[choice % len(paragraphs) if choice % 5 > 1 else 0 :])
-    end = _SENTENCE_END.search(passage, 220, 600)
-    return passage[: end.end() if end else 600]
-
-
 def is_language_code(name: str) -> bool:
+    """Whether it has the form of an ISO 639-1 code."""
     return len(name) == 2 and name.islower()
 
 
@@ -68,6 +51,7 @@ _SHORT_TEXT = 30.0
 
 
 def batches(texts: Sequence[str]) -> Iterator[Tokens]:
+    """The tokens of the prepared texts, a batch at a time."""
     return (tokenize([*map(prepare, texts[start : start + BATCH])]) for start in range(0, len(texts), BATCH))
 
 
@@ -77,6 +61,8 @@ def _slots(hashes: Hashes) -> Hashes:
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
+    """The frequent n-grams of one language, with their inverse document frequencies as `scales`."""
+
     hashes: Hashes
     blocks: NDArray[np.uint8]
     """The block of each feature, in rising order."""
@@ -154,6 +140,7 @@ class Vocabulary:
         return sparse.csr_array((values, indices, bounds[:: len(BLOCKS)]), (tokens.count, len(self.hashes)))
 
     def weigh_all(self, texts: Sequence[str]) -> sparse.csr_array:
+        """Like `weigh`, for one text or more that are not yet tokenized."""
         return sparse.vstack([self.weigh(tokens) for tokens in batches(texts)], format="csr")
 
 
@@ -182,14 +169,17 @@ class Projection:
 
     @classmethod
     def quantize(cls, matrix: Floats, origin: Floats) -> "Projection":
+        """Round each column to 255 levels."""
         steps = np.abs(matrix).max(axis=0) / 127 + np.float32(1e-12)
         return cls(np.rint(matrix / steps).astype(np.int8), steps, origin)
 
     @cached_property
     def matrix(self) -> Floats:
+        """(features, dimensions), unpacked on first use."""
         return self.levels * self.steps
 
     def __call__(self, features: sparse.csr_array) -> Floats:
+        """From (texts, features) to (texts, dimensions)."""
         # By columns, each row of the matrix is fetched from memory once a batch.
         vectors: Floats = features.tocsc() @ self.matrix - self.origin
         return vectors

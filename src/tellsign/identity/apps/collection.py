@@ -43,7 +43,7 @@ class _JournalRow(BaseModel):
     reply_tokens: int | None = None
 
 
-class Journal:
+class _Journal:
     def __init__(self, rows: list[_JournalRow], ledger: Ledger | None) -> None:
         self._rows = {(row.model, row.app, row.prompt_id): row for row in rows}
         self._ledger = ledger
@@ -71,10 +71,10 @@ class Journal:
 
 
 @contextmanager
-def opened_journal(name: StrPath | None) -> Iterator[Journal]:
+def _opened_journal(name: StrPath | None) -> Iterator[_Journal]:
     """Without a name, a journal that keeps nothing."""
     if name is None:
-        yield Journal([], None)
+        yield _Journal([], None)
         return
     path = Path(name)
     ledger = Ledger(path, private=False)
@@ -82,7 +82,7 @@ def opened_journal(name: StrPath | None) -> Iterator[Journal]:
         lines = _whole_lines(path)
         rows = [_row(line, path) for line in lines]
         ledger.settle(lines)
-        yield Journal(rows, ledger)
+        yield _Journal(rows, ledger)
 
 
 def _whole_lines(path: Path) -> list[str]:
@@ -110,6 +110,8 @@ def _row(line: str, path: Path) -> _JournalRow:
 
 @dataclass(frozen=True)
 class Collection:
+    """The labelled replies that a target gave, and what went wrong on the way."""
+
     replies: tuple[Reply, ...]
     """In the order of the questions, with those that the journal already held."""
     skipped: Mapping[str, int]
@@ -161,7 +163,7 @@ def gather(
     model is not asked again, and its other rows stay as they are. A second run on it waits for the first.
     """
     ended: dict[Question, Exchange] = {}
-    with opened_journal(journal) as paid:
+    with _opened_journal(journal) as paid:
         for question in questions:
             if known := paid.find(model, question, _query(question, max_tokens)):
                 ended[question] = known

@@ -18,6 +18,8 @@ Split = Literal["train", "test"]
 
 @dataclass(frozen=True)
 class ShippedProbe:
+    """A prompt on which models differ. `rewords` is the key of the corpus prompt that it stands for."""
+
     id: str
     kind: str
     text: str
@@ -26,6 +28,8 @@ class ShippedProbe:
 
 @dataclass(frozen=True)
 class Role:
+    """An app's job: its system prompt, and what its users ask."""
+
     id: str
     system: str
     passage: str
@@ -35,6 +39,8 @@ class Role:
 
 @dataclass(frozen=True)
 class Parts:
+    """What the apps of one split are put together from."""
+
     roles: tuple[Role, ...]
     temperatures: tuple[float, ...]
     rag_templates: tuple[str, ...]
@@ -50,6 +56,7 @@ def shipped_probes() -> tuple[ShippedProbe, ...]:
 
 @cache
 def parts(split: Split) -> Parts:
+    """The two splits share no text."""
     if split not in get_args(Split):
         raise InputError(f"There are no {split!r} apps; choose train or test.")
     return TypeAdapter(Parts).validate_python(_read(split))
@@ -64,6 +71,8 @@ _BARE_EVERY = 4
 
 @dataclass(frozen=True)
 class App:
+    """One way to deploy a model. `template` wraps each message, as retrieval or chain of thought would."""
+
     id: str
     role: Role | None = None
     """None for a bare app, which is the model with no system prompt."""
@@ -72,6 +81,7 @@ class App:
 
     @property
     def system(self) -> str | None:
+        """None for a bare app."""
         return self.role.system if self.role else None
 
     def message(self, question: str) -> str:
@@ -81,6 +91,8 @@ class App:
 
 @dataclass(frozen=True)
 class Question:
+    """What a user types into one app."""
+
     app: App
     prompt_id: str
     text: str

@@ -1,4 +1,4 @@
-"""Bags of replies drawn from a trial, with what is true of each."""
+"""Fits the weights of a calibration: a conditional logit over bags of replies drawn from trials."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -95,7 +95,7 @@ def fit_calibration(corpus: Corpus, trials: Sequence[Trial], seed: int) -> Calib
         count = min(30, max(1, round(_BAGS * _VIEW_SHARES[trial.view] / available)))
         cases.append(Cases.draw(corpus, trial, SIZES, count, random))
         share = _NOVELTIES[trial.novelty] * _VIEW_SHARES[trial.view] / (available * count)
-        shares.append(share * _balance(cases[-1].strangers) * class_weights[cases[-1].kin, cases[-1].sources])
+        shares.append(share * _balance(cases[-1].strangers) * class_weights[cases[-1].kin])
 
     spreads = np.concatenate([case.bags.spreads[case.bags.sizes > 1] for case in cases] + [np.ones(1)])
     largest = np.quantile(np.concatenate([case.bags.sizes for case in cases]), 0.95)
@@ -124,18 +124,14 @@ def _predictors_for(models: int) -> tuple[Mask, Floats]:
 
 
 def _class_weights(corpus: Corpus) -> Reals:
-    """(kin, sources): weights against the families and sources that have most cells.
-
-    Without them the largest family draws every text that shows little style.
-    """
+    """By kin. Without them the family with most cells draws every text that shows little style."""
     first = np.unique(corpus.cells, return_index=True)[1]
-    by_kin = 1 / np.bincount(corpus.kin[corpus.models[first]]).clip(_SMALL_FAMILY)
-    weights: Reals = np.outer(by_kin, np.bincount(corpus.sources[first]).clip(1) ** -0.5)
+    weights: Reals = 1 / np.bincount(corpus.kin[corpus.models[first]]).clip(_SMALL_FAMILY)
     return weights
 
 
 def _balance(strangers: Mask) -> Reals:
-    """Weights that give strangers the same share in every trial that has any."""
+    """Class weights that give strangers the same share in every trial that has any."""
     found = float(strangers.mean())
     if found in (0, 1):
         return np.where(strangers, _STRANGERS, 1.0)
@@ -170,6 +166,7 @@ def _softmax_regression(
     moments = flat.T.astype(np.float64) @ flat / len(flat)
     values, vectors = np.linalg.eigh(moments * used.T[:, None] * used.T[..., None])
     whiten = vectors / np.sqrt(values + 1e-4)[:, None] * used.T[..., None]
+    wrong = np.where(truth, 0, -1e3).astype(np.float32).reshape(len(truth), -1)
     shares = (importance / importance.sum()).astype(np.float32)
     penalty = 0.3 / len(features)
 
@@ -179,11 +176,8 @@ def _softmax_regression(
 
     def loss(parameters: Reals) -> tuple[float, Reals]:
         logits = ((flat @ weights(parameters)).reshape(truth.shape) + offsets).reshape(len(truth), -1)
-        odds = np.exp((logits - logits.max(axis=1, keepdims=True)).clip(-40))
-        right = odds * truth.reshape(odds.shape)
-        total, total_right = odds.sum(axis=1), right.sum(axis=1) + np.float32(1e-20)
-        error = odds * (shares / total)[:, None] - right * (shares / total_right)[:, None]
-        surprise = np.log(total / total_right, dtype=np.float64)
+        (chances, total), (right, total_right) = _softmax(logits), _softmax(logits + wrong)
+        error, surprise = (chances - right) * shares[:, None], (total - total_right).astype(np.float64)
         gradient = np.einsum("hpq,ph->hq", whiten, flat.T @ error.reshape(len(flat), -1)).ravel()
         return shares @ surprise + penalty * parameters @ parameters, gradient + 2 * penalty * parameters
 
@@ -191,3 +185,11 @@ def _softmax_regression(
     return weights(
         optimize.minimize(loss, np.zeros(used.size), jac=True, method="L-BFGS-B", options=options).x
     )
+
+
+def _softmax(logits: Floats) -> tuple[Floats, Floats]:
+    """Also the log of each row's sum. Unlike SciPy's, it stays clear of denormal numbers, which are slow."""
+    top = logits.max(axis=1, keepdims=True)
+    odds = np.exp((logits - top).clip(-40))
+    total = odds.sum(axis=1, keepdims=True)
+    return odds / total, (top + np.log(total))[:, 0]

@@ -43,7 +43,7 @@ class Corpus:
             np.array([numbers[str(reply.model)] for reply in ordered]),
             _numbers(str(reply.source) for reply in ordered),
             _numbers(digest(reply.source, reply.prompt_id) for reply in ordered),
-            kinship(families),
+            _kinship(families),
         )
 
     @cached_property
@@ -59,10 +59,12 @@ class Corpus:
 
     @cached_property
     def source_names(self) -> tuple[str, ...]:
+        """In the order of their numbers."""
         return tuple(sorted({str(reply.source) for reply in self.replies}))
 
     @property
     def texts(self) -> list[str]:
+        """Each model's own prose, in the order of `replies`."""
         return [reply.response for reply in self.replies]
 
 
@@ -70,7 +72,7 @@ def _numbers(labels: Iterable[str]) -> Indices:
     return np.unique(list(labels), return_inverse=True)[1]
 
 
-def kinship(families: dict[str, str]) -> Indices:
+def _kinship(families: dict[str, str]) -> Indices:
     return _numbers(
         f"model {m}" if family == NO_FAMILY else f"family {family}" for m, family in families.items()
     )

@@ -28,6 +28,8 @@ _FEWEST_SAMPLES = 4
 
 @dataclass(eq=False)
 class Hybrid:
+    """Gathers further classifiers in `parts`, and how each is joined to style in `fusions`."""
+
     corpus: Corpus
     space: Space
     probes: list[Probe]
@@ -62,6 +64,7 @@ class Hybrid:
         return replace(Corpus.arrange(answers, self.families), sources=sources), self.dealt[rows]
 
     def add_probes(self, progress: Progress) -> None:
+        """Add a style space of the probes' answers alone, if those are enough and beat chance."""
         if (found := self.probe_answers()) is None:
             return
         answers, dealt = found
@@ -80,6 +83,7 @@ class Hybrid:
             self.parts["probes"] = ProbePart(validation.space(validation.fit(), calibration), self._keys)
 
     def add_neural(self, name: NeuralName, options: NeuralOptions, progress: Progress) -> None:
+        """Train one on all but the first part of the prompts, and fit its fusion on that part."""
         from tellsign import invisible_traces as neural
 
         replies = [reply for reply, part in zip(self.corpus.replies, self.dealt, strict=True) if part]

@@ -1,28 +1,24 @@
-"""Replies placed in spaces that were fitted without them: the material for calibration and validation."""
+"""Cross-validation: replies placed in spaces that were fitted without their prompts, source or family."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
+from zlib import crc32
 
 import numpy as np
 from scipy import sparse
 
 from tellsign.arrays import Floats, Indices, Mask
 from tellsign.evidence.style.classifier import Calibration, Centroids, Profiles, Space, unit
-from tellsign.evidence.style.embedding import Projection, Vocabulary, as_chat, strip_markdown
+from tellsign.evidence.style.embedding import MAX_CHARACTERS, Projection, Vocabulary
 from tellsign.identity.catalogue import Novelty, Probe, prompt_key
 from tellsign.identity.training.corpus import Corpus, members
 from tellsign.identity.training.discriminant import Augmentation, Discriminant, Fit, Frame
 from tellsign.identity.training.probes import select_probes
 
 View = Literal["whole", "plain", "short", "chat"]
-VIEWS: dict[View, Callable[[str], str]] = {
-    "whole": str,
-    "plain": strip_markdown,
-    "short": lambda text: text[:200],
-    "chat": as_chat,
-}
-"""How apps and logs alter replies. Calibration must have met these, or it would trust what they leave."""
+"""A reply as it is, or as apps and logs alter it. Calibration must have met each."""
 
 _FOLDS = 5
 _FRAMES = 6
@@ -32,12 +28,16 @@ _ALTERED = 12
 
 @dataclass(frozen=True, eq=False)
 class Fold:
+    """The replies that one fit leaves out, and what is new about them."""
+
     novelty: Novelty
     held_out: Mask
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    """Left-out replies, placed in a space that was fitted without them."""
+
     novelty: Novelty
     centroids: Centroids
     rows: Indices
@@ -50,6 +50,7 @@ class Trial:
     view: View = "whole"
 
     def only(self, chosen: Mask) -> "Trial":
+        """The same space with some of the replies."""
         return replace(
             self, rows=self.rows[chosen], vectors=self.vectors[chosen], strangers=self.strangers[chosen]
         )
@@ -84,12 +85,12 @@ def folds(corpus: Corpus, parts: Indices, groups: Sequence[str] = ()) -> list[Fo
     ]
 
 
-def altered_rows(corpus: Corpus, fold: Fold, random: np.random.Generator) -> Indices:
+def _altered_rows(corpus: Corpus, fold: Fold, random: np.random.Generator) -> Indices:
     rows = np.flatnonzero(fold.held_out)
     return np.concatenate([random.permutation(rows[own])[:_ALTERED] for own in members(corpus.cells[rows])])
 
 
-def trials(
+def _trials(
     corpus: Corpus,
     fold: Fold,
     fit: Fit,
@@ -110,7 +111,7 @@ def trials(
 
     frame = fit.frame()
     whole = place(frame, "whole")
-    yield from (whole, *(place(frame, view) for view in views if view != "whole"))
+    yield from (whole, *(place(frame, view) for view in _ALTERATIONS))
     if len(np.unique(frame.centroids.kin)) < _FRAMES:
         yield from (_with_imagined_strangers(corpus, whole, random) for _ in range(_FRAMES))
     tested = np.unique(corpus.models[whole.rows])
@@ -165,14 +166,40 @@ def _with_imagined_strangers(corpus: Corpus, trial: Trial, random: np.random.Gen
     )
 
 
+_MARKDOWN = re.compile(r"^[ \t]*(?:#{1,6} +|[-*+] +|> ?|\d+\. +|[-=|: ]{3,}$|```\w*$)|[*`]+|__", re.MULTILINE)
+_SENTENCE_END = re.compile(r"[.?!](?= )|[。？！]")
+
+
+def _strip_markdown(text: str) -> str:
+    """The text as an app that shows no markdown would log it."""
+    return _MARKDOWN.sub("", text)
+
+
+def _as_chat(text: str) -> str:
+    """A few plain sentences of the text, as a model writes under an app that wants short spoken turns."""
+    lines = [line.strip() for line in _strip_markdown(text[:MAX_CHARACTERS]).split("\n")]
+    paragraphs = [line for line in lines if len(line) > 50 and line[-1] in ".?!。？！"] or lines
+    choice = crc32(text.encode(errors="replace"))
+    passage = " ".join(paragraphs[choice % len(paragraphs) if choice % 5 > 1 else 0 :])
+    end = _SENTENCE_END.search(passage, 220, 600)
+    return passage[: end.end() if end else 600]
+
+
 _FEATURES = 4000
 """In each block. Time grows with the cube of this, and accuracy hardly at all."""
 _AUGMENTED = 40
-"""Replies a cell that are also learnt from in the other views."""
-_VIEW_NOISE: dict[View, float] = {"plain": 0.5, "short": 0.2, "chat": 0.5}
+"""Replies a cell that are also learnt from in altered forms."""
+_ALTERATIONS: dict[View, tuple[Callable[[str], str], float]] = {
+    "plain": (_strip_markdown, 0.5),
+    "short": (lambda text: text[:200], 0.2),
+    "chat": (_as_chat, 0.5),
+}
+"""How each view is made, and its weight as noise in the discriminant."""
 
 
 class CrossValidation:
+    """Vectorises a corpus once, and then fits and tries any number of folds."""
+
     def __init__(self, corpus: Corpus, seed: int, vocabulary: Vocabulary | None = None) -> None:
         texts = corpus.texts
         by_source = [[texts[row] for row in rows] for rows in members(corpus.sources)]
@@ -187,17 +214,19 @@ class CrossValidation:
         random = np.random.default_rng(self.seed)
         rows = np.concatenate([random.permutation(own)[:_AUGMENTED] for own in members(self.corpus.cells)])
         return [
-            Augmentation(rows, self._features_in(view, rows) - self.features[rows], noise)
-            for view, noise in _VIEW_NOISE.items()
+            Augmentation(rows, self._altered(alter, rows) - self.features[rows], weight)
+            for alter, weight in _ALTERATIONS.values()
         ]
 
-    def _features_in(self, view: View, rows: Indices) -> sparse.csr_array:
-        return self.vocabulary.weigh_all([VIEWS[view](self.corpus.replies[row].response) for row in rows])
+    def _altered(self, alter: Callable[[str], str], rows: Indices) -> sparse.csr_array:
+        return self.vocabulary.weigh_all([alter(self.corpus.replies[row].response) for row in rows])
 
     def fit(self, fold: Fold | None = None) -> Fit:
+        """On all replies but those of `fold`."""
         return self._discriminant.fit(fold.held_out if fold else np.zeros(self.features.shape[0], np.bool_))
 
     def space(self, fit: Fit, calibration: Calibration) -> Space:
+        """A fit in the form in which it is stored, as yet without profiles."""
         frame = fit.frame()
         projection = Projection.quantize(fit.weights @ frame.basis, frame.origin)
         return Space(
@@ -205,14 +234,17 @@ class CrossValidation:
         )
 
     def probes(self, fit: Fit) -> list[Probe]:
+        """The prompts whose answers tell the fit's models apart best."""
         frame = fit.frame()
         return select_probes(
             self.corpus, self.features @ (fit.weights @ frame.basis) - frame.origin, frame.centroids
         )
 
     def run(self, fold: Fold, fit: Fit) -> list[Trial]:
+        """Place the fold's replies in the spaces of a `fit` that left them out."""
         random = np.random.default_rng(self.seed)
-        rows, altered = np.flatnonzero(fold.held_out), altered_rows(self.corpus, fold, random)
+        rows, altered = np.flatnonzero(fold.held_out), _altered_rows(self.corpus, fold, random)
         views: dict[View, tuple[Indices, Floats]] = {"whole": (rows, self.features[rows] @ fit.weights)}
-        views |= {view: (altered, self._features_in(view, altered) @ fit.weights) for view in _VIEW_NOISE}
-        return list(trials(self.corpus, fold, fit, views, random))
+        for view, (alter, _) in _ALTERATIONS.items():
+            views[view] = altered, self._altered(alter, altered) @ fit.weights
+        return list(_trials(self.corpus, fold, fit, views, random))

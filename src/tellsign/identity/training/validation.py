@@ -1,4 +1,4 @@
-"""What a calibration makes of left-out bags, and the rates at which it is right."""
+"""Sets a calibration's thresholds on left-out bags, and measures how often it is then right."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
@@ -51,17 +51,8 @@ class Outcomes:
             parts.append(
                 (cases.sources, cases.models, cases.kin, cases.strangers, families, best, same.max(1), far)
             )
-        none = np.empty(0, np.intp)
-        empty = (
-            none,
-            none,
-            none,
-            none > 0,
-            np.empty((0, corpus.kin.max() + 1)),
-            none,
-            np.empty(0),
-            np.empty(0),
-        )
+        none, families = np.empty(0, np.intp), np.empty((0, corpus.kin.max() + 1))
+        empty = none, none, none, none > 0, families, none, np.empty(0), np.empty(0)
         return cls(*map(np.concatenate, zip(empty, *parts, strict=True)))
 
     def __getitem__(self, chosen: Mask) -> "Outcomes":
@@ -74,11 +65,13 @@ class Outcomes:
 
     @property
     def best(self) -> Reals:
+        """The probability of each bag's likeliest family."""
         chances: Reals = self.families.max(axis=1)
         return chances
 
     @property
     def right(self) -> Mask:
+        """Whether that family is the true one."""
         found: Mask = self.families.argmax(axis=1) == self.kin
         return found
 
@@ -90,6 +83,7 @@ class Outcomes:
 
     @property
     def true_shares(self) -> Reals:
+        """The true family's entry in `shares`."""
         found: Reals = self.shares[np.arange(len(self.kin)), self.kin]
         return found
 
@@ -103,7 +97,6 @@ class Outcomes:
 _WRONG_NAMES = 0.015
 _WRONG_AMONG_CANDIDATES = 0.025
 """Even if the list holds every family but the true one. The promises are 3% and 5%, as apps vary."""
-_NAMED_STRANGERS = 0.12
 _LEAST_THRESHOLD = {"source": 0.5, "prompts": 0.7}
 """By the hardest kind of trial: without left-out sources, the rates above are measured too kindly."""
 _WRONGLY_RULED_OUT = 0.002
@@ -119,20 +112,15 @@ def calibrate(corpus: Corpus, trials: Sequence[Trial], seed: int) -> Calibration
     hardest = max(trial.novelty for trial in trials)
     is_portable = hardest == "source" and is_varied(trials[0].centroids.kin)
 
-    def tried(view: str, *, complete: bool) -> Outcomes:
-        own = (t for t in trials if (t.novelty, t.view, t.complete) == (hardest, view, complete))
-        return Outcomes.of(corpus, own, calibration, SIZES[3:], 4 if complete else 2, seed)
+    def tried(view: str) -> Outcomes:
+        own = (trial for trial in trials if trial.complete and (trial.novelty, trial.view) == (hardest, view))
+        return Outcomes.of(corpus, own, calibration, SIZES[3:], 4, seed).scored(corpus)
 
-    known = [tried(view, complete=True).scored(corpus) for view in ("whole", "chat")]
-    reduced = tried("whole", complete=False)
-    strangers = reduced[reduced.strangers]
+    known = [tried("whole"), tried("chat")]
     steps = np.arange(_LEAST_THRESHOLD[hardest], 0.99, 0.005)
     wrong = np.max([(own.weights * ~own.right) @ (own.best[:, None] >= steps) for own in known], axis=0)
-    is_safe = strangers.weights @ (strangers.best[:, None] >= steps) <= _NAMED_STRANGERS
-    is_safe |= not is_portable  # Where the trials are too kind or too few to keep strangers out, profiles do.
     thresholds = [
-        np.append(steps[is_safe & (wrong <= rate)], 0.99)[0]
-        for rate in (_WRONG_NAMES, _WRONG_AMONG_CANDIDATES)
+        np.append(steps[wrong <= rate], 0.99)[0] for rate in (_WRONG_NAMES, _WRONG_AMONG_CANDIDATES)
     ]
     reach = _quantile(known[0].remoteness, _WITHIN_REACH, known[0].weights) if is_portable else np.inf
     limits = np.array([*calibration.limits[:2], *thresholds, reach], np.float32)
@@ -169,7 +157,7 @@ def _quantile(values: Reals, share: float, weights: Reals) -> float:
 _FEWEST_CELLS = 12
 
 
-def at_ten(corpus: Corpus, tried: Sequence[Trial], calibration: Calibration, seed: int) -> Outcomes:
+def _at_ten(corpus: Corpus, tried: Sequence[Trial], calibration: Calibration, seed: int) -> Outcomes:
     """Unaltered bags of ten replies, among all the other models."""
     whole = (trial for trial in tried if trial.complete and trial.view == "whole")
     return Outcomes.of(corpus, whole, calibration, [10], 10, seed).scored(corpus)
@@ -182,7 +170,7 @@ def validate(
     found = [
         _rates(
             novelty,
-            at_ten(corpus, [t for t in tried if t.novelty == novelty], calibration, seed),
+            _at_ten(corpus, [t for t in tried if t.novelty == novelty], calibration, seed),
             calibration,
         )
         for novelty in sorted({trial.novelty for trial in tried})
@@ -192,7 +180,7 @@ def validate(
     others = [trial.only(~is_app[trial.rows]) for trial in tried]
     if any(len(t.rows) for t in own) and any(t.novelty == "source" and len(t.rows) for t in others):
         blind = calibrate(corpus, others, seed)
-        found.append(_rates("apps", at_ten(corpus, own, blind, seed), blind))
+        found.append(_rates("apps", _at_ten(corpus, own, blind, seed), blind))
     return [validation for validation in found if validation]
 
 

@@ -1,4 +1,4 @@
-"""Evidence gathered from any number of replies, in constant space."""
+"""The evidence of style on one writer: summed over replies, and joined with any further classifiers."""
 
 import random
 from collections import Counter
@@ -9,7 +9,7 @@ import numpy as np
 
 from tellsign.arrays import Floats, Reals
 from tellsign.errors import InputError
-from tellsign.evidence.style.classifier import RELATIVE, SAME, Bags
+from tellsign.evidence.style.classifier import SAME, STRANGER, Bags
 from tellsign.evidence.style.readings import Readings, columns, prose_of
 from tellsign.identity.explanation import explain
 from tellsign.identity.fusion import fuse
@@ -56,6 +56,8 @@ class _Sums:
 
 
 class Evidence:
+    """What the style of any number of replies shows, kept as sums in a few kilobytes."""
+
     def __init__(self, reference: Reference) -> None:
         self.reference = reference
         self.replies = 0
@@ -65,6 +67,7 @@ class Evidence:
         """By language, and by whether the replies were usable."""
 
     def add(self, readings: Readings) -> None:
+        """Take in what `Reference.read` made of some replies. Repeats of early ones count once."""
         self.replies += len(readings)
         first = np.sort(np.unique(readings.digests, return_index=True)[1])
         fresh = readings[first[~np.isin(readings.digests[first], self._seen)]]
@@ -121,8 +124,6 @@ _TRACED = 20
 _KEPT = 32
 """Replies shown to each further classifier, and to the explanation."""
 _CLAIMS = 5
-_OUTSIDERS = 0.1
-"""How much a model that is no candidate counts when the next question is chosen."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +143,9 @@ class _Read:
         return _Read(self.replies[:count], self.readings[:count])
 
 
-class Inquiry:
+class Stylometry:
+    """The style of one writer, from a sample of its `stored` replies and from its live answers."""
+
     def __init__(
         self,
         reference: Reference,
@@ -151,7 +154,7 @@ class Inquiry:
         alpha: float | None = None,
     ) -> None:
         if alpha is not None and not 0 <= alpha <= 1:
-            raise InputError("--alpha must be between 0 and 1.")
+            raise InputError("The weight alpha must be between 0 and 1.", argument="alpha")
         self.reference = reference
         self.wanted = wanted_models(reference, candidates)
         self._chosen = choose_models(reference, self.wanted)
@@ -226,16 +229,6 @@ class Inquiry:
                 measured = replace(measured, fused=fused[0], is_backed=is_backed)
         return measured
 
-    @property
-    def chances(self) -> Reals:
-        """For each model of the reference, the probability so far that the writer is it or a relative."""
-        named = np.ones(len(self.reference.models))
-        if self._measured:
-            named = deciding(self.reference, self._measured)[:, [SAME, RELATIVE]].sum(axis=1) + 1e-12
-        if self._chosen is not None:
-            named = named * np.where(self._chosen, 1, _OUTSIDERS)
-        return named / float(named.sum())
-
     def probabilities(self, *, alone: bool = False) -> tuple[dict[str, float], dict[str, float]]:
         """Of each model and of each family. `alone` leaves the further classifiers out."""
         if self._measured is None or self._measured.foreign:
@@ -248,6 +241,7 @@ class Inquiry:
         )
 
     def verdict(self) -> Identification:
+        """Without the habits and steps, which take longer to find."""
         if self._measured is None:
             return self._evidence().result()
         return decide(self.reference, self._measured, self._chosen)
@@ -263,7 +257,7 @@ class Inquiry:
         in_lead = np.array([model.family == leader for model in self.reference.models])[
             space.centroids.models
         ]
-        chances = self.chances[space.centroids.models]
+        chances = deciding(self.reference, measured)[space.centroids.models, :STRANGER].sum(axis=1)
         habits = explain(
             space, [reply.response for reply in kept], int((chances + in_lead).argmax()), chances
         )
