@@ -155,14 +155,17 @@ class Unreadable(Exception):
 
 
 def too_long(what: str) -> Unreadable:
+    """The refusal of a record that passes `RECORD_CHARACTERS`."""
     return Unreadable(f"{what} is longer than the limit of {RECORD_CHARACTERS:,} characters")
 
 
 def too_deep(what: str) -> Unreadable:
+    """The refusal of a record that passes `NESTING`."""
     return Unreadable(f"{what} is nested deeper than the limit of {NESTING} levels")
 
 
 def check_expansion(unpacked: int, packed: int) -> None:
+    """Refuse a decompression bomb, by its sizes in bytes so far."""
     if unpacked > max(RECORD_CHARACTERS, EXPANSION * packed):
         raise Unreadable(
             f"it unpacks to over {EXPANSION} times its size; if you trust it, give it as plain text"
@@ -195,6 +198,7 @@ def refuse_newer(place: object, version: object, newest: int) -> None:
 
 
 def envelope(kind: str, version: int, sha256: str, body: dict[str, Any]) -> dict[str, Any]:
+    """A stored file's JSON: its format, version and checksum before the body."""
     return {"format": f"tellsign-{kind}", "version": version, "sha256": sha256, **body}
 
 
@@ -216,4 +220,5 @@ def open_envelope(
 
 
 def altered(path: StrPath) -> InputError:
+    """The error for a stored file that was edited or cut."""
     return InputError(f"{path} is damaged: its contents do not match its version or checksum.")

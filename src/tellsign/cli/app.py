@@ -58,6 +58,7 @@ def _program(
 
 
 def main() -> None:
+    """Run the command in `sys.argv`, and exit with its status."""
     # A name that the terminal's encoding lacks must not cost the verdict.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

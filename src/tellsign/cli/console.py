@@ -20,6 +20,8 @@ _FLAGS = {"overwrite": "force", "models": "model", "fields": "field"}
 
 
 class Exit(IntEnum):
+    """The exit statuses, which scripts rely on."""
+
     DONE = 0
     FINDING = 1
     BAD_INPUT = 2
@@ -57,6 +59,7 @@ def complaint(error: TellsignError) -> str:
 
 
 def print_json(result: object, *, leave_out: set[str] | dict[str, Any] | None = None) -> None:
+    """One object on one line of stdout, without the fields in `leave_out`."""
     terminal().out(json.dumps(to_jsonable_python(result, exclude=leave_out), allow_nan=False))
 
 

@@ -32,6 +32,8 @@ def _limit(name: str, text: str) -> Any:
 
 @dataclass(frozen=True)
 class TargetOptions:
+    """The flags that describe a target and its limits, as the user gave them."""
+
     models: Annotated[
         list[str] | None,
         typer.Option(
@@ -57,6 +59,7 @@ class TargetOptions:
         return self.models[0] if self.models else None
 
     def open(self, target: str) -> Target:
+        """The target with these options, not yet asked."""
         from tellsign.targets import open_target
 
         return open_target(target, **self.arguments())

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from typing_extensions import override
+
 from tellsign.errors import InputError
 from tellsign.evidence.assessment import is_measuring
 from tellsign.evidence.tokenizers.sample import CallSample
@@ -244,9 +246,11 @@ class LoggedApp(BaseTarget):
 
         self._sample = {query: self._sample[query] for query in sorted(self._sample, key=lot)[:size]}
 
+    @override
     def recorded(self) -> tuple[Query, ...]:
         return tuple(in_runs([query for query, kept in self._sample.items() for _ in kept]))
 
+    @override
     def deliver(self, queries: Sequence[Query], receive: Receiver) -> None:
         for index, query in enumerate(queries):
             self._given[query] += 1

@@ -63,10 +63,12 @@ class Recorded:
 
     @property
     def host(self) -> str:
+        """With its port."""
         return httpx2.URL(self.url).netloc.decode()
 
     @property
     def is_socket(self) -> bool:
+        """Whether it opens a WebSocket."""
         return self.url.startswith("ws")
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from typing_extensions import override
+
 from tellsign import extras
 from tellsign.connecting.capture import Recorded, read_capture
 from tellsign.connecting.drafting import (
@@ -148,15 +150,18 @@ class _Listening(Custom):
     heard: list[Documents] = field(default_factory=list)
     asked: str = ""
 
+    @override
     def request(self, turn: Turn) -> Request:
         return replace(super().request(turn), any_format=True)
 
+    @override
     def patience(self, message: Documents, begun: bool) -> float | None:
         if begun and any(map(end_marks, message.events)):
             return AFTER_END
         has_text = any(may_be_reply(leaf) and leaf.value != self.asked for leaf in leaves(message))
         return _SILENCE if has_text else None
 
+    @override
     def read(self, documents: Documents) -> Answer:
         self.heard.append(documents)
         return Answer("")

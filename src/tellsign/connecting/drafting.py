@@ -83,6 +83,7 @@ class Probes:
 
     @property
     def questions(self) -> tuple[str, str]:
+        """The first gives the name, and the second asks for it."""
         return (
             f"Hello, I am {self.name}. What can you help me with? Answer with a short paragraph and a list.",
             "Greet me by name if you know it. Then say how to get started, in a sentence and a list.",

@@ -44,6 +44,7 @@ class Field:
 
     @property
     def name(self) -> str:
+        """Its innermost key, or nothing."""
         return self.names[-1] if self.names else ""
 
     def escaped(self, text: str) -> str:

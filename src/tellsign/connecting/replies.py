@@ -61,6 +61,7 @@ class Reading:
 
     @property
     def settings(self) -> dict[str, str]:
+        """Those of an app.toml that choose this reading."""
         return {"reply": self.path} | ({} if self.take == "all" else {"take": self.take})
 
     @property

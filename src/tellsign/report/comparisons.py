@@ -31,6 +31,7 @@ _SHOWN_CHARACTERS = 1200
 
 
 def comparison_report(result: Comparison) -> Report:
+    """The terminal shows the verdict and the signs. The page adds the requests and the history."""
     heading, tone = HEADINGS[result.verdict]
     columns = ("Against", "Finding", "Measured", "Replies")
     candidates = Grid("Candidates", columns, list(map(_row, result.candidates)), len(result.candidates) > 1)

@@ -27,6 +27,8 @@ class Marked:
 
 @dataclass(frozen=True)
 class Grid:
+    """A table, with hints on where it is shown."""
+
     title: str
     columns: tuple[str, ...]
     rows: Sequence[tuple[str | float | Marked, ...]]
@@ -77,6 +79,8 @@ class Tally:
 
 @dataclass(frozen=True)
 class Section:
+    """A heading with its sentence, then remarks, then tables and curves."""
+
     heading: str
     tone: Tone
     lead: str
@@ -93,6 +97,8 @@ class Section:
 
 @dataclass(frozen=True)
 class Report:
+    """All that is said of one result. Its texts are untrusted, and are escaped when it is rendered."""
+
     subject: str
     sections: Sequence[Section]
     """The first holds the verdict."""

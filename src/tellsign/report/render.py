@@ -15,6 +15,7 @@ _STYLES = {"finding": "bold red", "settled": "bold green", "open": "bold yellow"
 
 
 def as_text(report: Report) -> RenderableType:
+    """For a Rich console: the brief parts, and the first of the limits."""
     shown = (section for section in report.sections if section.brief)
     parts = [part for section in shown for part in (Text(), *_section(section))][1:]
     return Group(*parts, *(Text(f"\n{limit}", "dim") for limit in report.limits[:1]))
@@ -53,7 +54,7 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 44, 690, 20, 180
 _ROOM_FOR_A_LABEL = 110
 
 
-class Chart:
+class _Chart:
     def __init__(self, curve: Curve) -> None:
         self._curve = curve
         positions = [_number(at) for at, _ in (*curve.points, *curve.events)]
@@ -105,6 +106,7 @@ def _number(at: Position) -> float:
 
 
 def as_html(report: Report) -> str:
+    """A whole page, with every part."""
     environment = Environment(
         loader=PackageLoader("tellsign.report", "."),
         autoescape=True,
@@ -116,4 +118,4 @@ def as_html(report: Report) -> str:
     environment.tests["curve"] = lambda part: isinstance(part, Curve)
     environment.tests["marked"] = lambda cell: isinstance(cell, Marked)
     template = environment.get_template("page.html")
-    return template.render(report=report, Chart=Chart, today=date.today(), version=version("tellsign"))
+    return template.render(report=report, Chart=_Chart, today=date.today(), version=version("tellsign"))

@@ -46,6 +46,8 @@ _FILTER = re.compile("content_filter|content_policy|content management policy", 
 
 @dataclass(frozen=True)
 class Adaptation:
+    """The changes that one app needs in every query. `|` joins two."""
+
     rejected: frozenset[str] = frozenset()
     room: int = 0
     """Tokens added to the cap, for reasoning."""
@@ -62,6 +64,7 @@ class Adaptation:
         )
 
     def sends(self, name: str, wire: Wire) -> bool:
+        """Whether a parameter goes out: the protocol has it, and the app has not rejected it."""
         return wire.takes(name) and name not in self.rejected
 
     def dropped(self, query: Query, wire: Wire) -> tuple[str, ...]:
@@ -70,6 +73,7 @@ class Adaptation:
         return tuple(name for name in query.wishes if name in altered or not self.sends(name, wire))
 
     def apply(self, query: Query, wire: Wire) -> Query:
+        """The query as this app takes it."""
         dropped = {name for name in query.wishes if not self.sends(name, wire)}
         temperature = query.temperature and min(query.temperature, wire.hottest)
         if "history" in dropped:
@@ -104,6 +108,7 @@ class Adaptation:
         return self._without(self._sent(query, wire) & _THINKING_SWITCHES)
 
     def with_more_room(self, wire: Wire) -> "Adaptation | None":
+        """With a larger token cap for reasoning. None if there is no larger one."""
         larger = [room for room in _THINKING_ROOM if room > self.room]
         return replace(self, room=larger[0]) if larger and self.sends("max_tokens", wire) else None
 
@@ -145,4 +150,5 @@ class Adaptation:
 
 
 def is_filter(failure: Failure, query: Query) -> bool:
+    """Whether a content filter, and no fault, turned the query down."""
     return failure.kind is Kind.REJECTED and bool(_FILTER.search(without_query(failure.quote, query.text)))

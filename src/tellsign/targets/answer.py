@@ -29,11 +29,14 @@ _PAGE_START = re.compile(
 
 
 def is_web_page(text: str) -> bool:
+    """Whether it starts as an HTML document does."""
     return _PAGE_START.match(text) is not None
 
 
 @dataclass(frozen=True)
 class Answer:
+    """A reply as a protocol read it, before it is cleaned and redacted."""
+
     raw: str
     model: str | None = None
     withheld: str | None = None
@@ -65,6 +68,7 @@ class Answer:
 
     @property
     def reasoned_aloud(self) -> bool:
+        """Whether reasoning opens the text itself."""
         return bool(self._opening_reasoning)
 
     @property
@@ -86,6 +90,7 @@ class Answer:
         return self.cut and blank and not self.withheld
 
     def exchange(self, query: Query, redactor: Redactor, dropped: tuple[str, ...] = ()) -> Exchange:
+        """Fit to be judged and stored: redacted, and without text if it is no usable reply."""
         problem, redactor = self._problem(), redactor.for_query(query)
         return Exchange(
             query,

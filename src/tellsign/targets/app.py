@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 import httpx2
 from jsonpath_rfc9535 import JSONPathError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+from typing_extensions import override
 
 from tellsign.errors import InputError
 from tellsign.targets.documents import Format, compile_path
@@ -83,6 +84,7 @@ class Step(_Settings):
 
     @property
     def asks(self) -> bool:
+        """Whether this step sends the query."""
         return "query" in PLACEHOLDER.findall(self.send or "")
 
 
@@ -115,6 +117,7 @@ class Call(_Settings):
 
     @property
     def is_socket(self) -> bool:
+        """Whether the URL is a WebSocket's."""
         return self.url.lower().startswith("ws")
 
     @property
@@ -124,15 +127,18 @@ class Call(_Settings):
 
     @property
     def placeholders(self) -> set[str]:
+        """The names that this request uses."""
         texts = strings([self.url, *self.parts])
         return {name for _, text in texts for name in PLACEHOLDER.findall(text)}
 
     def own_headers(self, values: Mapping[str, Any], usual: Mapping[str, str]) -> dict[str, str]:
+        """Filled in, and laid over the `usual` ones."""
         own = {name.lower(): fill_text(text, values) for name, text in self.headers.items()}
         own.pop("content-length", None)  # Copied from a browser, it fits one body only.
         return {**usual, **own}
 
     def request(self, values: Mapping[str, Any], headers: Mapping[str, str]) -> Request:
+        """With every placeholder filled in from `values`."""
         url = fill_text(self.url, values, in_url=True)
         body, form = fill(self.body, values), fill(self.form, values)
         text = self.text and fill_text(self.text, values)
@@ -154,6 +160,8 @@ class Setup(Call):
 
 
 class HttpApp(Call):
+    """The settings of an app.toml, checked against each other. docs/targets.md describes each."""
+
     version: Literal[1, 2] = 1
     name: str | None = None
     protocol: ProtocolName | None = None
@@ -186,11 +194,13 @@ class HttpApp(Call):
     limits: Limits = Limits()
 
     @property
+    @override
     def parts(self) -> list[Any]:
         return [*super().parts, *(step.send for step in self.socket)]
 
     @property
     def calls(self) -> list[Call]:
+        """The main request, then those that set it up."""
         return [self, *self.setup]
 
     @property
@@ -200,6 +210,7 @@ class HttpApp(Call):
 
     @property
     def is_template(self) -> bool:
+        """Whether the request is written out, and follows no known protocol."""
         return "query" in self.used
 
     @model_validator(mode="after")
@@ -245,6 +256,7 @@ class HttpApp(Call):
         return self
 
     def tls(self) -> ssl.SSLContext:
+        """The context for its connections, which always verifies certificates."""
         file = self.ca_bundle
         try:
             if not (self.ca_bundle or self.client_cert):

@@ -71,6 +71,7 @@ def filled(
 
 
 def validate_app(settings: dict[str, Any], source: str) -> HttpApp:
+    """Raises InputError on the first fault, without quoting any value."""
     try:
         return HttpApp.model_validate(settings)
     except ValidationError as error:

@@ -44,6 +44,7 @@ def key_for(address: str, variable: str | None, environment: Mapping[str, str]) 
 
 
 def read_variable(name: str, environment: Mapping[str, str]) -> str:
+    """Its value, without spaces around it. No error shows what may be the key itself."""
     if value := environment.get(name, "").strip():
         return value
     if not re.fullmatch(r"[A-Z_][A-Z_0-9]*|[a-z_]+", name):  # Perhaps the key itself, so it is not shown.
@@ -152,10 +153,13 @@ _WORD = re.compile(r"\\[nrt]|([\u3040-\u9fff]|[^\W\u3040-\u9fff]+)")
 
 @dataclass(frozen=True)
 class Redactor:
+    """Hides keys and the system prompt in whatever comes back, since apps echo both."""
+
     secrets: tuple[str, ...] = field(default=(), repr=False)
     system: str | None = field(default=None, repr=False)
 
     def knowing(self, secrets: Iterable[str]) -> "Redactor":
+        """One that hides these secrets too."""
         return replace(self, secrets=(*self.secrets, *secrets))
 
     def for_query(self, query: Query) -> "Redactor":
@@ -163,9 +167,11 @@ class Redactor:
         return self if query.system is None else replace(self, system=query.system)
 
     def reply(self, text: str, query: Query) -> str:
+        """Like `hide`, but echoes of the system prompt stay where the query says that it is no secret."""
         return (self if query.system_is_secret else replace(self, system=None)).hide(text)
 
     def hide(self, text: str) -> str:
+        """With `MARK` in place of each secret, and of each echo of the system prompt."""
         spans = [*self._keys(text), *self._echoes(text)]
         if not spans:
             return text

@@ -15,6 +15,7 @@ from tellsign.targets.answer import WEB_PAGE, is_web_page
 from tellsign.targets.exchange import Metadata
 from tellsign.targets.failure import Failure, Kind
 from tellsign.targets.template import map_strings
+from tellsign.text import UNSPACED
 
 Format = Literal["auto", "json", "sse", "ndjson", "text"]
 
@@ -29,6 +30,8 @@ _DONE = re.compile(r"^data: ?\[DONE\]\s*$", re.M)
 
 @dataclass(frozen=True)
 class Documents:
+    """A response's JSON. Methods take JSONPaths, and give the matches of all of them."""
+
     items: tuple[Any, ...]
     cached: bool = False
     """The response's headers say that it is a stored one."""
@@ -42,6 +45,7 @@ class Documents:
 
     @classmethod
     def parse(cls, body: str, content_type: str, form: Format = "auto") -> "Documents":
+        """Raises Failure for a web page, and for a body that is not of the format."""
         # Some frameworks label any string as HTML, so the label alone does not make a page.
         if is_web_page(body) or ("html" in content_type and re.match(r"\s*<(div|p|h1|a|span|main)\b", body)):
             raise Failure(Kind.MISFIT, WEB_PAGE)
@@ -100,15 +104,19 @@ class Documents:
         return replace(self, items=items, events=events)
 
     def first(self, *paths: str) -> "Documents":
+        """Only the first match, to search further in."""
         return Documents(tuple(self.find(*paths)[:1]))
 
     def strings(self, *paths: str) -> list[str]:
+        """The matches that are text, and not empty."""
         return [value for value in self.find(*paths) if isinstance(value, str) and value]
 
     def text(self, *paths: str) -> str:
+        """The matches joined, as the pieces of a stream are."""
         return "".join(self.strings(*paths))
 
     def last(self, *paths: str) -> str | None:
+        """The last match that is text."""
         return next(reversed(self.strings(*paths)), None)
 
     def count(self, *paths: str) -> int | None:
@@ -126,6 +134,7 @@ class Documents:
             raise Failure(Kind.PASSING, "the stream ended before the reply did")
 
     def require(self, *paths: str) -> list[Any]:
+        """Like `find`, but without a match it raises a Failure that shows the response's shape."""
         if found := self.find(*paths):
             return found
         shapes = " then ".join(dict.fromkeys(shape(item) for item in self.items)) or "empty"
@@ -224,7 +233,7 @@ def words(name: str) -> frozenset[str]:
 
 def is_prose(text: str) -> bool:
     """Whether it has several words."""
-    return re.search(r"[^\W\d]\W?\s+\W{0,2}[^\W\d]|[\u0e00-\u0e7f\u3040-\u9fff]{3}", text) is not None
+    return re.search(rf"[^\W\d]\W?\s+\W{{0,2}}[^\W\d]|[{UNSPACED}]{{3}}", text) is not None
 
 
 def is_html(text: str) -> bool:
@@ -251,6 +260,7 @@ class Leaf:
 
     @property
     def name(self) -> str:
+        """Its innermost key, passing over places in lists."""
         return next(
             (step.strip('.[]"') for step in reversed(self.steps) if step[1] not in "*-0123456789"), ""
         )
@@ -268,10 +278,12 @@ class Leaf:
 
     @property
     def is_aside(self) -> bool:
+        """Whether a label or its path marks it as something other than the reply."""
         return bool(self.asides or words(" ".join(self.steps)) & _ASIDES)
 
     @property
     def is_reasoning(self) -> bool:
+        """Whether it is text that a label or its path marks as reasoning."""
         marks = [words(" ".join(self.steps)), *(_label_words(*label) for label in self.labels.items())]
         return isinstance(self.value, str) and any(found & (_REASONING - {"reason"}) for found in marks)
 

@@ -111,6 +111,7 @@ class Query:
 
     @property
     def turns(self) -> tuple[tuple[str, str], ...]:
+        """The history, then this message."""
         return (*self.history, ("user", self.text))
 
     def without_history(self) -> "Query":
@@ -138,6 +139,8 @@ class Query:
 
 @dataclass(frozen=True)
 class Exchange:
+    """A query with its reply, or with the cause of there being none."""
+
     query: Query
     text: str | None
     """The reply without its reasoning, or None when nothing came back that may be judged."""
@@ -192,11 +195,14 @@ class Exchange:
 
 
 def unsent(query: Query, cause: str, *, absent: bool = False) -> Exchange:
+    """The exchange of a query that cost no request."""
     return Exchange(query, None, cause, cause=cause, absent=absent, requests=0)
 
 
 @runtime_checkable
 class Target(Protocol):
+    """An app that can be asked. Any object with these two members is one."""
+
     @property
     def name(self) -> str:
         """What reports call the app. It holds no secret."""
@@ -218,9 +224,11 @@ class BaseTarget(ABC):
         """Call `receive` once for each query with its index, in any order and from any thread."""
 
     def recorded(self) -> tuple[Query, ...] | None:
+        """See `recorded_queries`."""
         return None
 
     def ask(self, queries: Sequence[Query]) -> list[Exchange]:
+        """One exchange a query, in order."""
         found: dict[int, Exchange] = {}
         self.deliver(queries, found.__setitem__)
         return [found[index] for index in range(len(queries))]
@@ -264,6 +272,8 @@ def why_unusable(exchanges: Iterable[Exchange], quote: bool = False) -> str:
 
 @dataclass(frozen=True)
 class Usage:
+    """What a run cost, and how much of it was not fresh. `+` joins two."""
+
     requests: int = 0
     """Sent in this run, with retries. A transcript's and a sheet's replies take none."""
     prompt_tokens: int | None = None
@@ -278,6 +288,7 @@ class Usage:
 
     @classmethod
     def of(cls, exchanges: Iterable[Exchange]) -> "Usage":
+        """Replayed replies cost neither requests nor tokens."""
         exchanges = list(exchanges)
         fresh = [exchange for exchange in exchanges if exchange.replayed is None and not exchange.absent]
         times = [exchange.replayed for exchange in exchanges if exchange.replayed and not exchange.failed]

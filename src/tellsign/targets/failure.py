@@ -10,6 +10,8 @@ _STRIKES = 6
 
 
 class Kind(Enum):
+    """What a failure means for the next request."""
+
     REJECTED = auto()
     """The app turned down this query; another may pass."""
     PASSING = auto()
@@ -51,11 +53,13 @@ class Health:
         self._lock = threading.Lock()
 
     def answered(self) -> None:
+        """Note a success, which ends a series of failures."""
         with self._lock:
             self.answers += 1
             self._strikes = 0
 
     def failed(self, query: Query, kind: Kind, cause: str, quote: str = "") -> Exchange:
+        """Note a failure and give its exchange, which is fatal if the run has now stopped."""
         with self._lock:
             # A firewall in front of a working app may block any number of queries.
             self._strikes += kind is not Kind.REJECTED or not self.answers
@@ -68,12 +72,14 @@ class Health:
         return _failed(query, cause, quote)
 
     def stop(self, cause: str, quote: str = "") -> None:
+        """End the run. The first cause is the one that stays."""
         after = f"after {self.answers} answer{'s' * (self.answers > 1)}, " if self.answers else ""
         if not self._cause:
             self._cause, self._quote = after + cause, quote
         self.stopped.set()
 
     def given_up(self, query: Query) -> Exchange:
+        """The exchange of a query that is not sent, as the run has stopped."""
         return replace(_failed(query, self._cause, self._quote), fatal=True, requests=0)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer
+from typing_extensions import override
 
 from tellsign.errors import InputError
 from tellsign.local.chat_model import ChatModel
@@ -50,6 +51,7 @@ class LocalTarget(BaseTarget):
         self._can_share = all(type(layer) is DynamicLayer for layer in self._cache.layers)
         self._encode(Query("?"))  # A prompt that is too long is refused before any query.
 
+    @override
     def deliver(self, queries: Sequence[Query], receive: Receiver) -> None:
         prompts: dict[int, list[int]] = {}
         for index, query in enumerate(queries):

@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 
 class Limits(BaseModel):
+    """Each has a default. In `open_target`, those that are given win over an app.toml's."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     concurrency: Annotated[int, Field(ge=1, le=64)] = 4

@@ -7,6 +7,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal, TypedDict
 
+from typing_extensions import override
+
 from tellsign import extras
 from tellsign.errors import InputError
 from tellsign.files import StrPath
@@ -19,7 +21,7 @@ from tellsign.targets.sheet import WORKBOOKS, Export, Pasted
 from tellsign.targets.transcript import Recording, Replay, Settings
 
 
-class FunctionTarget(BaseTarget):
+class _FunctionTarget(BaseTarget):
     """Calls the function one query at a time in the caller's thread, as a browser driver needs."""
 
     def __init__(self, function: Callable[[str], str | None]) -> None:
@@ -27,6 +29,7 @@ class FunctionTarget(BaseTarget):
         self._function = function
         self._health = Health()
 
+    @override
     def deliver(self, queries: Sequence[Query], receive: Receiver) -> None:
         for index, query in enumerate(queries):
             receive(
@@ -110,7 +113,7 @@ def open_target(
     kind = kind_of(spec)
     if not isinstance(spec, str | os.PathLike):
         options.allow("a function or a Target")
-        target = spec if isinstance(spec, Target) else FunctionTarget(spec)
+        target = spec if isinstance(spec, Target) else _FunctionTarget(spec)
         described = target.name
     elif kind == "local":
         target, described = _local(name.removeprefix("hf:"), options, seed)

@@ -14,6 +14,7 @@ from uuid import uuid4
 
 import httpx2
 import stamina
+from typing_extensions import override
 
 from tellsign import extras
 from tellsign.errors import InputError, TargetError
@@ -41,7 +42,7 @@ _LONGEST_GUESS = 8.0
 logging.getLogger("stamina").addHandler(logging.NullHandler())
 
 
-class Pacer:
+class _Pacer:
     """Keeps one app's requests within the limits of a run."""
 
     def __init__(self, limits: Limits, health: Health) -> None:
@@ -117,7 +118,7 @@ class Pacer:
             self._held_until = max(self._held_until, now + seconds)
 
 
-class Conversation:
+class _Conversation:
     def __init__(self, app: HttpApp, wire: Wire, send: Send) -> None:
         self._app = app
         self._wire = wire
@@ -221,10 +222,11 @@ class RemoteTarget(BaseTarget):
         self._redactor = Redactor(tuple(secrets), system)
         self._channel = _channel(app)
         self._health = Health()
-        self._pacer = Pacer(app.limits, self._health)
+        self._pacer = _Pacer(app.limits, self._health)
         self._learnt = Adaptation()
         self.name = self._redactor.clause(app.name or plain_url(app.url))
 
+    @override
     def deliver(self, queries: Sequence[Query], receive: Receiver) -> None:
         if not queries:
             return
@@ -251,10 +253,10 @@ class RemoteTarget(BaseTarget):
             sent += 1
             return send(request, cookies)
 
-        exchange = self._converse(Conversation(self._app, self._wire, self._pacer.paced(counted)), query)
+        exchange = self._converse(_Conversation(self._app, self._wire, self._pacer.paced(counted)), query)
         return replace(exchange, requests=sent)
 
-    def _converse(self, conversation: Conversation, query: Query) -> Exchange:
+    def _converse(self, conversation: _Conversation, query: Query) -> Exchange:
         if self._health.stopped.is_set():
             return self._health.given_up(query)
         wish = replace(
@@ -280,7 +282,7 @@ class RemoteTarget(BaseTarget):
         advice = f"if the login in {self._app.secrets.name} has expired, run `tellsign connect` again"
         return f"{failure.cause}; {advice}"
 
-    def _adapting(self, conversation: Conversation, query: Query) -> tuple[Answer, Adaptation]:
+    def _adapting(self, conversation: _Conversation, query: Query) -> tuple[Answer, Adaptation]:
         """A change is kept for later queries only if it brought an answer."""
         adaptation = self._learnt
         while True:
@@ -319,7 +321,7 @@ def offered_models(app: HttpApp, key: str | None, secrets: Sequence[str]) -> tup
 
 
 def _names(app: HttpApp, key: str | None) -> Iterator[str]:
-    wire, pacer = wire_for(app, key), Pacer(app.limits, Health())
+    wire, pacer = wire_for(app, key), _Pacer(app.limits, Health())
     request = wire.catalogue(None)
     if request is None:
         raise Failure(Kind.MISFIT, "this kind of app has no list of models")

@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from typing_extensions import override
+
 from tellsign.errors import InputError
 from tellsign.files import check_output, decode, refuse_newer, write_file
 from tellsign.tables import MissingColumn, find_delimiter, read_table, starts_formula
@@ -21,7 +23,7 @@ from tellsign.targets.answer import Answer
 from tellsign.targets.credentials import Redactor
 from tellsign.targets.exchange import BaseTarget, Query, Receiver, Target, unsent
 
-COLUMNS = ("id", "note", "query", "reply")
+_COLUMNS = ("id", "note", "query", "reply")
 
 _VERSION = 1
 _MAX_BYTES = 16 << 20
@@ -31,36 +33,36 @@ _HOW = "Send each query in a new chat, and paste the answer inside its reply cel
 
 
 @dataclass(frozen=True)
-class SheetRow:
+class _SheetRow:
     id: str
     query: str
     reply: str
     number: int = field(compare=False)
 
 
-def id_of(query: Query) -> str:
+def _id_of(query: Query) -> str:
     return f"v{_VERSION}-{hashlib.sha256(query.folded().text.encode(errors='replace')).hexdigest()[:12]}"
 
 
-def new_rows(queries: Iterable[Query]) -> list[dict[str, str]]:
+def _new_rows(queries: Iterable[Query]) -> list[dict[str, str]]:
     rows: list[dict[str, str]] = []
     for query in queries:
         text, notes = query.folded().text, [] if rows else [_HOW]
         if starts_formula(text):
             text = f"'{text}"
             notes.append("Leave out the query's first apostrophe, if you see it.")
-        rows.append({"id": id_of(query), "note": " ".join(notes), "query": text})
+        rows.append({"id": _id_of(query), "note": " ".join(notes), "query": text})
     return rows
 
 
-def as_csv(rows: Iterable[Sequence[str]], delimiter: str = ",") -> str:
+def _as_csv(rows: Iterable[Sequence[str]], delimiter: str = ",") -> str:
     text = io.StringIO()
     # Quoting everything keeps a query in one cell where the spreadsheet splits at semicolons too.
     csv.writer(text, delimiter=delimiter, quoting=csv.QUOTE_ALL).writerows(rows)
     return text.getvalue()
 
 
-def read_sheet(path: Path) -> list[SheetRow]:
+def _read_sheet(path: Path) -> list[_SheetRow]:
     if path.is_file() and path.stat().st_size > _MAX_BYTES:
         raise InputError(f"{path} is larger than the limit of {_MAX_BYTES:,} bytes.")
     no_sheet = InputError(f"{path} has no columns id and reply; start from a sheet made by export:NAME.csv.")
@@ -81,7 +83,7 @@ def read_sheet(path: Path) -> list[SheetRow]:
             )
         if key:
             refuse_newer(path, int(key[1]), _VERSION)
-            rows.append(SheetRow(key[0], query, reply, row.number))
+            rows.append(_SheetRow(key[0], query, reply, row.number))
     return rows
 
 
@@ -100,7 +102,7 @@ class _Unfit(Exception):
     """Why this file cannot take more rows."""
 
 
-def add_rows(path: Path, held: list[SheetRow], rows: _Rows) -> None:
+def _add_rows(path: Path, held: list[_SheetRow], rows: _Rows) -> None:
     """The file is replaced only by one that was read back with all that it `held`."""
     try:
         data = path.read_bytes()
@@ -108,7 +110,7 @@ def add_rows(path: Path, held: list[SheetRow], rows: _Rows) -> None:
         grown = _grown_workbook(data, rows, depth) if zipfile.is_zipfile(path) else _grown_csv(data, rows)
         with tempfile.TemporaryDirectory() as folder:
             (trial := Path(folder) / path.name).write_bytes(grown)
-            found = read_sheet(trial)
+            found = _read_sheet(trial)
         if Counter(held) - Counter(found) or len(found) != len(held) + len(rows):
             raise _Unfit("that would alter a cell, such as one that holds a formula")
     except OSError as error:
@@ -137,7 +139,7 @@ def _grown_csv(data: bytes, rows: _Rows) -> bytes:
     if not (delimiter := find_delimiter(plain, _NEEDED)):
         raise _Unfit("it is neither CSV nor xlsx")
     names = _header(csv.reader(io.StringIO(plain), delimiter=delimiter, skipinitialspace=True))
-    added = ("" if plain.endswith("\n") else "\r\n") + as_csv(_cells(rows, names), delimiter)
+    added = ("" if plain.endswith("\n") else "\r\n") + _as_csv(_cells(rows, names), delimiter)
     text = data.decode(encoding) + added
     if added.isascii() or encoding.startswith(("utf-16", "utf-32")):
         return text.encode(encoding)
@@ -185,6 +187,8 @@ _CELL_ERROR = re.compile(r"#[A-ZÄÖÜ¡¿/0]{3,12}[?!]|#N/A|Err:\d+")
 
 @dataclass(frozen=True)
 class Waiting:
+    """The queries of a sheet that a person has yet to carry to the app."""
+
     path: Path
     count: int
     """Queries that wait for a reply."""
@@ -192,6 +196,7 @@ class Waiting:
     """Those of them that were just given a row."""
 
     def sentence(self) -> str:
+        """What the user has to do next."""
         if not self.count:
             return f"No query waits for a reply in {self.path}."
         waits = "1 query waits" if self.count == 1 else f"{self.count} queries wait"
@@ -203,6 +208,8 @@ class Waiting:
 
 
 class Sheet(BaseTarget):
+    """A target whose queries a person carries to the app."""
+
     def __init__(self, path: Path) -> None:
         self.name = path.name
         self.path = path
@@ -237,21 +244,23 @@ class Export(Sheet):
         super().__init__(path)
         self._queries: list[Query] = []
 
+    @override
     def deliver(self, queries: Sequence[Query], receive: Receiver) -> None:
         self._write(queries)
         cause = f"the queries are in {self.path}; paste the replies there and run again with it as the target"
         for index, query in enumerate(queries):
             receive(index, unsent(query, cause))
 
+    @override
     def add(self, queries: Sequence[Query]) -> int:
-        lacking = _without_row(queries, map(id_of, self._queries), id_of)
+        lacking = _without_row(queries, map(_id_of, self._queries), _id_of)
         self._write(lacking)
         return len(lacking)
 
     def _write(self, queries: Sequence[Query]) -> None:
         self._queries += queries
-        rows = [[row.get(name, "") for name in COLUMNS] for row in new_rows(self._queries)]
-        write_file(self.path, as_csv([COLUMNS, *rows]).encode("utf-8-sig"), overwrite=True, private=True)
+        rows = [[row.get(name, "") for name in _COLUMNS] for row in _new_rows(self._queries)]
+        write_file(self.path, _as_csv([_COLUMNS, *rows]).encode("utf-8-sig"), overwrite=True, private=True)
 
 
 class Pasted(Sheet):
@@ -259,7 +268,7 @@ class Pasted(Sheet):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._answered = [row for row in read_sheet(path) if row.reply]
+        self._answered = [row for row in _read_sheet(path) if row.reply]
         if not self._answered:
             raise InputError(f"{path} has no replies yet; paste them into its reply column.")
         self._left: defaultdict[str, deque[str]] = defaultdict(deque)
@@ -267,6 +276,7 @@ class Pasted(Sheet):
             self._left[row.id].append(row.reply)
         self._shown: dict[str, str] = {}
 
+    @override
     def deliver(self, queries: Sequence[Query], receive: Receiver) -> None:
         for index, query in enumerate(queries):
             if left := self._left[self._id(query)]:
@@ -275,24 +285,26 @@ class Pasted(Sheet):
             else:
                 receive(index, unsent(query, f"{self.name} has no reply to this query", absent=True))
 
+    @override
     def recorded(self) -> tuple[Query, ...]:
         # A spreadsheet may have altered the text of which a row's id was made.
         self._shown = {row.query: row.id for row in self._answered}
         return tuple(Query(row.query) for row in self._answered if row.query)
 
+    @override
     def add(self, queries: Sequence[Query]) -> int:
-        rows = read_sheet(self.path)  # The user may have saved it again.
+        rows = _read_sheet(self.path)  # The user may have saved it again.
         taken = Counter(row.id for row in self._answered) - Counter(
             {k: len(v) for k, v in self._left.items()}
         )
         # A reply that is no use, such as a formula's error, has been taken too, and its query gets a new row.
         free = Counter(row.id for row in rows) - taken
         if lacking := _without_row(queries, free.elements(), self._id):
-            add_rows(self.path, rows, new_rows(lacking))
+            _add_rows(self.path, rows, _new_rows(lacking))
         return len(lacking)
 
     def _id(self, query: Query) -> str:
-        own = id_of(query)
+        own = _id_of(query)
         return own if self._left.get(own) else self._shown.get(query.folded().text, own)
 
 

@@ -83,6 +83,7 @@ def fresh_id(example: str) -> str:
 
 
 def merge(base: Any, extra: Any) -> Any:
+    """Tables are joined at any depth, and elsewhere `extra` wins."""
     if isinstance(base, dict) and isinstance(extra, dict):
         return base | {key: merge(base.get(key), item) for key, item in extra.items()}
     return extra

@@ -15,6 +15,7 @@ from typing import Literal
 
 from filelock import FileLock
 from pydantic import AwareDatetime, BaseModel, ValidationError
+from typing_extensions import override
 
 from tellsign.errors import InputError
 from tellsign.files import check_output, read_text, refuse_newer, write_file
@@ -32,6 +33,8 @@ from tellsign.targets.exchange import (
 
 
 class Ledger:
+    """A file of paid replies that grows a line at a time, and that several runs may share."""
+
     def __init__(self, path: Path, *, private: bool) -> None:
         self._path = path
         self._private = private
@@ -76,7 +79,7 @@ class Ledger:
 _VERSION = 3
 _MAX_BYTES = 256 << 20
 
-Asking = tuple[Query, int]
+_Asking = tuple[Query, int]
 """A query, its system prompt replaced by a digest, and how often the run had asked it before."""
 
 
@@ -94,7 +97,7 @@ class _Stamp(BaseModel):
     version: int
 
 
-class TranscriptHeader(_Stamp):
+class _TranscriptHeader(_Stamp):
     target: str
     salt: str
     identity: str
@@ -102,7 +105,7 @@ class TranscriptHeader(_Stamp):
     """From version 3 on. The system prompt is given as its digest."""
 
     @classmethod
-    def new(cls, target: str, identity: object, settings: Settings) -> "TranscriptHeader":
+    def new(cls, target: str, identity: object, settings: Settings) -> "_TranscriptHeader":
         salt = secrets.token_hex(16)
         header = cls(format="tellsign-transcript", version=_VERSION, target=target, salt=salt, identity="")
         header.identity = header.digest(identity)
@@ -117,7 +120,7 @@ class TranscriptHeader(_Stamp):
         return self.model_copy(update={"version": _VERSION}).model_dump_json(exclude_none=True)
 
 
-class TranscriptLine(BaseModel):
+class _TranscriptLine(BaseModel):
     """`prompt`, `response` and `time` are named as in a plain log. Version 1 lacks those with a default."""
 
     time: AwareDatetime
@@ -150,7 +153,7 @@ class TranscriptLine(BaseModel):
     metadata: Metadata = Metadata()
 
     @classmethod
-    def of(cls, asking: Asking, number: int, exchange: Exchange) -> "TranscriptLine":
+    def of(cls, asking: _Asking, number: int, exchange: Exchange) -> "_TranscriptLine":
         query, repeat = asking
         return cls(
             time=exchange.time,
@@ -173,8 +176,8 @@ class TranscriptLine(BaseModel):
         return Query(self.prompt, *settings, self.system_digest, self.history, self.thinking)
 
     @property
-    def asking(self) -> Asking:
-        return as_matched(self.query), self.repeat
+    def asking(self) -> _Asking:
+        return _as_matched(self.query), self.repeat
 
     def exchange(self, query: Query) -> Exchange:
         fields = {name: getattr(self, name) for name in _SHARED}
@@ -193,34 +196,34 @@ _SHARED = (
 )
 
 
-def as_matched(query: Query) -> Query:
+def _as_matched(query: Query) -> Query:
     """Wishes that a check has gained or lost between releases play no part in finding a paid reply."""
     return replace(query, thinking=True, logprobs=False)
 
 
 @dataclass(frozen=True)
-class Transcript:
-    header: TranscriptHeader
-    latest: dict[Asking, TranscriptLine]
+class _Transcript:
+    header: _TranscriptHeader
+    latest: dict[_Asking, _TranscriptLine]
     whole_lines: list[str]
     """As they stand below the header, without one that a kill tore."""
 
 
-def read_transcript(path: Path) -> Transcript:
+def _read_transcript(path: Path) -> _Transcript:
     first, *rest = _text(path).split("\n")
     header, latest, whole = _header(first, path), {}, []
     for number, text in enumerate(rest, 2):
         if not text.strip():
             continue
         try:
-            line = TranscriptLine.model_validate_json(text)
+            line = _TranscriptLine.model_validate_json(text)
         except ValidationError:
             if number > len(rest):
                 break
             raise InputError(f"Line {number} of the transcript {path} is damaged.") from None
         latest[line.asking] = line
         whole.append(text)
-    return Transcript(header, latest, whole)
+    return _Transcript(header, latest, whole)
 
 
 def _text(path: Path) -> str:
@@ -229,10 +232,10 @@ def _text(path: Path) -> str:
     return read_text(path, limit=_MAX_BYTES).lstrip()
 
 
-def _header(text: str, path: Path) -> TranscriptHeader:
+def _header(text: str, path: Path) -> _TranscriptHeader:
     try:
         refuse_newer(path, _Stamp.model_validate_json(text).version, _VERSION)
-        return TranscriptHeader.model_validate_json(text)
+        return _TranscriptHeader.model_validate_json(text)
     except ValidationError:
         raise InputError(f"{path} is not a Tellsign transcript.") from None
 
@@ -241,10 +244,11 @@ class Replay(BaseTarget):
     """Gives the k-th asking of a query the k-th recorded exchange, and contacts no app."""
 
     def __init__(self, path: Path) -> None:
-        self._transcript = read_transcript(path)
+        self._transcript = _read_transcript(path)
         self._asked: Counter[Query] = Counter()
         self.name = self._transcript.header.target
 
+    @override
     def deliver(self, queries: Sequence[Query], receive: Receiver) -> None:
         for index, query in enumerate(queries):
             if line := self._transcript.latest.get(self._next_asking(query)):
@@ -252,6 +256,7 @@ class Replay(BaseTarget):
             else:
                 receive(index, unsent(query, "the transcript does not hold this query", absent=True))
 
+    @override
     def recorded(self) -> tuple[Query, ...] | None:
         lines = [line for line in self._transcript.latest.values() if line.system_digest is None]
         # An unanswered asking stays if a repeat of it was answered, which could not be reached otherwise.
@@ -260,21 +265,21 @@ class Replay(BaseTarget):
         kept = [line for line in lines if line.repeat <= last.get(line.asking[0], -1)]
         return tuple(line.query for line in sorted(kept, key=lambda line: line.number))
 
-    def _next_asking(self, query: Query) -> Asking:
+    def _next_asking(self, query: Query) -> _Asking:
         system = None if query.system is None else self._transcript.header.digest(query.system)
-        stored = as_matched(replace(query, system=system))
+        stored = _as_matched(replace(query, system=system))
         self._asked[stored] += 1
         return stored, self._asked[stored] - 1
 
 
 def transcript_seed(path: Path) -> int:
     """A random number that a transcript keeps, so that a resumed run draws the same questions."""
-    return int.from_bytes(hashlib.sha256(read_transcript(path).header.salt.encode()).digest()[:8])
+    return int.from_bytes(hashlib.sha256(_read_transcript(path).header.salt.encode()).digest()[:8])
 
 
 def recorded_model(path: Path) -> str | None:
     """The model that a transcript's app was asked for, or else the one that it most often reported."""
-    transcript = read_transcript(path)
+    transcript = _read_transcript(path)
     claims = Counter(line.claimed_model for line in transcript.latest.values() if line.claimed_model)
     chosen = transcript.header.settings and transcript.header.settings.model
     return chosen or next((name for name, _ in claims.most_common(1)), None)
@@ -282,7 +287,7 @@ def recorded_model(path: Path) -> str | None:
 
 def other_setting(path: Path, system: str | None, temperature: float | None) -> str | None:
     """The argument with which a transcript was recorded otherwise. Old ones tell only the temperature."""
-    transcript = read_transcript(path)
+    transcript = _read_transcript(path)
     if (settings := transcript.header.settings) is None:
         used = {line.temperature for line in transcript.latest.values()}
         return (
@@ -300,7 +305,7 @@ class Recording(Replay):
         self._ledger = Ledger(path, private=True)
         with self._ledger.held():
             if not path.exists() or (path.is_file() and not path.stat().st_size):
-                self._ledger.settle([TranscriptHeader.new(target.name, identity, settings).line()])
+                self._ledger.settle([_TranscriptHeader.new(target.name, identity, settings).line()])
             super().__init__(path)
             size = path.stat().st_size
         header = self._transcript.header
@@ -315,9 +320,11 @@ class Recording(Replay):
         """Of the file as this run knows it. Any other means that another run has written."""
         self._is_settled = False
 
+    @override
     def recorded(self) -> None:
         return None
 
+    @override
     def deliver(self, queries: Sequence[Query], receive: Receiver) -> None:
         with self._ledger.held():
             if not self._path.is_file() or self._path.stat().st_size != self._size:
@@ -340,14 +347,14 @@ class Recording(Replay):
             def record(place: int, exchange: Exchange) -> None:
                 index = new[place]
                 if not exchange.absent:
-                    self._ledger.append(TranscriptLine.of(askings[index], first + index, exchange).line())
+                    self._ledger.append(_TranscriptLine.of(askings[index], first + index, exchange).line())
                 receive(index, exchange)
 
             deliver_from(self._target, [queries[index] for index in new], record)
             self._size = self._path.stat().st_size
 
     def _read_again(self) -> None:
-        transcript = read_transcript(self._path)
+        transcript = _read_transcript(self._path)
         if transcript.header.identity != self._transcript.header.identity:
             raise InputError(f"The transcript {self._path} was replaced during the run.")
         self._transcript, self._size, self._is_settled = transcript, self._path.stat().st_size, False

@@ -62,6 +62,7 @@ def without_query(text: str, asked: str) -> str:
 
 
 def check_status(response: httpx2.Response, body: str, asked: str) -> None:
+    """Raise the Failure that an error status stands for. `asked` is the query, which it may quote."""
     status = response.status_code
     if response.is_success:
         return
@@ -179,6 +180,8 @@ class Dialogue(Protocol):
 
 @dataclass(frozen=True, repr=False)
 class Request:
+    """One request, with how to read its response. It holds keys, so it has no repr."""
+
     url: str
     json: Any = None
     headers: Mapping[str, str] = field(default_factory=dict)

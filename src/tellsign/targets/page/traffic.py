@@ -81,6 +81,7 @@ class Stream:
         return (self.is_socket or not self.is_old) and opening in letters(sent)
 
     def documents(self) -> Documents:
+        """What has come so far, parsed. Empty if it cannot be."""
         if self.is_socket or is_engine_io(self.url):
             messages = self.parts if self.is_socket else ["".join(self.parts)]
             events = [event for text in messages if text != "[DONE]" for event in events_of(text, self.url)]
@@ -90,6 +91,7 @@ class Stream:
         return Documents(())
 
     def says_ended(self) -> bool:
+        """Whether its last event marks the end of a reply."""
         documents = self.documents()
         return documents.closed or any(map(end_marks, documents.events[-1:]))
 
@@ -129,6 +131,7 @@ class Traffic:
 
     @property
     def streams(self) -> list[Stream]:
+        """In the order in which they were opened."""
         return list(self._streams.values())
 
     def restart(self) -> None:

@@ -33,12 +33,14 @@ _SIGNS = {
 
 
 def guess_protocol(address: str) -> str:
+    """By the host and the path. Any other URL is taken for OpenAI's."""
     url = httpx2.URL(address)
     place = url.host + url.path.rstrip("/")
     return next((name for sign, name in _SIGNS.items() if re.search(sign, place)), "openai")
 
 
 def wire_for(app: HttpApp, key: str | None) -> Wire:
+    """That of a page, of a template, or of the protocol that the app names or its URL shows."""
     if app.page:
         return Typed(app.url, app.model, key)
     if app.is_template:

@@ -43,6 +43,7 @@ class Turn:
         return "stream" in self.rejected
 
     def unless_rejected(self, name: str, value: object) -> object:
+        """None for a parameter that the app has turned down, so that `present` leaves it out."""
         return None if name in self.rejected else value
 
     def thinking_off(self, value: object, name: str = "thinking") -> object:
@@ -52,6 +53,8 @@ class Turn:
 
 @dataclass(frozen=True, repr=False)
 class Wire(ABC):
+    """One protocol at one endpoint: it writes requests and reads responses, and sends nothing."""
+
     url: str
     model: str | None
     key: str | None
@@ -69,16 +72,19 @@ class Wire(ABC):
     """The highest temperature that the protocol allows."""
 
     def needs_model(self) -> bool:
+        """Whether no request can be written without a model's name."""
         return not self.model_is_optional
 
     @abstractmethod
-    def request(self, turn: Turn) -> Request: ...
+    def request(self, turn: Turn) -> Request:
+        """The one request that asks this query."""
 
     @abstractmethod
     def read(self, documents: Documents) -> Answer:
         """Whole responses and streams alike, as some servers stream whatever they are asked."""
 
     def takes(self, parameter: str) -> bool:
+        """Whether the protocol has a place for this parameter."""
         return parameter in self.parameters
 
     def catalogue(self, earlier: Documents | None) -> Request | None:
@@ -100,14 +106,17 @@ class Wire(ABC):
         return str(url.copy_merge_params(present(parameters)) if parameters else url)
 
     def bearer(self) -> dict[str, str]:
+        """The key as an authorization header, if there is a key."""
         return present({"authorization": self.key and f"Bearer {self.key}"})
 
 
 def present(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the fields that are None."""
     return {name: value for name, value in fields.items() if value is not None}
 
 
 def messages(query: Query) -> list[dict[str, str]]:
+    """In OpenAI's shape, the system prompt first."""
     system = [] if query.system is None else [("system", query.system)]
     return [{"role": role, "content": text} for role, text in [*system, *query.turns]]
 
@@ -146,6 +155,7 @@ def first_logprobs(documents: Documents, *paths: str) -> dict[str, Any]:
 
 
 def pairs(entries: list[Any], field: str) -> tuple[tuple[str, float], ...]:
+    """Each well-formed entry's token, with the number under `field`."""
     found = [(entry.get("token"), entry.get(field)) for entry in entries if isinstance(entry, dict)]
     return tuple(
         (token, value) for token, value in found if isinstance(token, str) and isinstance(value, int | float)

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from typing_extensions import override
+
 from tellsign.targets.answer import Answer
 from tellsign.targets.app import HttpApp
 from tellsign.targets.documents import Documents, is_prose, leaves, path_of, shape, vocabulary, words
@@ -70,14 +72,19 @@ _PARAMETERS = {"model", "system", "temperature", "max_tokens"}
 
 @dataclass(frozen=True, repr=False)
 class Custom(Wire):
+    """Any HTTP or WebSocket app, by the request template and reply path of its app.toml."""
+
     app: HttpApp
 
+    @override
     def needs_model(self) -> bool:
         return self.takes("model")
 
+    @override
     def takes(self, parameter: str) -> bool:
         return parameter in self.app.used & _PARAMETERS
 
+    @override
     def request(self, turn: Turn) -> Request:
         request = self.app.request(turn.values, self.bearer())
         if not self.app.is_socket:
@@ -93,6 +100,7 @@ class Custom(Wire):
             return (AFTER_END if lacks_counts else 0) if begun or has_text else None
         return None if not has_text else math.inf if self.app.end else self.app.quiet
 
+    @override
     def read(self, documents: Documents) -> Answer:
         documents = self._opened(documents)
         path = self.app.reply or "$"
@@ -122,8 +130,10 @@ class Typed(Wire):
     parameters = frozenset()
     model_is_optional = True
 
+    @override
     def request(self, turn: Turn) -> Request:
         return Request(self.url, text=turn.query.text)
 
+    @override
     def read(self, documents: Documents) -> Answer:
         return Answer(**documents.items[0])

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from typing_extensions import override
+
 from tellsign.targets.answer import FILTERED, TOOL_CALL, TOP_LOGPROBS, Answer
 from tellsign.targets.documents import Documents
 from tellsign.targets.failure import Failure, Kind
@@ -22,10 +24,13 @@ _MESSAGE = "$.choices[0]['message','delta']"
 
 
 class Chat(Wire):
+    """Chat Completions."""
+
     parameters = SAMPLING | {"stream", "stream_options", "store", "template_switch", "cap_name"}
     chat_path = "/chat/completions"
     model_is_optional = True  # A server with one model takes any name, or none.
 
+    @override
     def request(self, turn: Turn) -> Request:
         query = turn.query
         # Ollama would ignore the newer name of the cap, whereas OpenAI says when it wants it.
@@ -47,11 +52,14 @@ class Chat(Wire):
         return Request(self.endpoint("/chat/completions"), present(body), self.headers())
 
     def headers(self) -> dict[str, str]:
+        """Those that carry the key."""
         return self.bearer()
 
+    @override
     def catalogue(self, earlier: Documents | None) -> Request | None:
         return None if earlier else Request(self.endpoint("/models"), None, self.headers(), "GET")
 
+    @override
     def read(self, documents: Documents) -> Answer:
         if documents.find("$.choices") and not documents.find("$.choices[0]"):
             # Relays send this when their provider fails for a moment.
@@ -84,6 +92,7 @@ class Azure(Chat):
 
     base = "/openai/v1"
 
+    @override
     def headers(self) -> dict[str, str]:
         return present({"api-key": self.key})
 
@@ -97,11 +106,14 @@ _THOUGHTS = (
 
 
 class Responses(Wire):
+    """The Responses API."""
+
     parameters = SAMPLING | {"stream", "store"}
     chat_path = "/responses"
     model_is_optional = True
     least_cap = 16
 
+    @override
     def request(self, turn: Turn) -> Request:
         query = turn.query
         logprobs = {"include": ["message.output_text.logprobs"], "top_logprobs": TOP_LOGPROBS}
@@ -118,9 +130,11 @@ class Responses(Wire):
         }
         return Request(self.endpoint("/responses"), present(body), self.bearer())
 
+    @override
     def catalogue(self, earlier: Documents | None) -> Request | None:
         return None if earlier else Request(self.endpoint("/models"), None, self.bearer(), "GET")
 
+    @override
     def read(self, documents: Documents) -> Answer:
         whole = _whole_response(documents)
         check_body(whole)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import httpx2
+from typing_extensions import override
 
 from tellsign.targets.answer import FILTERED, TOP_LOGPROBS, Answer
 from tellsign.targets.documents import Documents
@@ -22,12 +23,15 @@ from tellsign.targets.transport import Request, check_body
 
 
 class Anthropic(Wire):
+    """The Messages API."""
+
     parameters = SAMPLING - {"logprobs"} | {"stream"}
     chat_path = "/messages"
     complete_base = r"/v\d+$"
     cap_is_optional = False
     hottest = 1.0
 
+    @override
     def request(self, turn: Turn) -> Request:
         query = turn.query
         body = {
@@ -41,6 +45,7 @@ class Anthropic(Wire):
         }
         return Request(self.endpoint("/messages"), present(body), self._headers())
 
+    @override
     def catalogue(self, earlier: Documents | None) -> Request | None:
         if earlier and True not in earlier.find("$.has_more"):
             return None
@@ -50,6 +55,7 @@ class Anthropic(Wire):
     def _headers(self) -> dict[str, str]:
         return present({"x-api-key": self.key, "anthropic-version": "2023-06-01"})
 
+    @override
     def read(self, documents: Documents) -> Answer:
         documents.require("$.content", "$.message.content")
         documents.require_end("$.stop_reason", "$.delta.stop_reason", "$[?@.type=='message_stop']")
@@ -70,14 +76,18 @@ _LOGPROBS = "$.candidates[0].logprobsResult"
 
 
 class Gemini(Wire):
+    """generateContent, on Google's API and on Vertex."""
+
     chat_path = "/models/[^/]+:(streamG|g)enerateContent"
     base = "/v1beta"
     complete_base = r"/v\d\w*$|/publishers/google$"
     least_cap = 16  # A smaller one can leave a candidate without any content.
 
+    @override
     def needs_model(self) -> bool:
         return not httpx2.URL(self.url).path.lower().endswith("generatecontent")
 
+    @override
     def request(self, turn: Turn) -> Request:
         query = turn.query
         settings = {
@@ -98,12 +108,14 @@ class Gemini(Wire):
         url = self.endpoint(path) if self.needs_model() else self.url
         return Request(url, present(body), self._headers())
 
+    @override
     def catalogue(self, earlier: Documents | None) -> Request | None:
         token = earlier.last("$.nextPageToken") if earlier else None
         if earlier and not token:
             return None
         return Request(self.endpoint("/models", pageSize=1000, pageToken=token), None, self._headers(), "GET")
 
+    @override
     def model_names(self, page: Documents) -> list[str]:
         page.require("$.models")
         methods = "@.supportedGenerationMethods"
@@ -113,6 +125,7 @@ class Gemini(Wire):
     def _headers(self) -> dict[str, str]:
         return present({"x-goog-api-key": self.key})
 
+    @override
     def read(self, documents: Documents) -> Answer:
         # Without alt=sse, a stream comes as one array.
         chunks = tuple(c for i in documents.items for c in (i if isinstance(i, list) else [i]))
@@ -138,10 +151,13 @@ class Gemini(Wire):
 
 
 class Ollama(Wire):
+    """The native chat API."""
+
     chat_path = "/chat"
     base = "/api"
     complete_base = "/api$"
 
+    @override
     def request(self, turn: Turn) -> Request:
         query = turn.query
         cap = turn.unless_rejected("max_tokens", query.max_tokens)
@@ -155,13 +171,16 @@ class Ollama(Wire):
         }
         return Request(self.endpoint("/chat"), present(body), self.bearer())
 
+    @override
     def catalogue(self, earlier: Documents | None) -> Request | None:
         return None if earlier else Request(self.endpoint("/tags"), None, self.bearer(), "GET")
 
+    @override
     def model_names(self, page: Documents) -> list[str]:
         page.require("$.models")
         return page.strings("$.models[*].name")
 
+    @override
     def read(self, documents: Documents) -> Answer:
         documents.require("$.message.content")
         documents.require_end("$.done", "$.done_reason")
@@ -176,10 +195,13 @@ class Ollama(Wire):
 
 
 class Dify(Wire):
+    """A chat or agent app, which takes a message and no parameter."""
+
     parameters = frozenset()
     chat_path = "/chat-messages"
     model_is_optional = True
 
+    @override
     def request(self, turn: Turn) -> Request:
         body = {
             "query": turn.query.text,
@@ -191,6 +213,7 @@ class Dify(Wire):
         }
         return Request(self.endpoint("/chat-messages"), body, self.bearer())
 
+    @override
     def read(self, documents: Documents) -> Answer:
         check_body(_events(documents, "workflow_finished"), "$.data.error")
         documents.require("$.answer", "$.event")
