@@ -49,6 +49,21 @@ def run_cli():
     return run
 
 
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Like `run_cli`, but in this process, which saves importing the program for each case."""
+    from tellsign.cli.app import main
+
+    def run(*args):
+        monkeypatch.setattr(sys, "argv", ["tellsign", *map(str, args)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return subprocess.CompletedProcess(args, ended.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
 @pytest.fixture(scope="session")
 def smol():
     from tellsign.local.chat_model import ChatModel

@@ -24,6 +24,15 @@ def test_every_public_name_resolves(name):
     assert getattr(tellsign, name).__name__ == name
 
 
+def test_help_imports_no_heavy_library():
+    show = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); "
+    done = subprocess.run(
+        [sys.executable, "-c", show + WITHOUT_TORCH, "--help"], capture_output=True, text=True, timeout=600
+    )
+    loaded = set(done.stderr.split())
+    assert ("typer" in loaded, loaded & {"numpy", "httpx2", "jinja2", "regex"}) == (True, set())
+
+
 def test_the_wheel_holds_every_file_of_the_package_within_its_limit(tmp_path):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT]
     subprocess.run(build, check=True, capture_output=True)

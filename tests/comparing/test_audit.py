@@ -7,7 +7,6 @@ import pytest
 from tellsign import InputError, audit
 from tests.comparing.relays import CHEAP, DEAR, billing, official, relayed, selling
 from tests.evidence.apps import first_runs
-from tests.fingerprints.conftest import command as command
 from tests.targets.loopback import KEY, QUICK, error
 
 GPT, BROKEN = "gpt-4.1", "gemini-2.5-pro"

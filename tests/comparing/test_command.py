@@ -7,21 +7,20 @@ from pathlib import Path
 
 import pytest
 
-from tellsign.cli.app import main
 from tellsign.comparing.history import read_history
 from tests.comparing.writers import Writer
 from tests.targets.loopback import KEY, SYSTEM, chat, error
 
 
 @pytest.fixture
-def run(monkeypatch, capsys):
+def run(command):
     def compare(*args):
-        options = ["--model", "m", "--rate", "10000", "--retries", "0", "--json"]
-        monkeypatch.setattr("sys.argv", ["tellsign", "compare", *map(str, args), *options])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        out, err = capsys.readouterr()
-        return stop.value.code, json.loads(out) if out else None, " ".join(err.split())
+        done = command("compare", *args, "--model", "m", "--rate", 10000, "--retries", 0, "--json")
+        return (
+            done.returncode,
+            json.loads(done.stdout) if done.stdout else None,
+            " ".join(done.stderr.split()),
+        )
 
     return compare
 

@@ -1,10 +1,11 @@
 """`compare` by what the sides know, over HTTP."""
 
+import csv
 import json
 
 import pytest
 
-from tellsign import InputError, compare
+from tellsign import InputError, Reply, compare, identify
 from tellsign.comparing import comparison, history
 from tellsign.evidence.assessment import is_measuring
 from tellsign.evidence.knowledge.questions import is_question
@@ -12,7 +13,7 @@ from tellsign.targets import Limits
 from tests.comparing.relays import CHEAP, DEAR, billing, mixed, official, relayed
 from tests.comparing.writers import Writer
 from tests.evidence.apps import App, first_runs, made_up_years
-from tests.targets.loopback import chat
+from tests.targets.loopback import QUICK, chat
 
 
 @pytest.fixture
@@ -173,6 +174,25 @@ def test_a_replayed_run_adds_nothing_to_a_history_and_a_torn_line_blocks_nothing
     path.write_text(path.read_text() + path.read_text()[:90])
     assert len(check(*sides, history=path).history) == 2
     assert json.loads(path.read_text().splitlines()[-1])["verdict"] == "different"
+
+
+def test_a_sheet_is_filled_in_once_and_its_replies_count_as_pasted(serve, tmp_path):
+    sheet, vendor, app = tmp_path / "sheet.csv", serve(official(DEAR)), relayed(CHEAP)
+    exported = compare(f"export:{sheet}", vendor.url, model=DEAR, limits=QUICK)
+    assert (exported.reason.startswith("14 queries wait"), vendor.seen) == (True, [])
+    rows = list(csv.DictReader(sheet.open(encoding="utf-8-sig", newline="")))
+    with sheet.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(row | {"reply": app.answer(row["query"])} for row in rows)
+    result = compare(sheet, vendor.url, model=DEAR, limits=QUICK, seed=0)
+    assert (result.verdict, result.usage.pasted) == ("different", len(vendor.seen))
+    assert "pasted by hand" in result.usage.sentence()
+
+
+def test_a_misspelt_option_is_refused_even_where_no_target_is_opened():
+    with pytest.raises(TypeError, match="modle"):
+        identify(replies=[Reply("Hello")], modle="m")
 
 
 def test_a_full_disk_costs_no_verdict(check, monkeypatch, tmp_path):

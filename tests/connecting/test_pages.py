@@ -8,7 +8,7 @@ import pytest
 
 from tellsign import TargetError, connect, open_target
 from tellsign.targets import Query
-from tellsign.targets.page.browser import Browser
+from tellsign.targets.page.browser import Browser, find_browser
 from tellsign.targets.page.traffic import Traffic, source_of
 from tests.connecting.captures import answer
 from tests.targets.chat_page import CHAT, chat_page, html
@@ -103,7 +103,10 @@ def test_a_page_that_is_slow_to_draw_is_read_to_the_end():
     assert source_of(text[:40], traffic.sources()).text == text
 
 
-def test_a_browser_can_be_ended_from_its_own_thread():
+def test_a_browser_can_be_ended_from_its_own_thread(tmp_path, monkeypatch):
+    (tmp_path / "unshared").symlink_to(find_browser())
+    monkeypatch.setenv("TELLSIGN_BROWSER", str(tmp_path / "unshared"))
+
     async def end(_):
         browser.close()
         return threading.current_thread()

@@ -225,7 +225,7 @@ def test_nothing_in_a_request_is_run_or_taken_from_the_environment(serve, saved,
     assert not (tmp_path / "ran").exists()
 
 
-def test_secrets_are_sent_but_are_only_in_the_private_file(serve, saved, run_cli, tmp_path):
+def test_secrets_are_sent_but_are_only_in_the_private_file(serve, saved, command, tmp_path):
     secrets = [
         "cookie-of-mine",
         "csrf-of-mine",
@@ -250,7 +250,7 @@ def test_secrets_are_sent_but_are_only_in_the_private_file(serve, saved, run_cli
     )
     source = saved(curl(url, {"message": SAID, "auth": {"accessToken": secrets[5]}}, *headers))
     file, transcript = tmp_path / "shop.toml", tmp_path / "run.jsonl"
-    done = run_cli("connect", source, "-o", file, "--json")
+    done = command("connect", source, "-o", file, "--json")
     result = json.loads(done.stdout)
     assert (done.returncode, result["kind"]) == (0, "http")
     assert result["reply"].endswith("In dark mode with " + " and ".join(["[redacted]"] * 4))
@@ -349,9 +349,9 @@ def test_an_id_of_the_servers_is_left_out_and_one_of_the_login_is_kept(serve, sa
     )
 
 
-def test_an_id_that_cannot_be_renewed_is_a_doubt(serve, saved, run_cli, tmp_path):
+def test_an_id_that_cannot_be_renewed_is_a_doubt(serve, saved, command, tmp_path):
     server = serve(lambda s: {"answer": answer(s.json["q"])} if s.path == "/chats/812" else error(404, "No"))
-    done = run_cli("connect", saved(curl(f"{server.url}/chats/812", {"q": SAID})), "-o", tmp_path / "a.toml")
+    done = command("connect", saved(curl(f"{server.url}/chats/812", {"q": SAID})), "-o", tmp_path / "a.toml")
     assert done.returncode == 3
     assert "may share one conversation" in done.stdout
 

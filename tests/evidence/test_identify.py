@@ -128,8 +128,8 @@ def test_a_sheet_is_filled_in_once(tmp_path):
     assert identify(path, reference=first_runs()).candidates[0].model == SONNET
 
 
-def test_the_command_prints_the_evidence(serve, run_cli):
-    done = run_cli("identify", serve(sonnet()).url, "--model", "m", "--expect", "claude-opus-4-6", "--json")
+def test_the_command_prints_the_evidence(serve, command):
+    done = command("identify", serve(sonnet()).url, "--model", "m", "--expect", "claude-opus-4-6", "--json")
     assert done.returncode == 1
     assert [set(each) for each in json.loads(done.stdout)["evidence"]] == [{"kind", "summary"}] * 2
 

@@ -87,7 +87,14 @@ def test_a_browser_shows_the_verdict_a_chart_and_hostile_text_as_text(command, t
         pytest.skip("Chromium is not installed.")
     report, path = REPORTS[command](), tmp_path / "page.html"
     path.write_text(as_html(report), encoding="utf-8")
-    quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
+    quiet = [
+        "gpu",
+        "quic",
+        "background-networking",
+        "component-update",
+        "sync",
+        "features=WebUIOmniboxPopup,WebUIOmniboxAimPopup",
+    ]
     flags = ["--headless", "--no-first-run", f"--user-data-dir={tmp_path / 'profile'}"]
     flags += [f"--disable-{feature}" for feature in quiet] + ["--no-sandbox"] * (os.geteuid() == 0)
     shown = subprocess.run([browser, *flags, "--dump-dom", path.as_uri()], capture_output=True, timeout=300)

@@ -48,9 +48,10 @@ def serve_socket():
         server.shutdown()
 
 
-@pytest.fixture
-def browser(tmp_path_factory, monkeypatch):
-    from tellsign.targets.page.browser import find_browser
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    """One open tab keeps Chromium running for a module's tests."""
+    from tellsign.targets.page.browser import Browser, find_browser
 
     try:
         program = find_browser()
@@ -58,4 +59,9 @@ def browser(tmp_path_factory, monkeypatch):
         if os.environ.get("CI"):
             raise
         pytest.skip("Chromium is not installed.")
-    monkeypatch.setenv("TELLSIGN_BROWSER", str(offline_browser(program, tmp_path_factory.mktemp("browser"))))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TELLSIGN_BROWSER", str(offline_browser(program, tmp_path_factory.mktemp("browser"))))
+        kept = Browser(None)
+        kept.visit(lambda tab: tab.page.title())
+        yield
+        kept.close()

@@ -21,10 +21,9 @@ from tellsign.evidence.tokenizers.logged import Call, CountedCalls, Match, read_
 from tellsign.evidence.tokenizers.sample import CallSample
 from tellsign.evidence.tokenizers.vocabularies import Vocabularies
 from tellsign.files import StrPath
-from tellsign.logs import Reply
 from tellsign.logs.given import Replies, each_reply
 from tellsign.progress import Progress, silent
-from tellsign.targets import Exchange, Query, TargetArguments, TargetSpec, check_arguments, transcript_seed
+from tellsign.targets import Query, TargetArguments, TargetSpec, check_arguments, transcript_seed
 
 DEFAULT_BUDGET = 40
 _MOST_BUDGET = 1000
@@ -143,27 +142,12 @@ def _with_logged_counts(
     """A log whose token counts show another tokenizer than a candidate's is not that candidate."""
     groups: dict[Side | str | None, list[Call]] = dict(log.calls.items())
     if any(call.texts for calls in groups.values() for call in calls):
-        groups |= {side: [_call(e) for e in side.exchanges if e.text] for side in candidates}
+        groups |= {side: [Call.of_exchange(e) for e in side.exchanges if e.text] for side in candidates}
     found = read_counts(groups, vocabularies)
     logged = [found[name] for name in log.calls if name in found]
     shown = [(each, match) for each in logged for match in each.matches if not match.may_be_estimate]
     pairs = zip(contrasts, candidates, strict=True)
     return tuple(_with_counts(each, shown, side, found.get(side)) for each, side in pairs)
-
-
-def _call(exchange: Exchange) -> Call:
-    query = exchange.query
-    reply = Reply(
-        (exchange.text or "").strip(),
-        prompt=query.text,
-        system=query.system,
-        history=query.history,
-        prompt_tokens=exchange.prompt_tokens,
-        reply_tokens=exchange.reply_tokens,
-        reasoning_tokens=exchange.reasoning_tokens,
-        capped=exchange.cut,
-    )
-    return Call.of(reply)
 
 
 def _with_counts(

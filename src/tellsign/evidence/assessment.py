@@ -56,8 +56,8 @@ class Assessment:
     @cached_property
     def observations(self) -> list[Observation]:
         """One for each kind of evidence that the exchanges hold."""
-        sources = (self.knowledge, self.tokenizers, MetadataEvidence(self.table), *self._others)
-        return list(filter(None, (source.observe(self.exchanges) for source in sources)))
+        own: list[EvidenceSource] = [self.knowledge, self.tokenizers, MetadataEvidence(self.table)]
+        return list(filter(None, (source.observe(self.exchanges) for source in (*own, *self._others))))
 
     @cached_property
     def belief(self) -> Belief:

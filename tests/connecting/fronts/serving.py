@@ -48,7 +48,10 @@ def offline_browser(program, folder):
     rules = "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
     closable = "--blink-settings=allowScriptsToCloseWindows=true"  # So that a test's page can play the user.
     options = f'--headless {closable} --host-resolver-rules="{rules}"'
-    wrapper.write_text(f'#!/bin/sh\nexec "{program}" {options} "$@"\n')
+    # Each window would draw the pop-ups of an address bar, which takes longer than the tests' own pages.
+    frugal = "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,"
+    given = f'"${{@/#--disable-features=/{frugal}}}"'
+    wrapper.write_text(f'#!/usr/bin/env bash\nexec "{program}" {options} {given}\n')
     wrapper.chmod(0o755)
     return wrapper
 

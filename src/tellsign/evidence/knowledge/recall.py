@@ -13,7 +13,7 @@ from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from tellsign.arrays import Floats, Indices, Mask, Reals
 from tellsign.evidence.hypotheses import HYPOTHESES, STRANGER
@@ -279,16 +279,13 @@ class AnswerModel:
         for h in range(HYPOTHESES):
             own = self._hypothesis == h
             fits[own] += np.log(belief[:, h] + 1e-300) - logsumexp(fits[own], axis=0)
-        # Flattened, so that rivals of a clear leader still steer the choice.
         likeliest = np.argsort(-fits, axis=None)[:_RIVALS]
         regimes, models = np.unravel_index(likeliest, fits.shape)
-        weights = np.exp((fits[regimes, models] - fits.max()) / 2).astype(np.float32)
-        weights /= weights.sum()
+        weights = softmax(fits[regimes, models]).astype(np.float32)
         mixed, noise = np.zeros_like(self.recall.right), np.zeros(len(self.recall.starts), np.float32)
         for model in np.unique(models):
             chances = self._choices.chances(regimes[models == model], model)
             mixed += weights[models == model] @ chances
             noise += weights[models == model] @ self._entropy(chances)
         information = self._entropy(mixed) - noise
-        answered = 0.3 + 0.7 * weights @ self.recall.answered[models]
-        return dict(zip(self.recall.places, (information * answered).tolist(), strict=True))
+        return dict(zip(self.recall.places, information.tolist(), strict=True))

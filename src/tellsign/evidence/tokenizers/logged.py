@@ -12,6 +12,7 @@ from tellsign.evidence.tokenizers.lineages import ESTIMATORS, LABELS, TWINS, UNP
 from tellsign.evidence.tokenizers.remainders import FEWEST_OWN, fits
 from tellsign.evidence.tokenizers.vocabularies import Counts, Vocabularies
 from tellsign.logs import Reply
+from tellsign.targets import Exchange
 
 FEWEST_CALLS = 5
 MOST_CALLS = 120
@@ -32,6 +33,25 @@ class Side(NamedTuple):
     """Calls of one setting have the same template around their texts."""
 
 
+def _request(
+    system: str | None,
+    history: Iterable[tuple[str, str]],
+    prompt: str | None,
+    tokens: int | None,
+    tools: bool,
+) -> Side | None:
+    sent = tuple(filter(None, (system, *(text for _, text in history), prompt)))
+    if prompt and tokens and sum(map(len, sent)) <= LONGEST_TEXT:
+        return Side(sent, tokens, len(sent) << 2 | bool(system) << 1 | tools)
+    return None
+
+
+def _reply(text: str, tokens: int | None, reasoning: int | None, is_cut: bool) -> Side | None:
+    """A cut reply has no end marker, and so is a setting of its own."""
+    written = (tokens or 0) - (reasoning or 0)
+    return Side((text,), written, is_cut) if written > 0 and 0 < len(text) <= LONGEST_TEXT else None
+
+
 class Call(NamedTuple):
     """A logged call. A side is None if its count or its whole text is missing."""
 
@@ -42,15 +62,18 @@ class Call(NamedTuple):
     @classmethod
     def of(cls, logged: Reply) -> Self:
         """Reasoning is taken off the reply's count. That of the prompt includes cached tokens already."""
-        request = reply = None
-        sent = tuple(filter(None, (logged.system, *(text for _, text in logged.history), logged.prompt)))
-        if logged.prompt and logged.prompt_tokens and sum(map(len, sent)) <= LONGEST_TEXT:
-            setting = len(sent) << 2 | bool(logged.system) << 1 | logged.has_tools
-            request = Side(sent, logged.prompt_tokens, setting)
-        written = (logged.reply_tokens or 0) - (logged.reasoning_tokens or 0)
-        if written > 0 and not logged.trimmed and 0 < len(logged.response) <= LONGEST_TEXT:
-            reply = Side((logged.response,), written, logged.capped)  # A cut reply has no end marker.
-        return cls(request, reply, logged.has_tools)
+        request = _request(
+            logged.system, logged.history, logged.prompt, logged.prompt_tokens, logged.has_tools
+        )
+        reply = _reply(logged.response, logged.reply_tokens, logged.reasoning_tokens, logged.capped)
+        return cls(request, None if logged.trimmed else reply, logged.has_tools)
+
+    @classmethod
+    def of_exchange(cls, exchange: Exchange) -> Self:
+        """The same for a query that was just sent."""
+        query, text = exchange.query, (exchange.text or "").strip()
+        request = _request(query.system, query.history, query.text, exchange.prompt_tokens, False)
+        return cls(request, _reply(text, exchange.reply_tokens, exchange.reasoning_tokens, exchange.cut))
 
     @property
     def texts(self) -> tuple[str, ...]:

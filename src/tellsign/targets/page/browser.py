@@ -11,11 +11,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 import anyio
 import httpx2
-from anyio.from_thread import BlockingPortal, start_blocking_portal
+from anyio.from_thread import start_blocking_portal
 from playwright import async_api as playwright
 
 from tellsign.errors import InputError
@@ -302,26 +302,44 @@ def log_in(url: str) -> dict[str, Any]:
         return portal.call(wait)
 
 
+class _Chromium:
+    """A running browser. It ends with the last `Browser` that uses it, or with the program."""
+
+    _running: ClassVar[weakref.WeakValueDictionary[str, "_Chromium"]] = weakref.WeakValueDictionary()
+    _lock = threading.Lock()
+
+    def __init__(self, program: str) -> None:
+        stack = ExitStack()
+        weakref.finalize(self, _end, stack)
+        self.portal = stack.enter_context(start_blocking_portal())
+        self.browser = stack.enter_context(self.portal.wrap_async_context_manager(_launched(program)))
+
+    @classmethod
+    def shared(cls, program: str) -> "_Chromium":
+        """One serves all pages, as a sweep may have many."""
+        with cls._lock:
+            if (found := cls._running.get(program)) is None or not found.browser.is_connected():
+                found = cls._running[program] = cls(program)
+            return found
+
+
 class Browser:
-    """Lends tabs to any thread. It starts on first use, and ends with this object or the program."""
+    """Lends tabs to any thread. It starts on first use, and its tabs end with this object or with `close`."""
 
     def __init__(self, state: dict[str, Any] | None) -> None:
         self._program = find_browser()
         self._state = cast("playwright.StorageState", state or {"cookies": [], "origins": []})
         self._idle: list[Tab] = []
-        self._lock = threading.Lock()
-        self._running: tuple[BlockingPortal, playwright.Browser] | None = None
-        self._stack = ExitStack()
-        self.close = weakref.finalize(self, _end, self._stack)
+        self._used: set[_Chromium] = set()
+        stack = ExitStack()
+        stack.callback(_release, self._used, self._idle)
+        self.close = weakref.finalize(self, _end, stack)
 
     def visit(self, work: Callable[[Tab], Awaitable[Result]]) -> Result:
         """Does `work` in a tab that shares nothing with the others, and has only the stored login."""
-        with self._lock:
-            if self._running is None:
-                portal = self._stack.enter_context(start_blocking_portal())
-                launched = portal.wrap_async_context_manager(_launched(self._program))
-                self._running = portal, self._stack.enter_context(launched)
-        portal, browser = self._running
+        if not self._used:
+            self._used.add(_Chromium.shared(self._program))
+        portal, browser = next((chromium.portal, chromium.browser) for chromium in tuple(self._used))
         return portal.call(self._lend, browser, work)
 
     async def _lend(self, browser: playwright.Browser, work: Callable[[Tab], Awaitable[Result]]) -> Result:
@@ -340,6 +358,14 @@ class Browser:
             raise Failure(kind, "the browser failed on the page", error.message.splitlines()[0]) from None
         self._idle.append(tab)
         return result
+
+
+def _release(used: set[_Chromium], idle: list[Tab]) -> None:
+    for chromium in used:
+        with suppress(RuntimeError):  # At the program's end, the browser may have gone first.
+            while idle:
+                chromium.portal.call(_close, idle.pop())
+    used.clear()
 
 
 def _end(stack: ExitStack) -> None:
