@@ -95,7 +95,7 @@ def fit_calibration(corpus: Corpus, trials: Sequence[Trial], seed: int) -> Calib
         count = min(30, max(1, round(_BAGS * _VIEW_SHARES[trial.view] / available)))
         cases.append(Cases.draw(corpus, trial, SIZES, count, random))
         share = _NOVELTIES[trial.novelty] * _VIEW_SHARES[trial.view] / (available * count)
-        shares.append(share * _balance(cases[-1].strangers) * class_weights[cases[-1].kin])
+        shares.append(share * _balance(cases[-1].strangers) * class_weights[cases[-1].kin, cases[-1].sources])
 
     spreads = np.concatenate([case.bags.spreads[case.bags.sizes > 1] for case in cases] + [np.ones(1)])
     largest = np.quantile(np.concatenate([case.bags.sizes for case in cases]), 0.95)
@@ -124,9 +124,10 @@ def _predictors_for(models: int) -> tuple[Mask, Floats]:
 
 
 def _class_weights(corpus: Corpus) -> Reals:
-    """By kin. Without them the family with most cells draws every text that shows little style."""
+    """(kin, sources). Without them the family with most cells draws every text that shows little style."""
     first = np.unique(corpus.cells, return_index=True)[1]
-    weights: Reals = 1 / np.bincount(corpus.kin[corpus.models[first]]).clip(_SMALL_FAMILY)
+    by_kin = 1 / np.bincount(corpus.kin[corpus.models[first]]).clip(_SMALL_FAMILY)
+    weights: Reals = np.outer(by_kin, np.bincount(corpus.sources[first]).clip(1) ** -0.5)
     return weights
 
 

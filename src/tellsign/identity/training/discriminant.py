@@ -1,8 +1,8 @@
 """Linear discriminant analysis: the directions in which models differ, and topics and sources do not.
 
-The within-class covariance has three parts: between the replies of a cell (one model in one source), between
-sources, and between a reply and an altered copy of it. It is taken to be block-diagonal. The first part is
-summed once, so a fit that leaves out a source costs seconds, and one that also leaves out a family less.
+The within-class covariance has four parts: between the replies of a cell (one model in one source), between
+sources, between the cells of one model, and between a reply and an altered copy of it. It is taken to be
+block-diagonal. The first part is summed once, so a fit that leaves out a source costs seconds.
 """
 
 from collections.abc import Sequence
@@ -22,6 +22,7 @@ _DIMENSIONS = 384
 _MIN_DIMENSIONS = 48
 _SCATTER_ROWS = 40_000
 """Replies, shared evenly among the sources, from which the covariance within cells is estimated."""
+_CELL_NOISE = 5.0
 _RIDGE = 0.35
 
 
@@ -53,17 +54,20 @@ class _Cells:
         return _Cells(self.models[chosen], self.sources[chosen], self.kin[chosen], self.counts[chosen])
 
     def effects(self, means: Floats) -> tuple[Floats, Floats]:
-        """The effects of the models and of the sources that sum to the cells' means, by ridge regression."""
+        """Each cell's mean as its model's effect plus its source's, by ridge regression."""
         model, family, source = (
             labels[:, None] == np.unique(labels) for labels in (self.models, self.kin, self.sources)
         )
         # A source of one family that no other source has cannot be told from that family's style.
         mixed = (source.T @ family).sum(axis=1) > 1
         source &= mixed | source[np.isin(self.kin, self.kin[source @ mixed])].any(axis=0)
-        design = np.hstack([model, source]).astype(np.float32)
-        penalties = np.repeat(np.array([0.3, 0.02], np.float32), [model.shape[1], source.shape[1]])
-        effects = linalg.solve(design.T @ design + np.diag(penalties), design.T, assume_a="pos") @ means
-        return effects[: model.shape[1]], effects[model.shape[1] :]
+        design = np.hstack([model, family, source]).astype(np.float64)
+        weighted = design.T * (self.counts / (self.counts + 20))
+        penalties = np.repeat([0.3, 1.0, 0.02], [model.shape[1], family.shape[1], source.shape[1]])
+        solution = linalg.solve(weighted @ design + np.diag(penalties), weighted, assume_a="pos")
+        split = -source.shape[1]
+        of_model, of_source = design[:, :split] @ solution[:split], design[:, split:] @ solution[split:]
+        return of_model.astype(np.float32) @ means, of_source.astype(np.float32) @ means
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,17 +93,19 @@ class Fit:
         """The space that the cells span, leaving out the models numbered in `without`."""
         kept = ~np.isin(self.cells.models, without)
         cells, rows = self.cells[kept], np.append(kept, np.ones(len(self.kernel) - len(kept), np.bool_))
-        values, vectors = linalg.eigh(self.kernel[np.ix_(rows, rows)], driver="evd")
-        top = np.flatnonzero(values > 1e-5 * values[-1])[::-1][:_DIMENSIONS]
+        # Scaled by its size, every cell is about as noisy, so the leading axes are those that carry signal.
+        sizes = np.append(cells.counts, np.ones(rows.sum() - kept.sum())) ** 0.5
+        values, vectors = linalg.eigh(self.kernel[np.ix_(rows, rows)] * np.outer(sizes, sizes), driver="evd")
+        top = np.flatnonzero(values > 1e-7 * values[-1])[::-1][:_DIMENSIONS]
         basis = np.zeros((len(rows), len(top)), np.float32)
-        basis[rows] = vectors[:, top] / np.sqrt(values[top])
+        basis[rows] = sizes[:, None] * vectors[:, top] / np.sqrt(values[top])
         # A cell's own noise lengthens it along every axis; fresh replies fall short by that much.
         signal = np.clip(1 - np.quantile(values, 0.15) / values[top], 0.3, 1).astype(np.float32)
         places = self.kernel[np.flatnonzero(kept)] @ basis * signal
         middle = places.mean(axis=0)
         places -= middle
         models, first, owners = np.unique(cells.models, return_index=True, return_inverse=True)
-        centres, counts = cells.effects(places)[0], cells.counts.astype(np.float64)
+        centres, counts = cells.effects(places)[0][first], cells.counts.astype(np.float64)
         centroids = Centroids(models, cells.kin[first], centres, places, owners, cells.sources, counts)
         return Frame(basis, self.offset @ basis + middle, centroids)
 
@@ -161,7 +167,10 @@ class Discriminant:
         middle = means.mean(axis=0)
         means -= middle
         altered = (augmentation.noise(corpus.cells, held_out) for augmentation in self._augmentations)
-        nuisance = np.vstack([cells.effects(means)[1], *altered])
+        of_model, of_source = cells.effects(means)
+        drift = (means - of_model - of_source)[np.bincount(models)[models] > 1]
+        shifts = of_source[np.unique(cells.sources, return_index=True)[1]]
+        nuisance = np.vstack([drift * (_CELL_NOISE / max(len(drift), 100)) ** 0.5, shifts, *altered])
 
         targets = np.vstack([means, _spare_axes(features, _MIN_DIMENSIONS - len(means))])
         weights = np.empty(targets.T.shape, np.float32)
