@@ -1,6 +1,7 @@
 """What all benchmarks share: results kept on disk, tables and intervals."""
 
 import json
+from itertools import chain
 
 import numpy as np
 from scipy.stats import binomtest
@@ -16,7 +17,7 @@ def kept(path, compute):
 
 
 def table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
+    for row in chain([header, ["---"] * len(header)], rows):
         print("|", " | ".join(map(str, row)), "|")
     print(flush=True)
 

@@ -30,7 +30,7 @@ def test_help_imports_no_heavy_library():
         [sys.executable, "-c", show + WITHOUT_TORCH, "--help"], capture_output=True, text=True, timeout=600
     )
     loaded = set(done.stderr.split())
-    assert ("typer" in loaded, loaded & {"numpy", "httpx2", "jinja2", "regex"}) == (True, set())
+    assert ("typer" in loaded, loaded & {"numpy", "httpx2", "jinja2", "pydantic", "regex"}) == (True, set())
 
 
 def test_the_wheel_holds_every_file_of_the_package_within_its_limit(tmp_path):

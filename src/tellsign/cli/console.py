@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from pydantic_core import to_jsonable_python
 from rich.console import Console
 
 from tellsign.errors import TellsignError
@@ -60,6 +59,8 @@ def complaint(error: TellsignError) -> str:
 
 def print_json(result: object, *, leave_out: set[str] | dict[str, Any] | None = None) -> None:
     """One object on one line of stdout, without the fields in `leave_out`."""
+    from pydantic_core import to_jsonable_python
+
     terminal().out(json.dumps(to_jsonable_python(result, exclude=leave_out), allow_nan=False))
 
 

@@ -5,15 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from pydantic import ValidationError
 
 from tellsign.errors import InputError
 from tellsign.files import read_text, tidy_prompt
-from tellsign.targets.exchange import ProtocolName, Target
-from tellsign.targets.limits import Limits
+from tellsign.targets.exchange import DEFAULT_LIMITS, ProtocolName, Target
+
+if TYPE_CHECKING:
+    from tellsign.targets import Limits
 
 TARGET_HELP = (
     "An API's URL, an app.toml, hf:MODEL, or a transcript to judge again. "
@@ -26,7 +27,7 @@ def _option(text: str, metavar: str | None = None) -> Any:
 
 
 def _limit(name: str, text: str) -> Any:
-    default = f"{Limits.model_fields[name].default:g}"
+    default = str(DEFAULT_LIMITS[name])
     return typer.Option(help=text, metavar="N", show_default=default, rich_help_panel="Limits")
 
 
@@ -76,7 +77,11 @@ class TargetOptions:
             "limits": self._limits(),
         }
 
-    def _limits(self) -> Limits:
+    def _limits(self) -> "Limits":
+        from pydantic import ValidationError
+
+        from tellsign.targets import Limits
+
         try:
             return Limits(
                 **{k: v for k, v in vars(self).items() if k in Limits.model_fields and v is not None}

@@ -76,6 +76,8 @@ def _fields(value: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, st
 
 
 ProtocolName = Literal["openai", "responses", "azure", "anthropic", "gemini", "ollama", "dify"]
+DEFAULT_LIMITS = {"concurrency": 4, "rate": 20, "retries": 3, "timeout": 120, "max_wait": 120}
+"""Apart from `Limits`, so that the command line can show them without importing pydantic."""
 
 
 @dataclass(frozen=True)
