@@ -1,11 +1,12 @@
 import pytest
 
 from tellsign.comparing import comparison
+from tests.comparing.relays import DEAR
 from tests.evidence.apps import first_runs
 from tests.targets.conftest import serve as serve
 
 
 @pytest.fixture(autouse=True)
-def without_second_runs(monkeypatch):
-    """The suspects of these tests answer from runs that the table does not hold."""
-    monkeypatch.setattr(comparison, "shipped_table", lambda: first_runs().table)
+def without_the_runs_that_answer(monkeypatch):
+    """Suspects answer from second runs, and the official side as DEAR. The table holds neither."""
+    monkeypatch.setattr(comparison, "shipped_table", lambda: first_runs(DEAR).table)

@@ -44,8 +44,8 @@ def test_a_cheaper_sibling_is_different_at_once_and_is_named(check):
     assert result.nearest.seems in (CHEAP, "the claude family")
 
 
-def test_a_real_model_that_is_on_no_record_is_compared_as_well(check, monkeypatch):
-    monkeypatch.setattr(comparison, "shipped_table", lambda: first_runs(DEAR).table)
+def test_a_real_model_that_is_on_record_is_compared_as_well(check, monkeypatch):
+    monkeypatch.setattr(comparison, "shipped_table", lambda: first_runs().table)
     suspects = relayed(DEAR), relayed(CHEAP)
     verdicts = [check(suspect).verdict for suspect in suspects]
     assert verdicts == ["same", "different"]
