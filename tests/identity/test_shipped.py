@@ -8,10 +8,10 @@ import pytest
 from scipy import stats
 
 from tellsign.cli.models import summary
-from tellsign.identity import enroll, identify, models
+from tellsign.identity import Reference, enroll, identify, models
 from tellsign.identity.reference import SHIPPED
 from tellsign.logs import Reply, read_replies
-from tests.identity.writers import DAMSON
+from tests.identity.writers import DAMSON, judge
 
 WRONG_NAMES, WRONG_AMONG_CANDIDATES, RULED_OUT = 0.03, 0.05, 0.01
 """The promises of docs/methods/identify.md, from five replies on."""
@@ -55,17 +55,16 @@ def most_errors(rate, trials):
     return stats.binom.ppf(0.95, trials, rate)
 
 
-@pytest.mark.parametrize("size", [5, 10])
-def test_unseen_apps_are_misnamed_or_ruled_out_no_more_than_promised(apps, size):
-    results = [identify(replies=replies[:size]) for replies in apps]
-    wrong = sum(result.family not in ("smollm", None) for result in results)
-    assert wrong <= most_errors(WRONG_NAMES, len(apps))
-    assert sum("smollm" in result.ruled_out for result in results) <= most_errors(RULED_OUT, len(apps))
+def test_unseen_apps_are_misnamed_or_ruled_out_no_more_than_promised(apps, results):
+    for own in (results, [judge(Reference.load(), replies[:5]) for replies in apps]):
+        wrong = sum(result.family not in ("smollm", None) for result in own)
+        assert wrong <= most_errors(WRONG_NAMES, len(apps))
+        assert sum("smollm" in result.ruled_out for result in own) <= most_errors(RULED_OUT, len(apps))
 
 
 def test_a_list_of_wrong_candidates_gets_a_name_no_more_than_promised(apps):
     others = {model.family for model in models().models if "en" in model.languages} - {"smollm", "other"}
-    results = [identify(replies=replies, candidates=others) for replies in apps]
+    results = [judge(Reference.load(), replies, others) for replies in apps]
     assert all(result.language == "en" and "no replies" not in result.reason for result in results)
     named = sum(result.family is not None for result in results)
     assert named <= most_errors(WRONG_AMONG_CANDIDATES, len(apps))
@@ -93,4 +92,4 @@ def test_enrolling_into_it_takes_no_replies_from_a_known_model(apps, results):
     grown = enroll("damson-1", replies=DAMSON.replies(40)).reference
     assert identify(replies=DAMSON.replies(10, seed=1), reference=grown).model == "damson-1"
     for replies, before in zip(apps, results, strict=True):
-        assert identify(replies=replies, reference=grown).families[0].family == before.families[0].family
+        assert judge(grown, replies).families[0].family == before.families[0].family

@@ -7,6 +7,7 @@ import pytest
 
 from tellsign.errors import InputError
 from tellsign.identity import Reference, identify, train
+from tellsign.identity.catalogue import prompt_key
 from tellsign.identity.training.corpus import gather
 from tellsign.logs import Reply
 from tests.identity.writers import ASH, BIRCH, CEDAR, KNOWN, PROMPTS
@@ -19,15 +20,21 @@ def test_two_models_with_few_bare_replies_are_enough():
     assert "in the same app" in reference.catalogue.notes[0]
 
 
-def test_training_says_when_the_replies_cannot_support_a_name():
-    notes = train(ASH.replies(15) + BIRCH.replies(40)).catalogue.notes
-    assert "cannot support a name for ash-1:" in notes[-1]
+UNEVEN = ASH.replies(15) + BIRCH.replies(40)
 
 
-def test_training_depends_on_the_seed_and_not_on_the_order_of_rows(tmp_path):
-    corpus = ASH.replies(15) + BIRCH.replies(15)
-    for name, rows, seed in (("a", corpus, 0), ("b", corpus[::-1], 0), ("c", corpus, 1)):
-        train(rows, seed=seed).save(tmp_path / name)
+@pytest.fixture(scope="module")
+def uneven():
+    return train(UNEVEN)
+
+
+def test_training_says_when_the_replies_cannot_support_a_name(uneven):
+    assert "cannot support a name for ash-1:" in uneven.catalogue.notes[-1]
+
+
+def test_training_depends_on_the_seed_and_not_on_the_order_of_rows(uneven, tmp_path):
+    for name, reference in zip("abc", (uneven, train(UNEVEN[::-1]), train(UNEVEN, seed=1)), strict=True):
+        reference.save(tmp_path / name)
     a, b, c = ((tmp_path / name / "reference.safetensors").read_bytes() for name in "abc")
     assert a == b != c
 
@@ -97,11 +104,15 @@ def test_probes_are_the_harmless_prompts_on_which_models_differ():
             replace(r, response=f"I can't help with that. {r.response}")
             for r in writer.replies(12, 2, prompts=[refused])
         )
-    probe, *others = train(corpus).catalogue.probes
-    assert probe.text == telling
-    assert refused not in {other.text for other in others}
+    probe, *others = train(corpus, keep_prompts=False).catalogue.probes
+    assert (probe.key, probe.text) == (prompt_key(telling), None)
+    assert prompt_key(refused) not in {other.key for other in others}
     assert probe.discrepancy > probe.inconsistency
-    assert train(corpus, keep_prompts=False).catalogue.probes[0] == replace(probe, text=None)
+
+
+def test_probes_keep_their_text_by_default(reference):
+    assert reference.catalogue.probes
+    assert all(prompt_key(probe.text) == probe.key for probe in reference.catalogue.probes)
 
 
 def test_a_saved_reference_gives_the_same_result(reference, folder):

@@ -8,13 +8,7 @@ from hypothesis import strategies as st
 from tellsign.errors import InputError
 from tellsign.identity import Evidence, identify
 from tellsign.logs import Reply
-from tests.identity.writers import ASH, ASH_TWO, BIRCH, CEDAR, DAMSON, KNOWN
-
-
-def judge(reference, replies, candidates=None):
-    evidence = Evidence(reference)
-    evidence.add(reference.read(replies))
-    return evidence.result(candidates)
+from tests.identity.writers import ASH, ASH_TWO, BIRCH, CEDAR, DAMSON, KNOWN, judge
 
 
 @pytest.mark.parametrize("writer", KNOWN, ids=lambda writer: writer.model)

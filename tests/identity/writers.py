@@ -4,6 +4,7 @@ import json
 import random
 from dataclasses import asdict, dataclass
 
+from tellsign.identity import Evidence
 from tellsign.logs import Reply
 
 NOUNS = ["garden", "bridge", "market", "engine", "letter", "harbour", "recipe"]
@@ -86,6 +87,12 @@ def crowd_replies(sources):
     return [
         reply for writer in CROWD for source in sources for reply in writer.replies(12, source, source=source)
     ]
+
+
+def judge(reference, replies, candidates=None):
+    evidence = Evidence(reference)
+    evidence.add(reference.read(replies))
+    return evidence.result(candidates)
 
 
 def save(path, replies, *fields):

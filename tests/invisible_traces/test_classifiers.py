@@ -223,7 +223,7 @@ def test_the_real_encoders_learn_and_reload(tmp_path):
         ]
     ]
     for kind, settings in [
-        (ModernBERT, ModernBERTSettings(epochs=3)),
+        (ModernBERT, ModernBERTSettings(epochs=3, trained_layers=1)),
         (LLMmap, LLMmapSettings(steps=10)),
     ]:
         kind.train(rows[:6], settings).save(tmp_path / kind.NAME)

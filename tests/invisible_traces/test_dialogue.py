@@ -5,6 +5,7 @@ import pytest
 from tellsign.errors import InputError
 from tellsign.invisible_traces.manual import SEED_QUESTIONS, interview
 from tellsign.targets import Exchange
+from tests.conftest import Brief
 from tests.invisible_traces.known import KNOWN
 
 REFUSAL = "I can’t share that."
@@ -112,6 +113,6 @@ def test_no_rounds_is_refused():
 def test_a_real_model_that_names_no_model_is_given_none(smol):
     from tellsign.targets.hf import LocalTarget
 
-    said = interview(LocalTarget(smol, temperature=0), KNOWN, rounds=1)
+    said = interview(Brief(LocalTarget(smol, temperature=0), 24), KNOWN, rounds=1)
     assert "language model created by Hugging Face" in said.exchanges[0].text
     assert (said.name, said.family) == (None, None)

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
-from scipy.sparse.linalg import svds
+from scipy.sparse.linalg import aslinearoperator, svds
 
 from tellsign.arrays import Floats, Indices, Mask
 from tellsign.evidence.style.classifier import Centroids
@@ -35,11 +35,13 @@ def _group_means(values: sparse.csr_array, groups: Indices) -> Floats:
 
 
 def _spare_axes(features: sparse.csr_array, count: int) -> Floats:
-    """Singular vectors. A few models span too little to show an unlike text, or to hold an enrolled model."""
+    """Principal axes. A few models span too little to show an unlike text, or to hold an enrolled model."""
     count = min(count, min(features.shape) - 1)
     if count < 1:
         return np.empty((0, features.shape[1]), np.float32)
-    axes: Floats = np.float32(0.1) * svds(features, count, tol=0.01, random_state=0)[2]
+    ones, mean = np.ones((features.shape[0], 1), np.float32), features.mean(axis=0)[None]
+    centred = aslinearoperator(features) - aslinearoperator(ones) @ aslinearoperator(mean)
+    axes: Floats = np.float32(0.1) * svds(centred, count, tol=0.01, random_state=0)[2]
     return axes
 
 
