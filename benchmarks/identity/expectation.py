@@ -32,10 +32,11 @@ def main():
     parser.add_argument(
         "--reference", required=True, help="one that has not seen the corpus; see left_out.py"
     )
+    parser.add_argument("--seed", type=int, default=SEED)
     options = parser.parse_args()
-    reference, chance = Reference.load(options.reference), random.Random(SEED)
+    reference, chance = Reference.load(options.reference), random.Random(options.seed)
     found = defaultdict(lambda: defaultdict(list))
-    for cell in cells_in(options.corpus):
+    for cell in cells_in(options.corpus, options.seed):
         model, family = cell[0].model, cell[0].family
         for start in range(0, min(options.bags * REPLIES, len(cell) - REPLIES + 1), REPLIES):
             result = judge(reference, reference.read(cell[start : start + REPLIES]))

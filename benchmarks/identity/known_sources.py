@@ -13,7 +13,8 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.common import table
 from benchmarks.identity.setting import SEED, SIZES, UNSCORED, Study, Tally, arguments, judge
-from tellsign.evidence.style.classifier import SAME, Bags
+from tellsign.evidence.hypotheses import SAME
+from tellsign.evidence.style.classifier import Bags
 from tellsign.identity import identify
 from tellsign.identity import training as product
 from tellsign.identity.catalogue import Fusion, prompt_key

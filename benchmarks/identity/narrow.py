@@ -56,7 +56,7 @@ def main():
     # `train` borrows the shipped embedding, which must not know these apps either.
     references._shipped = lambda: base
     sources = defaultdict(list)
-    for cell in cells_in(options.corpus):
+    for cell in cells_in(options.corpus, options.seed):
         sources[cell[0].source].append(cell)
     for cells in sources.values():
         by_prompt = len({reply.prompt_id for cell in cells for reply in cell}) >= 40

@@ -95,9 +95,9 @@ def judge(reference, readings, candidates=None):
     return evidence.result(candidates)
 
 
-def cells_in(paths):
+def cells_in(paths, seed):
     """The English replies of each scored model in each source, shuffled."""
-    cells, random = defaultdict(list), np.random.default_rng(SEED)
+    cells, random = defaultdict(list), np.random.default_rng(seed)
     for reply in each_reply(paths):
         if reply.lang == "en" and reply.family not in UNSCORED:
             cells[reply.source, reply.model].append(reply)

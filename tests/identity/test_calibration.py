@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tellsign.evidence.style.classifier import STRANGER, Bags
+from tellsign.evidence.hypotheses import STRANGER
+from tellsign.evidence.style.classifier import Bags
 from tellsign.identity import Reference, enroll, identify, train
 from tellsign.identity.verdicts import Measurement, decide, deciding
 from tellsign.logs import Reply

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import transformers
 
-from tellsign.evidence.style.classifier import SAME
+from tellsign.evidence.hypotheses import SAME
 from tellsign.identity import Reference, identify, train
 from tellsign.identity.catalogue import Fusion
 from tellsign.identity.fusion import Opinions, naming_threshold

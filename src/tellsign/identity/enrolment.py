@@ -10,8 +10,9 @@ import numpy as np
 
 from tellsign.arrays import Floats
 from tellsign.errors import InputError, TargetError
+from tellsign.evidence.hypotheses import SAME
 from tellsign.evidence.recording import mostly_guesses, record_model, winners
-from tellsign.evidence.style.classifier import ENROLLED, SAME, SELDOM, Bags, Space, can_profile, own_matches
+from tellsign.evidence.style.classifier import ENROLLED, SELDOM, Bags, Space, can_profile, own_matches
 from tellsign.evidence.style.readings import columns
 from tellsign.evidence.table import NO_FAMILY, Record, years_given
 from tellsign.files import StrPath

@@ -18,7 +18,8 @@ from scipy import special
 
 from tellsign.arrays import Mask, Reals
 from tellsign.errors import InputError
-from tellsign.evidence.style.classifier import SAME, STRANGER, Bags, Space
+from tellsign.evidence.hypotheses import SAME, STRANGER
+from tellsign.evidence.style.classifier import Bags, Space
 from tellsign.identity.catalogue import Fusion, NeuralName, PartName, prompt_key
 from tellsign.invisible_traces import weighted_sum
 from tellsign.logs import Reply

@@ -9,7 +9,8 @@ import numpy as np
 
 from tellsign.arrays import Floats, Reals
 from tellsign.errors import InputError
-from tellsign.evidence.style.classifier import SAME, STRANGER, Bags
+from tellsign.evidence.hypotheses import SAME, STRANGER
+from tellsign.evidence.style.classifier import Bags
 from tellsign.evidence.style.readings import Readings, columns, prose_of
 from tellsign.identity.explanation import explain
 from tellsign.identity.fusion import fuse

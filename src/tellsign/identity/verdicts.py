@@ -8,7 +8,8 @@ import numpy as np
 
 from tellsign.arrays import Indices, Mask, Reals
 from tellsign.errors import InputError
-from tellsign.evidence.style.classifier import FEWEST_REPLIES, LEAST_FOR_VERSION, RELATIVE, SAME, STRANGER
+from tellsign.evidence.hypotheses import RELATIVE, SAME, STRANGER
+from tellsign.evidence.style.classifier import FEWEST_REPLIES, LEAST_FOR_VERSION
 from tellsign.evidence.table import NO_FAMILY
 from tellsign.identity.catalogue import HUMAN
 from tellsign.identity.reference import Reference

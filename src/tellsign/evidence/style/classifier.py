@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from tellsign.arrays import Floats, Indices, Mask, Reals
+from tellsign.evidence.hypotheses import HYPOTHESES, RELATIVE, SAME, STRANGER
 from tellsign.evidence.style.embedding import Embedding
 
 MEASURES = (
@@ -117,7 +118,8 @@ class Centroids:
         return np.moveaxis(found, 0, -1)
 
 
-SAME, RELATIVE, STRANGER, FAMILIAR = range(4)
+FAMILIAR = HYPOTHESES
+"""The place of the second set of weights for SAME."""
 LEAST_FOR_VERSION = 0.7
 _BEYOND_REACH = 0.2
 """The share of their probability that known models keep for a text that is far from all of them."""
@@ -290,7 +292,7 @@ class Space(Embedding):
 
     def probabilities(self, bags: Bags, models: int) -> Reals:
         """(bags, all `models` of the reference, hypotheses). A model that this space lacks gets nothing."""
-        probabilities = np.zeros((len(bags.sizes), models, 3))
+        probabilities = np.zeros((len(bags.sizes), models, HYPOTHESES))
         probabilities[:, self.centroids.models] = self.calibration.probabilities(self.centroids, bags)
         return probabilities
 

@@ -8,17 +8,8 @@ import numpy as np
 from scipy import optimize
 
 from tellsign.arrays import Floats, Indices, Mask, Reals
-from tellsign.evidence.style.classifier import (
-    FAMILIAR,
-    MANY_MODELS,
-    MEASURES,
-    RELATIVE,
-    SAME,
-    STRANGER,
-    Bags,
-    Calibration,
-    predictors,
-)
+from tellsign.evidence.hypotheses import RELATIVE, SAME, STRANGER
+from tellsign.evidence.style.classifier import FAMILIAR, MANY_MODELS, MEASURES, Bags, Calibration, predictors
 from tellsign.evidence.table import NO_FAMILY
 from tellsign.identity.training.corpus import Corpus, members
 from tellsign.identity.training.trials import Trial

@@ -6,7 +6,8 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from tellsign.arrays import Indices, Mask, Reals
-from tellsign.evidence.style.classifier import SAME, Calibration, by_family, is_varied
+from tellsign.evidence.hypotheses import SAME
+from tellsign.evidence.style.classifier import Calibration, by_family, is_varied
 from tellsign.evidence.table import NO_FAMILY
 from tellsign.identity.catalogue import HUMAN, LeftOut, Validation
 from tellsign.identity.training.calibration import SIZES, Cases, fit_calibration
