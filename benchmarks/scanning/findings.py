@@ -22,8 +22,7 @@ from tellsign.logs.record import ReplyBatch
 from tellsign.scanning.history import ScoredReplies
 from tellsign.scanning.name_doubts import write_alike
 from tellsign.scanning.spool import spooled
-from tellsign.scanning.style.changes import find_changes
-from tellsign.scanning.style.mixtures import find_groups
+from tellsign.scanning.style.search import find_changes, find_groups
 from tellsign.scanning.style.series import ReplySeries
 
 KINDS = (*HONEST, "swap", "swap of versions", "swap and new topic", "mixture")

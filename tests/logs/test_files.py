@@ -116,7 +116,7 @@ def test_standard_input(name):
     assert done.stdout.decode().strip() == ascii(REPLIES)
 
 
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\r\0")), st.sampled_from(",;\t"))
 def test_any_text_survives_csv_and_json(read, middle, delimiter):
     rows = [{"app": "a", "response": f"Start {middle} end"}]

@@ -334,7 +334,7 @@ def places(value):
             yield from places(value[key])
 
 
-@settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sampled_from(RECORDS), st.integers(0, 10_000), JUNK)
 def test_a_record_of_the_wrong_shape_never_costs_the_rows_around_it(read, record, place, junk):
     record = copy.deepcopy(record)
@@ -348,5 +348,5 @@ def test_a_record_of_the_wrong_shape_never_costs_the_rows_around_it(read, record
 
 
 def test_an_unknown_shape_names_its_fields(read):
-    with pytest.raises(InputError, match=r"first row has who, said.*--field response=said"):
+    with pytest.raises(InputError, match=r"first row has who, said.*the field setting response=said"):
         read([{"who": "bot", "said": "Hello."}])

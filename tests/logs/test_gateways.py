@@ -52,7 +52,7 @@ def test_costs_as_spreadsheets_spell_them(read, cell, cost):
 
 
 def test_a_cost_that_reads_two_ways_is_not_guessed(read):
-    with pytest.raises(InputError, match="--field cost="):
+    with pytest.raises(InputError, match="the field setting cost="):
         read("response;cost\nAt noon.;1,234\n", "log.csv", strict_times=True)
 
 

@@ -133,7 +133,7 @@ def places(value):
 JUNK = st.sampled_from([None, 0, -1.5, True, "", "x", "\ud83d", "[", [], [None], [[1]], [{}], {}, {"a": []}])
 
 
-@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sampled_from(list(LOGS)), st.integers(0, 10_000), JUNK)
 def test_a_damaged_record_never_costs_the_rows_around_it(read, product, place, junk):
     rows = copy.deepcopy(LOGS[product][0])

@@ -37,9 +37,9 @@ UNKNOWN = {
 
 @pytest.mark.parametrize("name", UNKNOWN)
 def test_the_suggested_field_reads_the_replies(read, name):
-    with pytest.raises(InputError, match="most likely with --field") as refusal:
+    with pytest.raises(InputError, match="most likely with the field setting") as refusal:
         read(UNKNOWN[name], name, textless=True)
-    option = re.search(r"--field ('[^']+'|\S+?)[.,]?(?: |$)", str(refusal.value))[1]
+    option = re.search(r"the field setting ('[^']+'|\S+?)[.,]?(?: |$)", str(refusal.value))[1]
     replies, _ = read(UNKNOWN[name], name, fields=dict([shlex.split(option)[0].split("=")]))
     assert [reply.response for reply in replies] == [SAID]
 
@@ -51,7 +51,7 @@ def test_a_word_in_the_data_is_not_taken_for_the_header(read):
 
 def test_a_log_can_be_declared_to_have_no_text(read):
     rows = [{"model": "m", "note": SAID}]
-    with pytest.raises(InputError, match="say that it has none with --field response="):
+    with pytest.raises(InputError, match="say that it has none with the field setting response="):
         read(rows, textless=True)
     assert read(rows, textless=True, fields={"response": ""})[0] == [Reply("", model="m")]
 
@@ -75,7 +75,7 @@ def test_a_named_field_of_turns_leaves_out_the_users(read):
 def test_speakers_that_cannot_be_told_apart_are_asked_about(read):
     rows = [{"speaker": "Buyer", "text": ASKED}, {"speaker": "Seller", "text": SAID}]
     for log, field in ((rows, "text"), ([{"dialog": rows}], "dialog")):
-        with pytest.raises(InputError, match=r"`Buyer` and `Seller`.*--field assistant=NAME"):
+        with pytest.raises(InputError, match=r"`Buyer` and `Seller`.*the field setting assistant=NAME"):
             read(log, fields={"response": field})
         assert read(log, fields={"response": field, "assistant": "seller"})[0] == [Reply(SAID, prompt=ASKED)]
 

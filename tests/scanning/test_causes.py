@@ -11,11 +11,10 @@ from pydantic_core import to_jsonable_python
 
 from tellsign.report.render import as_html
 from tellsign.report.scans import scan_report
-from tellsign.scanning.style.changes import find_changes
-from tellsign.scanning.style.mixtures import find_groups
-from tellsign.scanning.style.referee import shipped_habits
+from tellsign.scanning.style.classifier import shipped_projection
+from tellsign.scanning.style.features import count_features
+from tellsign.scanning.style.search import find_changes, find_groups
 from tellsign.scanning.style.series import Entry, ReplySeries
-from tellsign.scanning.style.traits import count_traits
 
 GPT, MINI, CLAUDE, LLAMA = "gpt-4o-2024-08-06", "gpt-4o-mini", "claude-3-haiku", "llama-3-8b"
 GREEK = str.maketrans("abcdefghijklmnopqrstuvwxyz", "αβψδεφγηιξκλμνοπϙρστθωςχυζ")
@@ -105,13 +104,13 @@ def test_names_and_styles_that_do_not_pair_up(scanned, rows):
 
 
 def test_the_shipped_weights_fit_the_hashes():
-    counts = count_traits(["However, it is **important** to note that:\n\n- This may be a good idea."])
-    assert len(set(counts.indices) & set(shipped_habits().traits)) > counts.nnz / 2
+    counts = count_features(["However, it is **important** to note that:\n\n- This may be a good idea."])
+    assert len(set(counts.indices) & set(shipped_projection().ngrams)) > counts.nnz / 2
 
 
 @given(st.lists(st.text(st.characters()), min_size=1, max_size=4))
 def test_the_traits_of_a_text_do_not_depend_on_its_neighbours(texts):
-    assert (count_traits(texts)[[len(texts) - 1]] != count_traits(texts[-1:])).nnz == 0
+    assert (count_features(texts)[[len(texts) - 1]] != count_features(texts[-1:])).nnz == 0
 
 
 @settings(max_examples=12)

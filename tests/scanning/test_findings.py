@@ -8,7 +8,7 @@ import pytest
 from tellsign.errors import InputError
 from tellsign.scanning import intake, scanner
 from tellsign.scanning.history import _may_be_one
-from tellsign.scanning.style.likenesses import Likenesses
+from tellsign.scanning.style.kernels import Kernels
 from tellsign.scanning.style.series import Entry, ReplySeries
 
 GPT, MINI, CLAUDE, LLAMA = "gpt-4o-2024-08-06", "gpt-4o-mini", "claude-3-haiku", "llama-3-8b"
@@ -145,7 +145,7 @@ def test_a_handful_of_prompts_adds_nothing_to_the_case_for_a_mixture(rows):
 
     def score(prompts):
         series = ReplySeries([Entry(text, prompts[n % 3], b"", None) for n, text in enumerate(texts)])
-        return series.score("mixture", Likenesses(series.profiles), split)
+        return series.score("mixture", Kernels(series.features), split)
 
     assert 0 < score(["Write a poem.", "Say anything.", "What is on your mind?"]) <= score([""] * 3)
 

@@ -119,7 +119,7 @@ def test_only_its_own_table_excuses_an_app_that_is_missing(scanned, own, status)
 def test_a_log_without_names_or_text_never_passes(scanned):
     log, policy = [{"app": "till", "prompt": "Hi", "llm": LLAMA}], 'forbid = ["llama"]\nundecided = "pass"'
     result = scanned(log, policy, fields={"response": ""})
-    assert (result.status, "--field model=" in result.reason) == ("undecided", True)
+    assert (result.status, "field setting model=" in result.reason) == ("undecided", True)
 
 
 @pytest.mark.parametrize("is_shuffled", [False, True], ids=["upgrade", "router"])

@@ -44,6 +44,7 @@ def parse_fields(options: list[str] | None) -> dict[str, str]:
 
 
 def remark_on_skipped(skipped: Mapping[str, int]) -> None:
+    """Say on stderr how many rows gave no reply, and why."""
     if skipped:
         reasons = ", ".join(f"{reason} ({count:,})" for reason, count in Counter(skipped).most_common())
         terminal(stderr=True).print(f"Skipped: {reasons}.")

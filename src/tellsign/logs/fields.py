@@ -35,7 +35,7 @@ _FIELDS = ("response", *names.USUAL)
 
 
 class Fields:
-    """What `--field` says, and whether the logs ever had the fields that it names."""
+    """The user's names for fields, and whether the logs ever had them."""
 
     def __init__(self, fields: Mapping[str, str] | None) -> None:
         self.named = dict(fields or {})
@@ -48,7 +48,7 @@ class Fields:
             raise InputError(f"There is no field {min(unknown)!r}; choose from {choices}.")
         self.response = self.named.pop("response", None)
         if self.assistant is not None and not self.response:
-            raise InputError("--field assistant=NAME also needs --field response=NAME.")
+            raise InputError("A speaker can only be named together with the field setting response=NAME.")
         self.ignored: dict[str, Any] = {
             name: None for name in ("prompt", "system", "model") if self.named.get(name) == ""
         }
@@ -62,6 +62,7 @@ class Fields:
         }
 
     def look_up(self, name: str, record: Record, place: Place) -> Any:
+        """What the record holds where the user says that the field `name` is."""
         column = self.named[name]
         if column in ("@file", "@folder"):
             value: Any = place.file if column == "@file" else place.folder
@@ -79,6 +80,7 @@ class Fields:
         return values
 
     def has_response(self, record: Record) -> bool:
+        """Whether the record has the response field that the user named."""
         return self.along_response(record)[-1] is not None
 
     def check_all_seen(self) -> None:
@@ -111,6 +113,8 @@ _FACTS = ("app", "time", "model", "request", "team", "host", *AMOUNTS)
 
 
 class NamedResponse:
+    """Reads the field that the user named as the response, and keeps other speakers' words out of it."""
+
     def __init__(self, fields: Fields) -> None:
         self._path = fields.response or ""
         self._along = fields.along_response
@@ -121,6 +125,7 @@ class NamedResponse:
         self._knows_user = False
 
     def read(self, record: Record, shape: RowShape) -> Iterable[Generation | TurnRow | Skip]:
+        """The generations and turns of a record. Rows must come in order, as speakers are learnt."""
         if not self._path:  # The user says that the log has no text.
             return shape.plain.read_value(NO_TEXT, record)
         *holders, value = self._along(record)
@@ -174,6 +179,6 @@ class NamedResponse:
             self._strangers.add(speaker)
         if len(self._strangers) > 1:
             one, other = map(shown, sorted(self._strangers))
-            advice = "say which is the model with --field assistant=NAME"
+            advice = "say which is the model with the field setting assistant=NAME"
             raise Unreadable(f"its turns are by speakers such as `{one}` and `{other}`; {advice}")
         return "assistant"

@@ -63,15 +63,18 @@ def _is_prose(text: str) -> bool:
 
 
 def has_prose(record: Record) -> bool:
+    """Whether any field that could be a reply holds running text."""
     return any(_is_prose(text) for _, text, _ in _texts(record, "", _DEPTH))
 
 
 def has_other_reply(record: Record) -> bool:
+    """Whether a field with a name like a reply's holds words, outside any list of turns."""
     found = _texts(record, "", _DEPTH)
     return any(REPLY_LIKE.search(path) and " " in text and not is_turns for path, text, is_turns in found)
 
 
 def advice(examples: Iterable[Record]) -> str:
+    """How to name the reply's field, with the likeliest path in these rows."""
     scores: Counter[str] = Counter()
     for record in examples:
         for path, text, _ in _texts(record, "", _DEPTH):
@@ -79,12 +82,13 @@ def advice(examples: Iterable[Record]) -> str:
                 weight = (4 if _is_prose(text) else 1) * (2 if REPLY_LIKE.search(path) else 1)
                 scores[path] += round(10 * weight * log1p(len(text)))
     if not scores:
-        return "name the field that holds the replies with --field response=NAME"
+        return "name the field that holds the replies with the field setting response=NAME"
     option = shlex.quote(f"response={shown(scores.most_common(1)[0][0], 120)}")
-    return f"name the field that holds the replies, most likely with --field {option}"
+    return f"name the field that holds the replies, most likely with the field setting {option}"
 
 
 def shown(name: str, length: int = 40) -> str:
+    """A name from a log, short and without control characters."""
     return repr(name)[1:-1][:length]
 
 
@@ -93,6 +97,8 @@ _EXAMPLES = 40
 
 @dataclass
 class RowCount:
+    """What the rows of a file gave, from which it follows whether the file was understood."""
+
     rows: int = 0
     texts: int = 0
     requests: int = 0
@@ -105,6 +111,7 @@ class RowCount:
     """Whether a request has prose in a field that was not read."""
 
     def note(self, skip: Skip, record: Record | None, *, is_request: bool) -> None:
+        """Count a row that gave no text, and keep it as an example if it may hide some."""
         self.requests += is_request
         if skip is not UNRECOGNISED and skip is not NOT_TEXT:
             self.others += not is_request and skip is not NOT_JSON
@@ -115,6 +122,7 @@ class RowCount:
                 self.examples.append(record)
 
     def add(self, other: "RowCount") -> None:
+        """Take in the counts of another file."""
         self.rows += other.rows
         self.texts += other.texts
         self.requests += other.requests
@@ -125,6 +133,7 @@ class RowCount:
 
     @property
     def is_understood(self) -> bool:
+        """Whether there were replies, or else rows of a known kind that hide none."""
         return bool(self.texts or ((self.requests or self.others) and not self.hides_replies))
 
     def complaint(self, field_name: str) -> str:
@@ -132,6 +141,6 @@ class RowCount:
         if not self.examples:
             return f"it has no `{field_name}` field; {advice([])}"
         names = ", ".join(map(shown, list(self.examples[0])[:12]))
-        way_out = ", or say that it has none with --field response=" if self.hides_replies else ""
+        way_out = ", or say that it has none with the field setting response=" if self.hides_replies else ""
         cause = f"it has no text in a `{field_name}` field (its first row has {names})"
         return f"{cause}; {advice(self.examples)}{way_out}"

@@ -20,6 +20,7 @@ _PADDING = " \t\n\0\x1a\ufeff,"
 
 
 def lines(text: io.TextIOBase) -> Iterator[str]:
+    """The lines of a text. One past the limit is refused before it fills the memory."""
     number = 0
     while line := text.readline(RECORD_CHARACTERS + 1):
         number += 1

@@ -220,7 +220,7 @@ def _cost(value: Any) -> float | None:
     if isinstance(value, str):
         text = _CURRENCY.sub("", unicodedata.normalize("NFKC", value[:100]))
         if _AMBIGUOUS.fullmatch(text):
-            advice = "save costs with a decimal point, or leave them out with --field cost="
+            advice = "save costs with a decimal point, or leave them out with the field setting cost="
             raise Unreadable(f"the cost {text!r} can be read in two ways; {advice}")
         has_decimal_comma = text.count(",") == 1 and text.rfind(",") > text.rfind(".")
         value = text.replace(".", "").replace(",", ".") if has_decimal_comma else text.replace(",", "")

@@ -40,10 +40,12 @@ class Scratch:
         return self._store.execute("INSERT OR IGNORE INTO seen VALUES (?)", (digest,)).rowcount == 1
 
     def keep(self, fragment: Fragment, place: Place) -> None:
+        """Hold part of a record until all logs are read."""
         content = json.dumps([place, fragment.record], default=str)
         self._store.execute("INSERT INTO fragments VALUES (?, ?)", (ascii(fragment.key), content))
 
     def link(self, link: SpanLink) -> None:
+        """Remember a span's parent."""
         row = ascii(link.parent), ascii(link.key), None if link.model is None else json.dumps(link.model)
         self._store.execute("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", row)
 
@@ -72,4 +74,5 @@ class Scratch:
         return [json.loads(model) for (model,) in rows]
 
     def close(self) -> None:
+        """Delete the database."""
         self._store.close()

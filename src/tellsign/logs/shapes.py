@@ -42,6 +42,8 @@ HEADER_NAMES = (
 
 
 class RowShape:
+    """The formats that a row with these keys could be in."""
+
     def __init__(self, keys: tuple[str, ...]) -> None:
         bare = spellings(keys).keys()
         self.plain = Plain(keys)
@@ -58,12 +60,14 @@ class RowShape:
         return places
 
     def format_of(self, record: Record) -> Format | None:
+        """The first format that claims the record."""
         for log_format in self._formats:
             if log_format.matches(record):
                 return log_format
         return None
 
     def read(self, record: Record) -> Iterable[Generation | TurnRow | Skip]:
+        """What a record gives: by its format, else as a plain row, else by the turns in it."""
         if self._formats and (log_format := self.format_of(record)):
             return self._filled(log_format.read(record), record)
         if self.plain.responses:  # Beside a response, messages are only its history.
@@ -73,6 +77,7 @@ class RowShape:
         return self.unread(record)
 
     def read_chats(self, found: list[chats.Chat], record: Record) -> Iterable[Generation | TurnRow | Skip]:
+        """The replies in the record's chats, with the app and time that it gives for all."""
         of_one_reply = ("prompt", "request", "history", "requested_model", *AMOUNTS)
         return self._filled(chats.read(found), record, *of_one_reply)
 
@@ -114,6 +119,7 @@ def _is_request(found: Generation) -> bool:
 
 @lru_cache(maxsize=512)
 def shape_of(keys: tuple[str, ...]) -> RowShape:
+    """Worked out once for all rows with these keys."""
     return RowShape(keys)
 
 

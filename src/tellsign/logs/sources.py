@@ -56,6 +56,8 @@ _ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
 
 
 class Place(NamedTuple):
+    """Where a log lies, for users who name an app after its file or folder."""
+
     file: str
     """Without the suffixes of its format. Other dots stay, as in llama-3.1-8b."""
     folder: str
@@ -63,6 +65,8 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class LogFile:
+    """An open log, which may be a member of an archive."""
+
     path: PurePath
     stream: IO[bytes]
     """Unpacked, at its start, and seekable."""
@@ -71,18 +75,20 @@ class LogFile:
 
     @property
     def suffix(self) -> str:
+        """The one that tells the format, past those of compression and rotation (app.jsonl.2.gz)."""
         return _suffix(self.path)
 
     @property
     def place(self) -> Place:
+        """The names that `@file` and `@folder` stand for."""
         return Place(_ENDING.sub("", self.path.name), Path(self.path).absolute().parent.name)
 
     def head(self, size: int = HEAD_BYTES) -> bytes:
+        """The first bytes. The stream stays at its start."""
         return _head(self.stream, size)
 
 
 def _suffix(path: PurePath) -> str:
-    """The suffix that tells the format, past those of compression and rotation (app.jsonl.2.gz)."""
     telling = (s for s in reversed(path.suffixes) if s.lower() != ".gz" and s.strip(".-_0123456789"))
     return next(telling, "").lower()
 

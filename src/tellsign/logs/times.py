@@ -32,7 +32,7 @@ def parse_time(value: Any, date_order: str | None) -> datetime | None:
     try:
         return _in_utc(_moment(value.strip() if isinstance(value, str) else value, date_order))
     except (ValueError, TypeError, ArithmeticError, OSError):
-        advice = "use ISO 8601, or go by the order of rows with --field time="
+        advice = "use ISO 8601, or go by the order of rows with the field setting time="
         raise Unreadable(f"{str(value)[:40]!r} is not a time; {advice}") from None
 
 
@@ -69,7 +69,7 @@ def _spelt_out(text: str, date_order: str | None) -> datetime:
     if year_last and date_order is None:
         one, other = int(year_last[1]), int(year_last[2])
         if one != other and max(one, other) <= 12:
-            advice = "add --field dates=day-first or --field dates=month-first"
+            advice = "add the field setting dates=day-first or dates=month-first"
             raise Unreadable(f"the date {text[:40]!r} can be read in two ways; {advice}")
     day_first = bool(year_last) and date_order == "day-first"
     moment: datetime = parser.parse(text[:80], dayfirst=day_first, default=datetime(1, 1, 1))

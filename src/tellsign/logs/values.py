@@ -66,6 +66,8 @@ AMOUNTS = (*COUNTS, "cost")
 
 @dataclass(frozen=True, slots=True)
 class Skip:
+    """Why a row gives no reply, in the words that users see."""
+
     reason: str
 
 
@@ -137,6 +139,8 @@ Found = Iterator[Generation | Skip]
 
 @dataclass(frozen=True)
 class Format:
+    """A kind of record: how to recognise it, and how to read it."""
+
     marks: tuple[str, ...]
     """Only a record with one of these names is shown to `matches`."""
     matches: Callable[[Record], bool]
@@ -212,12 +216,14 @@ def has(record: Any, *names: str) -> bool:
 
 
 def dig(value: Any, *path: str) -> Any:
+    """What lies at the end of a path of names, each looked up as by `first`."""
     for name in path:
         value = first(value, name)
     return value
 
 
 def objects(value: Any) -> list[Record]:
+    """The objects in a list, also if the list is JSON in a string."""
     value = embedded(value)
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 

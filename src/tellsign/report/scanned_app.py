@@ -99,6 +99,7 @@ def label(writer: Writer) -> str | None:
 
 
 def minute(time: datetime | None) -> str:
+    """A time in UTC, or nothing."""
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if time else ""
 
 
@@ -110,6 +111,7 @@ def cost(app: AppScan) -> str:
 
 
 def tokens(app: AppScan) -> list[str]:
+    """The totals that the log gives, in and out."""
     return [
         f"{n:,} {way}" for n, way in ((app.prompt_tokens, "in"), (app.reply_tokens, "out")) if n is not None
     ]

@@ -11,7 +11,7 @@ from tellsign.names import KnownModels, families_in, parse_model, same_model
 from tellsign.scanning.counts import AppCounts, CountedApp
 from tellsign.scanning.history import History, declares_swap
 from tellsign.scanning.intake import Traffic
-from tellsign.scanning.name_doubts import NamedHabits, named_habits
+from tellsign.scanning.name_doubts import NamedCentroid, centroids
 from tellsign.scanning.result import AppScan, LoggedModel, Period, Swap, Writer
 from tellsign.scanning.spool import Spool
 from tellsign.scanning.wording import listed
@@ -22,22 +22,27 @@ _LEAST_SAMPLE_OF_A_NAME = 100
 
 @dataclass(frozen=True)
 class Examined:
+    """An app's result, with what a policy and the comparison of names still need of it."""
+
     app: AppScan
     writers: list[Writer]
     """Of the periods, of other languages, and any that is certain under one logged name."""
     hints: list[Writer]
     """Of stretches and logged names. Each is one more chance of a mistake, so they only stand in doubt."""
-    named_habits: list[NamedHabits]
+    centroids: list[NamedCentroid]
     counted: CountedApp = field(default_factory=lambda: CountedApp(AppCounts(), ()))
 
 
 class Examiner:
+    """Weighs the token counts and the style of the apps in a spool."""
+
     def __init__(self, spool: Spool, reference: Reference, sample: int) -> None:
         """`sample` is the most replies of an app to score."""
         self._spool, self._reference, self._sample = spool, reference, sample
         self._checker = NameChecker(reference)
 
     def examine(self, app: str, traffic: Traffic, counts: AppCounts) -> Examined:
+        """The app's writers, periods and logged names. Counts lead where they show several models."""
         rows, replies = self._spool.rows(app), self._spool.names(app)
         history = History(self._spool, rows, self._reference, self._sample)
         counted = CountedApp.of(counts, self._spool, rows, self._reference)
@@ -89,7 +94,7 @@ class Examiner:
             hosts=tuple(host for host, _ in traffic.hosts.most_common()),
             cost=None if traffic.cost is None else round(traffic.cost, 10),
         )
-        habits = named_habits(scanned, history.sample.series)
+        habits = centroids(scanned, history.sample.series)
         return Examined(scanned, writers, [*stretches, *logged], habits, counted)
 
     def _claim(self, app: str, name: str, replies: int, traffic: Traffic, history: History) -> LoggedModel:
@@ -157,6 +162,8 @@ Status = Literal["consistent", "contradicted", "unchecked"]
 
 
 class NameChecker:
+    """Holds the model names in a log against what the text shows."""
+
     def __init__(self, reference: Reference) -> None:
         self._known = KnownModels({model.name: model.family for model in reference.models})
         self._families = set(reference.families)

@@ -1,4 +1,4 @@
-"""One series of replies, taken apart into periods and writers."""
+"""One app's replies, taken apart by their style into periods and writers."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -14,11 +14,10 @@ from tellsign.identity import Evidence, Identification, Readings, Reference
 from tellsign.names import same_model
 from tellsign.scanning.result import Change, Period, Point, Writer
 from tellsign.scanning.spool import Spool
-from tellsign.scanning.style.changes import find_changes, turning_point
-from tellsign.scanning.style.mixtures import find_groups
-from tellsign.scanning.style.proposals import SMALLEST_GROUP
 from tellsign.scanning.style.prose import distinct_prose, set_apart
-from tellsign.scanning.style.series import Cause, ReplySeries, thinned
+from tellsign.scanning.style.search import find_changes, find_groups
+from tellsign.scanning.style.series import SMALLEST_GROUP, Cause, ReplySeries, thinned
+from tellsign.stats.change_points import vector_change
 from tellsign.text import language_of
 
 _POINTS, _REPLIES_A_POINT = 24, 8
@@ -35,7 +34,7 @@ class History:
         everyone = np.arange(len(self._series))
         self._read = thinned(everyone, _POINTS * _REPLIES_A_POINT)
         self._readings = reference.read_prose([self._series.entries[place].text for place in self._read])
-        self.whole = identify_readings(self._readings, reference)
+        self.whole = _identify_readings(self._readings, reference)
         self._judged = {everyone.tobytes(): self.whole}
 
     def _judge(self, places: Indices) -> Identification:
@@ -54,7 +53,7 @@ class History:
 
     def _glance(self, places: Indices) -> Identification:
         """A cheap verdict, from the replies that the reference has read already."""
-        return identify_readings(self._readings[np.isin(self._read, places)], self._reference)
+        return _identify_readings(self._readings[np.isin(self._read, places)], self._reference)
 
     @cached_property
     def _changes(self) -> dict[int, Change]:
@@ -70,6 +69,7 @@ class History:
 
     @property
     def changes(self) -> tuple[Change, ...]:
+        """The change points of style in order, each with its cause."""
         return tuple(self._changes.values())
 
     def _explain(self, cause: Cause, before: Indices, after: Indices) -> tuple[Cause, str]:
@@ -103,12 +103,13 @@ class History:
             return int(indices[after[0]])
         known = [thinned(side, _EXAMPLES) for side in (before[:-_NEIGHBOURS], after[_NEIGHBOURS + 1 :])]
         entries = [self._series.entries[place] for place in np.concatenate(known)]
-        vectors = ReplySeries([*entries, *around.series.entries]).profiles.vectors
+        vectors = ReplySeries([*entries, *around.series.entries]).features.vectors
         old, new, between = np.split(vectors, [len(known[0]), len(entries)])
-        return int(low + around.indices[turning_point(between, old, new)])
+        return int(low + around.indices[vector_change(between, old, new)])
 
     @cached_property
     def periods(self) -> tuple[Period, ...]:
+        """The stretches between swaps, each with its writers."""
         if not len(self._rows):
             return ()
         swaps = {cut: change.reply - 1 for cut, change in self._changes.items() if change.cause == "model"}
@@ -155,6 +156,7 @@ class History:
         return [as_writer(self._judge(places), len(places) / len(self._series)) for places in stretches]
 
     def timeline(self) -> tuple[Point, ...]:
+        """The likeliest family of up to 24 stretches, none of which straddles a change."""
         points = min(_POINTS, len(self._series) // _REPLIES_A_POINT)
         if points < 2 or self.whole.language is None or not self.whole.families:
             return ()
@@ -186,6 +188,8 @@ _GLANCE = 60
 
 @dataclass(frozen=True, eq=False)
 class ScoredReplies:
+    """The replies of an app that are compared: an even sample, without repeats, by language."""
+
     series: ReplySeries
     """The replies in the app's main language. One model's style differs from language to language."""
     indices: Indices
@@ -195,6 +199,7 @@ class ScoredReplies:
 
     @classmethod
     def of(cls, spool: Spool, rows: Indices, most: int) -> Self:
+        """A sample of at most `most` of the rows."""
         sample = thinned(np.arange(len(rows)), most)
         logged = spool.entries(rows[sample])
         prose = distinct_prose([entry.text for entry in logged])
@@ -226,16 +231,18 @@ _FEWEST_FOR_CERTAINTY = 10
 
 
 def identify_texts(texts: Sequence[str], reference: Reference) -> Identification:
-    return identify_readings(reference.read_prose(texts), reference)
+    """The reference's verdict on replies that are already reduced to their prose."""
+    return _identify_readings(reference.read_prose(texts), reference)
 
 
-def identify_readings(readings: Readings, reference: Reference) -> Identification:
+def _identify_readings(readings: Readings, reference: Reference) -> Identification:
     evidence = Evidence(reference)
     evidence.add(readings)
     return evidence.result()
 
 
 def as_writer(found: Identification, share: float, logged_as: tuple[str, ...] = ()) -> Writer:
+    """A verdict as one of an app's writers, with how far it may accuse."""
     nearest = found.families[0] if found.families and found.distinct_replies else None
     return Writer(
         found.verdict,

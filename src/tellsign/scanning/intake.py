@@ -44,7 +44,7 @@ class Window:
         if count and self.undated == count:
             raise InputError(
                 "`since` and `until` need dates, and the logs have none; "
-                "name their field with --field time=NAME."
+                "name their field with the field setting time=NAME."
             )
 
 
@@ -65,7 +65,7 @@ def _parse(text: str, option: str) -> date:
         return date.fromisoformat(text) if len(text) <= len("2026-01-31") else datetime.fromisoformat(text)
     except ValueError:
         forms = "a day (2026-01-31), a time (2026-01-31T09:00) or an age (12h, 7d, 4w)"
-        raise InputError(f"`{option}` takes {forms}, not {text[:40]!r}.") from None
+        raise InputError(f"`{option}` takes {forms}, not {text[:40]!r}.", argument=option) from None
 
 
 MAX_APPS = 20_000
@@ -157,7 +157,7 @@ class TrafficCount:
         if len(self.apps) == MAX_APPS:
             raise InputError(
                 f"The logs name more than the limit of {MAX_APPS:,} apps; if that field holds "
-                "conversation ids, name another with --field app=NAME."
+                "conversation ids, name another with the field setting app=NAME."
             )
         return self.apps.setdefault(app, Traffic())
 
@@ -165,6 +165,6 @@ class TrafficCount:
         if len(self.names) == MAX_NAMES:
             raise InputError(
                 f"The logs name more than the limit of {MAX_NAMES:,} models; if that field holds "
-                "something else, name the right one with --field model=NAME."
+                "something else, name the right one with the field setting model=NAME."
             )
         self.names.add(name)

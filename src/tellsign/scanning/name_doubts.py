@@ -11,7 +11,7 @@ from tellsign.names import parse_model, same_model
 from tellsign.scanning.history import ScoredReplies
 from tellsign.scanning.result import AppScan, NameDoubt
 from tellsign.scanning.spool import Spool
-from tellsign.scanning.style.likenesses import Likenesses
+from tellsign.scanning.style.kernels import Kernels
 from tellsign.scanning.style.series import ReplySeries, joined
 
 _FEWEST_REPLIES, _SAMPLE = 30, 80
@@ -19,13 +19,13 @@ _LEAST_LENGTH = 300
 """Replies of fewer characters read alike from many models."""
 _NEAR = 0.08
 """The effect on habits that parts pairs which may write alike from pairs which may not."""
-_MOST_SURPRISE = 1.5
+_MOST_Z_SCORE = 1.5
 _MOST_PAIRS = 40
 """Of each kind."""
 
 
 @dataclass(frozen=True, eq=False)
-class NamedHabits:
+class NamedCentroid:
     """The habits of an app's replies under one name. They only pick the pairs that are worth a comparison."""
 
     app: str
@@ -35,18 +35,20 @@ class NamedHabits:
     size: int
 
 
-def named_habits(app: AppScan, series: ReplySeries) -> list[NamedHabits]:
+def centroids(app: AppScan, series: ReplySeries) -> list[NamedCentroid]:
+    """One for each of the app's logged names that has enough replies, all by one writer."""
     found = []
     for claim in app.claims:
         places = [place for place, entry in enumerate(series.entries) if entry.model == claim.model]
         if len(places) >= _FEWEST_REPLIES and len(claim.writers) == 1:
-            habits = series.profiles.habits[places]
+            habits = series.features.projected[places]
             variance = float(habits.var(axis=0, ddof=1).sum())
-            found.append(NamedHabits(app.app, claim.model, habits.mean(axis=0), variance, len(places)))
+            found.append(NamedCentroid(app.app, claim.model, habits.mean(axis=0), variance, len(places)))
     return found
 
 
-def name_doubts(apps: Sequence[AppScan], found: Sequence[NamedHabits], spool: Spool) -> Iterator[NameDoubt]:
+def name_doubts(apps: Sequence[AppScan], found: Sequence[NamedCentroid], spool: Spool) -> Iterator[NameDoubt]:
+    """One name with two styles, and two names with one, within apps and between them."""
     for app in apps:
         for claim in app.claims:
             if len(claim.writers) > 1:
@@ -68,8 +70,8 @@ def name_doubts(apps: Sequence[AppScan], found: Sequence[NamedHabits], spool: Sp
 
 
 def _nearest_pairs(
-    found: Sequence[NamedHabits], *, is_one_name: bool
-) -> list[tuple[NamedHabits, NamedHabits]]:
+    found: Sequence[NamedCentroid], *, is_one_name: bool
+) -> list[tuple[NamedCentroid, NamedCentroid]]:
     """Each with its nearest of the same name, if far; or its nearest of another name, if near."""
     if len(found) < 2:
         return []
@@ -95,13 +97,10 @@ def write_alike(series: ReplySeries, cut: int) -> bool:
     """Whether nothing tells the replies before `cut` from the rest, though they are long enough to."""
     places, split = joined(np.arange(cut), np.arange(cut, len(series)))
     length = np.median([len(entry.text) for entry in series.entries])
-    return (
-        bool(length >= _LEAST_LENGTH)
-        and Likenesses(series.profiles[places]).surprise(split) <= _MOST_SURPRISE
-    )
+    return bool(length >= _LEAST_LENGTH) and Kernels(series.features[places]).z_score(split) <= _MOST_Z_SCORE
 
 
-def _alike(one: NamedHabits, other: NamedHabits, series: ReplySeries, cut: int) -> NameDoubt | None:
+def _alike(one: NamedCentroid, other: NamedCentroid, series: ReplySeries, cut: int) -> NameDoubt | None:
     if not write_alike(series, cut):
         return None
     is_related = parse_model(one.model).family == parse_model(other.model).family
@@ -114,7 +113,7 @@ def _alike(one: NamedHabits, other: NamedHabits, series: ReplySeries, cut: int) 
     return NameDoubt("two names, one style", apps, (one.model, other.model), reason)
 
 
-def _unlike(one: NamedHabits, other: NamedHabits, series: ReplySeries, cut: int) -> NameDoubt | None:
+def _unlike(one: NamedCentroid, other: NamedCentroid, series: ReplySeries, cut: int) -> NameDoubt | None:
     if series.difference("swap", np.arange(cut), np.arange(cut, len(series))).cause != "model":
         return None
     if one.app == other.app:

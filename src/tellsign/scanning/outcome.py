@@ -1,4 +1,4 @@
-"""What a whole scan comes to, in a word and a sentence."""
+"""What a scan comes to: its outcome in a sentence, where each app stands, and the next step for it."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,11 +12,13 @@ Outcome = tuple[Literal["done", "breach", "undecided"], str]
 
 
 def of_nothing(skipped: Mapping[str, int]) -> Outcome:
+    """The outcome where no request was left to judge."""
     reasons = ", ".join(f"{reason} ({count:,})" for reason, count in skipped.items())
     return "undecided", f"The logs hold no request to judge; skipped: {reasons}."
 
 
 def of_inventory(apps: Sequence[AppScan]) -> Outcome:
+    """The outcome without a policy: what was found, and in how many apps."""
     counts = {
         "with a swap": sum(any(not swap.declared for swap in app.swaps) for app in apps),
         "with a mixture": sum(any(period.hidden_mixture for period in app.periods) for app in apps),
@@ -53,7 +55,7 @@ def _rulings(apps: Sequence[AppScan], policy: Policy, missing: Sequence[str]) ->
     if not statuses:
         return "undecided", "No rule of the policy covers any app in the logs."
     if not any(app.replies or app.claimed_models for app in apps):
-        advice = "say where they are with --field model=NAME or --field response=NAME"
+        advice = "say where they are with the field setting model=NAME or response=NAME"
         return "undecided", f"Neither model names nor replies were found in the logs; {advice}."
     reason = f"No breach was found in the {counted(statuses.total(), 'app')} under the policy"
     if not statuses["undecided"]:
@@ -67,7 +69,7 @@ def _rulings(apps: Sequence[AppScan], policy: Policy, missing: Sequence[str]) ->
 
 
 _FEW_REPLIES = 30
-_COMPARE = "run `tellsign compare --replies` against the official API"
+_COMPARE = "compare the log with the official API (`tellsign compare`)"
 
 
 def standing(app: AppScan, doubts: Sequence[NameDoubt]) -> Standing:
@@ -114,7 +116,7 @@ def next_step(app: AppScan, doubts: Sequence[NameDoubt]) -> str | None:
 
 def _to_confirm(app: AppScan) -> str:
     if not app.claimed_models and not app.replies:
-        return "Log the model's name, or say where it is with --field model=NAME."
+        return "Log the model's name, or say where it is with the field setting model=NAME."
     if not app.replies:
         return "Turn on the logging of replies."
     if app.prompt_tokens is None and app.reply_tokens is None:

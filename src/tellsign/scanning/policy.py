@@ -1,4 +1,4 @@
-"""A policy file: which models each app may run."""
+"""A policy file: which models each app may run, and what the names in it stand for."""
 
 import difflib
 import json
@@ -23,6 +23,8 @@ _Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstanc
 
 @dataclass(frozen=True)
 class Rule:
+    """One line of a policy. It prints as the file would have it."""
+
     kind: Literal["allow", "forbid"]
     patterns: tuple[str, ...]
     apps: str | None
@@ -51,6 +53,8 @@ class _PolicyFile(_PolicyTable):
 
 
 class Policy:
+    """The rules in a TOML file. One that is malformed, or has no rule, is refused."""
+
     def __init__(self, path: StrPath) -> None:
         self._file = _parse(path)
         self.private_models = self._file.private_models
@@ -75,6 +79,7 @@ class Policy:
         return self._file.apps[apps].undecided == "pass"
 
     def missing(self, apps: Collection[str]) -> tuple[str, ...]:
+        """The patterns of apps that match none of these."""
         return tuple(pattern for pattern in self._file.apps if not any(_covers(pattern, app) for app in apps))
 
 
@@ -150,13 +155,16 @@ class PolicyNames:
         return {self._families[model] for own in models for model in own} if all(models) else None
 
     def is_unknown_family(self, name: str) -> bool:
+        """Whether the name tells a family, and the reference has no model of it."""
         family = self._resolve(name).family
         return family is not None and family not in self._families.values()
 
     def is_unknown_version(self, name: str, family: str) -> bool:
+        """Whether the name is of this family, and of no model in the reference."""
         return self._resolve(name).family == family and not self._matching(name)
 
     def family(self, name: str) -> str | None:
+        """The family that a name tells, or that it was enrolled under."""
         return self._resolve(name).family
 
     def check_spelling(self, policy: Policy, logged: Collection[str]) -> Iterator[str]:

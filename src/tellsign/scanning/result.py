@@ -35,10 +35,12 @@ class Writer:
 
     @property
     def is_named(self) -> bool:
+        """Whether the verdict asserts a model or a family."""
         return self.verdict in ("model", "family")
 
     @property
     def label(self) -> str:
+        """The most exact name that the verdict asserts."""
         return self.model or self.family or "an unnamed model"
 
 
@@ -57,6 +59,8 @@ class Period:
 
 @dataclass(frozen=True)
 class Swap:
+    """A change of model."""
+
     reply: int
     """The first reply of the new writer."""
     time: datetime | None
@@ -114,6 +118,8 @@ class Point:
 
 @dataclass(frozen=True)
 class Ruling:
+    """What a policy says of one app."""
+
     status: Literal["allowed", "breach", "undecided"]
     reason: str
     rule: str = ""
@@ -126,6 +132,8 @@ class Ruling:
 
 @dataclass(frozen=True, kw_only=True)
 class AppScan(Identification):
+    """All that a scan found out about one app."""
+
     app: str
     scored: int
     """How many of its replies were read for style: all, or an even sample of a long log."""
@@ -159,11 +167,14 @@ class AppScan(Identification):
 
     @property
     def is_contradicted(self) -> bool:
+        """Whether the evidence speaks against any of its logged names."""
         return any(claim.status == "contradicted" for claim in self.claims)
 
 
 @dataclass(frozen=True)
 class Scan:
+    """The result of `scan`: the apps in some logs, and what they come to."""
+
     apps: tuple[AppScan, ...]
     """By name."""
     skipped: dict[str, int]

@@ -17,12 +17,15 @@ from tellsign.scanning.wording import counted, listed
 
 
 class PolicyCheck:
+    """Holds the logged names, the token counts and the style of one app against its rules."""
+
     def __init__(self, rules: Sequence[Rule], names: PolicyNames, found: Examined, traffic: Traffic) -> None:
         self._rules, self._names, self._found = rules, names, found
         self._logged, self._aliases = dict(traffic.names.most_common()), traffic.aliases
         self._counts = CountsCheck(rules, names, found)
 
     def ruling(self) -> Ruling:
+        """A breach by any kind of evidence comes first, then any doubt, and only then a clearance."""
         if ruling := self._breach_in_log() or self._counts.breach():
             return ruling
         by_style = self._breach_in_text()

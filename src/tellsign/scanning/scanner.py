@@ -76,7 +76,7 @@ def scan(
             progress("Judging apps", len(examined), len(seen.apps))
         examined.sort(key=lambda found: found.app.app)
         apps = [_ruled(found, rules, names, seen) for found in examined]
-        doubts = tuple(name_doubts(apps, [each for found in examined for each in found.named_habits], spool))
+        doubts = tuple(name_doubts(apps, [each for found in examined for each in found.centroids], spool))
     apps = [_advised(app, [doubt for doubt in doubts if app.app in doubt.apps]) for app in apps]
     if window.undated:
         notes.append(f"{counted(window.undated, 'request')} without a date counted as within the period.")

@@ -35,6 +35,8 @@ class MissingColumn(InputError):
 
 
 class NoHeader(Unreadable):
+    """None of a table's first rows names a column that is known."""
+
     error = MissingColumn
 
     def __init__(self, column: str, top: Sequence[Cells]) -> None:
@@ -47,6 +49,7 @@ class NoHeader(Unreadable):
 
 
 def column_name(cell: object) -> str:
+    """A header's cell trimmed and in lower case, with `_` for spaces."""
     return re.sub(r"[\s_]+", "_", str(cell).strip().lstrip("\ufeff")).lower()
 
 
@@ -65,6 +68,7 @@ class Columns:
         self.known = self.wanted | set(map(bare_name, others))
 
     def are_among(self, names: Iterable[str]) -> bool:
+        """Whether any of these names is a wanted one."""
         return not self.wanted.isdisjoint(map(bare_name, names))
 
     def header(self, top: Sequence[Cells]) -> tuple[tuple[int, ...], int] | None:

@@ -13,6 +13,7 @@ _BATCH_ROWS = 16
 
 
 def parquet_rows(stream: IO[bytes]) -> Iterator[dict[str, Any]]:
+    """The rows as plain values. A file that unpacks past the limit is refused."""
     import pyarrow as arrow
     from pyarrow import parquet
 

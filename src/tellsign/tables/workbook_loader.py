@@ -16,6 +16,7 @@ def _text(cell: object) -> str:
 
 
 def main(memory: int, cells: int, characters: int) -> None:
+    """Raises MemoryError past any of the limits."""
     with suppress(ImportError, ValueError, OSError):  # Windows has no such cap, and a lower one may be set.
         import resource
 

@@ -35,7 +35,7 @@ class Vocabularies:
         self._recognise, self._progress = Tokenizers(table).matching, progress
         self._files = [] if folder is None else sorted(Path(folder).glob(f"*/{FILE}"))
         if folder is not None and not self._files:
-            raise InputError(f"{folder} holds no tokenizer; --tokenizers takes a folder of NAME/{FILE}.")
+            raise InputError(f"{folder} holds no tokenizer as NAME/{FILE}.", argument="tokenizers")
         self._downloads = Downloads(progress)
         self._jobs: dict[str, _Job] = {}
         self._lacking: list[str] = []
@@ -64,7 +64,7 @@ class Vocabularies:
             why = "Downloads are turned off" if self._downloads.is_offline else "They could not be downloaded"
             notes.append(
                 f"Token counts were not held against these tokenizers: "
-                f"{'; '.join(LABELS[name] for name in self._lacking)}. {why}; --tokenizers takes copies."
+                f"{'; '.join(LABELS[name] for name in self._lacking)}. {why}; give a folder of copies."
             )
         return tuple(notes)
 
@@ -81,7 +81,7 @@ class Vocabularies:
                 yield names[0], counts
             else:
                 self._strangers.append(str(file))
-            self._progress("Counting tokens with --tokenizers", done, len(files))
+            self._progress("Counting with the folder's tokenizers", done, len(files))
 
     def _counts(self, name: str, texts: Sequence[str]) -> dict[str, int] | None:
         for job in [self._jobs[name]] if name in self._jobs else self._sources(name):

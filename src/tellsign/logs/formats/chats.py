@@ -46,6 +46,7 @@ def turns_in(value: Any) -> list[Record]:
 
 
 def is_chat(turns: list[Record]) -> bool:
+    """Whether any of the turns is by a user or an assistant."""
     return any(role(turn) in ("user", "assistant") and is_turn(turn) for turn in turns)
 
 
@@ -56,6 +57,7 @@ def has_strangers(turns: list[Record]) -> bool:
 
 
 def setting(holder: Record) -> Record:
+    """The model and the system prompt that an object gives for the chat within it."""
     options = first(holder, "runSettings", "settings", "config", "params", "metadata")
     given = {
         n: first(holder, *names.USUAL[n]) or first(options, *names.USUAL[n]) for n in ("model", "system")
@@ -64,6 +66,7 @@ def setting(holder: Record) -> Record:
 
 
 def find(holder: Record, around: Record | None = None, depth: int = _DEPTH) -> Iterator[Chat]:
+    """Every list of turns in a record, with the setting of the objects around it."""
     around = (around or {}) | setting(holder)
     for key, value in holder.items():
         is_copy = "." in key and key.partition(".")[0] in holder  # A flattened column is there twice.
@@ -118,6 +121,7 @@ _CONVERSATION = ("conversation_id", "session_id", "thread_id", "chat_id", "conve
 
 
 def conversation_of(record: Record) -> object:
+    """The id that keeps one chat's rows apart from the others, if the record has one."""
     return first(record, *_CONVERSATION)
 
 

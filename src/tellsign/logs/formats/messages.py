@@ -97,6 +97,7 @@ def opened(turn: Record) -> Record:
 
 
 def is_turn(turn: Record) -> bool:
+    """Whether an object has both a known role and a place for content."""
     return role(turn) is not None and has(turn, *names.CONTENT, "tool_calls")
 
 
@@ -158,6 +159,8 @@ Turns = tuple[tuple[str, str], ...]
 
 
 class ChatSoFar(msgspec.Struct, frozen=True, gc=False):
+    """What had been said when a model replied."""
+
     system: str | None = None
     model: str | None = None
     history: Turns = ()
@@ -167,6 +170,7 @@ class ChatSoFar(msgspec.Struct, frozen=True, gc=False):
     has_tools: bool = False
 
     def after(self, role: str | None, text: str) -> "ChatSoFar":
+        """The conversation with one more turn. The role `model` names who answers from here on."""
         system, model, history, prompt, since = self.system, self.model, self.history, self.prompt, self.since
         if role == "tool":
             return replace(self, has_tools=True)
@@ -184,6 +188,7 @@ class ChatSoFar(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def turns(self) -> Turns:
+        """The latest turns, with the prompt and what followed it."""
         asked = () if self.prompt is None else (("user", self.prompt),)
         return (*self.history, *asked, *self.since)[-HISTORY_TURNS:]
 
@@ -205,6 +210,7 @@ class OpenConversations:
         self._characters = 0
 
     def follow(self, turn: TurnRow) -> Generation | Skip:
+        """Add a turn to its conversation. An assistant's comes back with its context."""
         key = str(turn.conversation)
         before, size = self._open.pop(key, (ChatSoFar(), 0))
         if isinstance(turn.said, str):
@@ -265,6 +271,7 @@ def read_request(request: Any) -> ChatSoFar:
 
 
 def read_turns(turns: Any) -> ChatSoFar:
+    """The conversation in a list of messages, or of pairs of question and answer."""
     conversation = ChatSoFar()
     for item in turns if isinstance(turns := embedded(turns), list) else ():
         if _is_usual(item):

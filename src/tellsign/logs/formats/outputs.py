@@ -55,6 +55,7 @@ Items = list[Generation | Skip]
 
 
 def read_output(output: Any) -> Items:
+    """The generations in a call's result: at least one, which may only say why it has no text."""
     if output is None:
         return [Generation(NO_TEXT)]
     if isinstance(output, int | float):
@@ -133,6 +134,7 @@ _MARKS_OF_A_STREAM = ("message_start", "messageStart", "response.created", "star
 
 
 def chunks(text: str) -> list[Record]:
+    """The objects in a captured stream; none if the text is no stream."""
     text = text.lstrip("\ufeff \r\n")
     if text.startswith("{"):
         return (

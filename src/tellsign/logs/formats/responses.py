@@ -61,6 +61,7 @@ def withheld(ending: Any) -> Skip | None:
 
 
 def is_cap(ending: Any) -> bool:
+    """Whether a finish reason says that a limit on tokens ended the reply."""
     return _word(ending) in _CAPS
 
 
@@ -76,6 +77,7 @@ def ending_of(holder: Any) -> Any:
 
 
 def is_error(body: Any) -> bool:
+    """Whether a response or a chunk reports a failure."""
     if not isinstance(body, dict):
         return False
     kinds = (body.get("type"), body.get("event"), body.get("object"))
@@ -152,6 +154,7 @@ FRAGMENT = Skip("fragment of a stream")
 
 
 def is_body(value: Any) -> bool:
+    """Whether a value is a response of an API that is known."""
     return isinstance(value, dict) and _answers(value) is not None
 
 

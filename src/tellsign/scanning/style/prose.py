@@ -55,6 +55,7 @@ def sentence_hashes(system: str) -> bytes:
 
 
 def unpack(hashes: bytes) -> list[int]:
+    """The numbers in what `sentence_hashes` gave."""
     found: list[int] = np.frombuffer(hashes, np.uint32).tolist()
     return found
 

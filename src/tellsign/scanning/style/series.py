@@ -8,16 +8,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tellsign.arrays import Indices
-from tellsign.scanning.style.likenesses import MOST_COMPARED, Likenesses, Split
-from tellsign.scanning.style.profiles import ReplyTraits
-from tellsign.scanning.style.proposals import SMALLEST_MIXTURE
+from tellsign.scanning.style.classifier import Finding, shipped_classifier, shipped_projection
+from tellsign.scanning.style.features import Features, count_features
+from tellsign.scanning.style.kernels import MOST_COMPARED, Kernels, Split
 from tellsign.scanning.style.prose import set_apart, unpack
-from tellsign.scanning.style.referee import Finding, shipped_habits, shipped_referee
-from tellsign.scanning.style.traits import count_traits
 from tellsign.text import without_boilerplate
 
 Cause = Literal["model", "instructions", "topic", "unclear"]
 
+SMALLEST_GROUP = 10
+SMALLEST_MIXTURE = 3 * SMALLEST_GROUP
 _PROMPTED_SHARE = 0.8
 _NEAR_MISS = -1.5
 """A score from here to 0 is too low for a swap, and too high to put the change down to the topic."""
@@ -27,6 +27,8 @@ _SECLUSION_COST, _SEVERAL_CONVERSATIONS, _PLAIN_GAP = 10, 25, 3
 
 
 class Entry(NamedTuple):
+    """One reply, with what style needs of its request."""
+
     text: str
     prompt: str
     instructions: bytes
@@ -36,6 +38,8 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Difference:
+    """Why two groups of replies differ, and the classifier's score for two models."""
+
     cause: Cause | None
     """None if the groups differ no more than one model's replies often do."""
     score: float
@@ -52,19 +56,21 @@ class ReplySeries:
         return len(self.entries)
 
     @cached_property
-    def profiles(self) -> ReplyTraits:
+    def features(self) -> Features:
+        """Counted on first use, since a short series is never searched."""
         prompts = [entry.prompt for entry in self.entries] if self.has_prompts else None
-        return ReplyTraits.of([entry.text for entry in self.entries], prompts, shipped_habits())
+        return Features.of([entry.text for entry in self.entries], prompts, shipped_projection())
 
-    def score(self, finding: Finding, likenesses: Likenesses, split: Split) -> float:
-        measures = likenesses.measures(split)
-        score = float(shipped_referee(finding, has_prompts=self.has_prompts)(measures))
+    def score(self, finding: Finding, kernels: Kernels, split: Split) -> float:
+        """Above 0 if two models wrote the two sides, going by the classifier."""
+        statistics = kernels.statistics(split)
+        score = float(shipped_classifier(finding, has_prompts=self.has_prompts)(statistics))
         if finding == "swap":
-            return score - _conversation_cost(likenesses, split)
+            return score - _conversation_cost(kernels, split)
         if self._has_few_prompts:
             # That one prompt gets two kinds of reply shows little: an open one leaves the subject to chance.
-            unprompted = shipped_referee(finding, has_prompts=False)
-            return min(score, float(unprompted(measures[: len(unprompted.lowest)])))
+            unprompted = shipped_classifier(finding, has_prompts=False)
+            return min(score, float(unprompted(statistics[: len(unprompted.lowest)])))
         return score
 
     @cached_property
@@ -72,17 +78,18 @@ class ReplySeries:
         return self.has_prompts and len({entry.prompt for entry in self.entries}) < SMALLEST_MIXTURE
 
     def difference(self, finding: Finding, ones: Indices, others: Indices) -> Difference:
+        """Compares two groups of places, and puts any difference down to its likeliest cause."""
         places, split = joined(ones, others)
-        likenesses = Likenesses(self.profiles[places])
-        score = self.score(finding, likenesses, split)
+        kernels = Kernels(self.features[places])
+        score = self.score(finding, kernels, split)
         if score > _NEAR_MISS and (bare := self._without_own_boilerplate(places, split)):
-            likenesses = Likenesses(bare)
-            score = min(score, self.score(finding, likenesses, split))
-        if score <= 0 and likenesses.style_effect(split) < _CLEAR_STYLE_EFFECT:
+            kernels = Kernels(bare)
+            score = min(score, self.score(finding, kernels, split))
+        if score <= 0 and kernels.style_effect(split) < _CLEAR_STYLE_EFFECT:
             return Difference(None, score)
-        if self.instructions_differ(places[~split], places[split]):
+        if self._instructions_differ(places[~split], places[split]):
             return Difference("instructions", score)
-        is_new_subject = likenesses.subject_gap(split) >= _CLEAR_SUBJECT_GAP
+        is_new_subject = kernels.subject_gap(split) >= _CLEAR_SUBJECT_GAP
         # Prompts that plainly differ can ask for any change of style. The replies' words are weaker proof.
         if is_new_subject and self.has_prompts:
             return Difference("unclear" if score > 0 else "topic", score)
@@ -90,7 +97,7 @@ class ReplySeries:
             return Difference("model", score)
         return Difference("unclear" if score > _NEAR_MISS else "topic" if is_new_subject else None, score)
 
-    def instructions_differ(self, ones: Indices, others: Indices) -> bool:
+    def _instructions_differ(self, ones: Indices, others: Indices) -> bool:
         return set_apart(*([unpack(self.entries[n].instructions) for n in group] for group in (ones, others)))
 
     def texts(self, places: Indices) -> list[str]:
@@ -98,24 +105,24 @@ class ReplySeries:
         texts = [self.entries[place].text for place in places]
         return texts if len(places) == len(self) else without_boilerplate(texts)
 
-    def _without_own_boilerplate(self, places: Indices, split: Split) -> ReplyTraits | None:
+    def _without_own_boilerplate(self, places: Indices, split: Split) -> Features | None:
         texts = [*self.texts(places[~split]), *self.texts(places[split])]
         if texts == [self.entries[place].text for place in places]:
             return None
-        counts = count_traits(texts)
-        return replace(self.profiles[places], counts=counts, habits=shipped_habits()(counts))
+        counts = count_features(texts)
+        return replace(self.features[places], counts=counts, projected=shipped_projection()(counts))
 
 
-def _conversation_cost(likenesses: Likenesses, split: Split) -> float:
+def _conversation_cost(kernels: Kernels, split: Split) -> float:
     """A model imitates its own earlier turns, so a long conversation has a style of its own.
 
     Periods that keep to their own subjects may be a few such conversations, and must show more, unless they
     are long and differ plainly even between unrelated replies.
     """
     is_long = min(split.sum(), (~split).sum()) >= _SEVERAL_CONVERSATIONS
-    if is_long and likenesses.distant_gap(split) >= _PLAIN_GAP:
+    if is_long and kernels.distant_gap(split) >= _PLAIN_GAP:
         return 0
-    return _SECLUSION_COST * max(likenesses.seclusion(split), 0)
+    return _SECLUSION_COST * max(kernels.seclusion(split), 0)
 
 
 def thinned(places: Indices, most: int) -> Indices:
