@@ -242,7 +242,7 @@ def test_command_line(run_cli, reference, rows, save, tmp_path):
     assert run_cli("scan", log, "--csv", log, "--force", *options).returncode == 2
 
     assert run_cli("scan", save([{"response": "Yes.", "team": "a"}]), *options).returncode == 3
-    assert "need dates" in run_cli("scan", log, "--since", "7d", *options).stderr
+    assert "with --field time=NAME" in run_cli("scan", log, "--since", "7d", *options).stderr
     done = run_cli("scan", tmp_path / "missing.csv", "--json", *options)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
 

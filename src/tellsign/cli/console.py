@@ -54,7 +54,8 @@ def terminal(*, stderr: bool = False) -> Console:
 def complaint(error: TellsignError) -> str:
     """The error's message, with the flag that would mend it."""
     flag = error.argument and _FLAGS.get(error.argument, error.argument).replace("_", "-")
-    return f"tellsign: {error} See --{flag}." if flag else f"tellsign: {error}"
+    message = str(error).replace("the field setting ", "--field ")
+    return f"tellsign: {message} See --{flag}." if flag else f"tellsign: {message}"
 
 
 def print_json(result: object, *, leave_out: set[str] | dict[str, Any] | None = None) -> None:

@@ -17,6 +17,7 @@ from scipy import sparse
 
 from tellsign.arrays import Floats, Indices
 from tellsign.evidence.style.ngrams import sublinear_tf
+from tellsign.text.words import UNSPACED
 
 _CHARACTERS = 2000
 WORD, PAIR, LAYOUT = range(3)
@@ -25,9 +26,9 @@ BITS = 24
 
 _BATCH = 400
 _START, _END = "\x02", "\x03"
-_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af"
-"""Scripts that put no spaces between words, or glue endings to them. Each character counts as a word."""
-_TOKEN = re.compile(rf"[^\W\d_{_UNSPACED}]+|[\u0900-\u0dff]+|\d+|\n+| {{2,}}|\*+|#+|-+|\.+|`+|\S")
+_BY_CHARACTER = f"{UNSPACED}\uac00-\ud7af"
+"""Each character counts as a word in scripts without spaces, and in Korean, which glues endings on."""
+_TOKEN = re.compile(rf"[^\W\d_{_BY_CHARACTER}]+|[\u0900-\u0dff]+|\d+|\n+| {{2,}}|\*+|#+|-+|\.+|`+|\S")
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _MOST_NGRAMS, _FEWEST_REPLIES = 2048, 3
 _MOST_CELLS = 2_000_000
