@@ -171,7 +171,8 @@ def test_one_column_needs_no_quotes(read):
 
 
 def test_repeats_are_found_after_their_digests_spill(read, monkeypatch):
-    monkeypatch.setattr("tellsign.logs.scratch._DIGESTS_IN_MEMORY", 3)
+    monkeypatch.setattr("tellsign.logs.scratch._RECENT", 3)
+    monkeypatch.setattr("tellsign.logs.reader._BATCH_SECONDS", -1)
     replies, skipped = read([{"id": number % 10, "response": "Yes."} for number in range(25)])
     assert (len(replies), skipped) == (10, {"logged twice": 15})
 

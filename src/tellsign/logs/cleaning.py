@@ -39,11 +39,13 @@ def _searcher(pattern: str) -> Callable[[str], bool]:
 
 # Cleaning leaves a text alone unless it has one of these cues. Most replies have none.
 _has_inner_cue = _searcher(
-    r"[<◁†\x00\x1b\xa0]|\[(?:BEGIN|END|doc)|assistantfinal|oaicite"
+    r"[◁†\x00\x1b\xa0]|\[(?:BEGIN|END|doc)|assistantfinal|oaicite"
+    r"|<(?:[|｜]|channel|end_of|turn|eos|/s>|(?i:details))"
+    r"|(?i:</?[\w:-]*(?:think|thought|reason|scratch|monologue|思考))"
     r"|runcat|RUNCAT|ipped|snip\]|cut off|too long|omitted|截断|chars|more char"
 )
 _has_opening_cue = _searcher(
-    r"\A(?:[>\[&$\u{feff}]|(?:System|Human|User):|[\w.]*(?:Error|Exception|ERROR|\((?:id|content)=))"
+    r"\A(?:[<>\[&$\u{feff}]|(?:System|Human|User):|[\w.]*(?:Error|Exception|ERROR|\((?:id|content)=))"
 )
 _has_early_cue = _searcher(
     r"(?i:think|thought|reason|analysis|the user|we need to)|思考|推理|用户"

@@ -65,9 +65,7 @@ def read_batches(
     """As `read_replies`, in batches of any size, for callers that need only a few of the replies whole."""
     named, skipped = Fields(fields), Counter() if skipped is None else skipped
     with closing(Scratch()) as scratch:
-        maker = ReplyMaker(
-            scratch, skipped, named.date_order, strict=strict, textless=textless, context=context
-        )
+        maker = ReplyMaker(skipped, named.date_order, strict=strict, textless=textless, context=context)
         reader = _LogReader(named, skipped, scratch, maker)
         for batch in reader.read([paths] if isinstance(paths, str | os.PathLike) else list(paths)):
             if size := len(batch):

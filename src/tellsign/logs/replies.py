@@ -18,7 +18,7 @@ from tellsign.files import Unreadable
 from tellsign.logs.cleaning import whole
 from tellsign.logs.formats.messages import ChatSoFar, Turns, message_text, read_request, read_turns
 from tellsign.logs.record import Reply, ReplyBatch
-from tellsign.logs.scratch import Scratch
+from tellsign.logs.scratch import Seen
 from tellsign.logs.times import parse_time
 from tellsign.logs.values import AMOUNTS, COUNTS, Generation, Skip, converted
 from tellsign.token_counts import as_count
@@ -35,7 +35,6 @@ class ReplyMaker:
 
     def __init__(
         self,
-        scratch: Scratch,
         skipped: Counter[str],
         date_order: str | None,
         *,
@@ -43,7 +42,7 @@ class ReplyMaker:
         textless: bool,
         context: bool,
     ) -> None:
-        self._scratch, self._skipped, self._textless, self._context = scratch, skipped, textless, context
+        self._seen, self._skipped, self._textless, self._context = Seen(), skipped, textless, context
         self._time: Callable[[Any], object] = lambda value: parse_time(value, date_order)
         self._cost: Callable[[Any], object] = _cost
         if not strict:
@@ -54,13 +53,8 @@ class ReplyMaker:
 
     def add(self, generations: Sequence[Generation], texts: Sequence[str | Skip]) -> ReplyBatch:
         """The replies that are complete now. `texts` are those of the generations, cleaned."""
-        apps, is_new = converted(_label, [found.app for found in generations]), self._scratch.is_new
-        is_kept = [
-            (found.key is None or is_new(found.key, app, text) or self._skip("logged twice"))
-            if type(text) is str
-            else self._keeps_textless(found, app, text)
-            for found, app, text in zip(generations, apps, texts, strict=True)
-        ]
+        apps = converted(_label, [found.app for found in generations])
+        is_kept = self._kept(generations, apps, texts)
         batch = self._batch(
             list(compress(generations, is_kept)),
             list(compress(apps, is_kept)),
@@ -77,14 +71,26 @@ class ReplyMaker:
         waiting, self._waiting = self._waiting, ()
         return waiting
 
-    def _skip(self, reason: str) -> bool:
-        self._skipped[reason] += 1
-        return False
-
-    def _keeps_textless(self, found: Generation, app: str | None, cause: Any) -> bool:
-        self._skip(cause.reason)
-        key = (found.key, app, found.time, found.model, found.requested_model, cause.reason)
-        return self._textless and (found.key is None or not found.has_id or self._scratch.is_new(*key))
+    def _kept(
+        self, generations: Sequence[Generation], apps: Sequence[str | None], texts: Sequence[str | Skip]
+    ) -> list[bool]:
+        """Which generations give a reply. Repeats and those without text are counted as skipped."""
+        keys = [
+            None
+            if found.key is None
+            else (found.key, app, text)
+            if type(text) is str
+            else _textless_key(found, app, text)
+            for found, app, text in zip(generations, apps, texts, strict=True)
+        ]
+        is_kept = self._seen.are_new(keys)
+        for place, text in enumerate(texts):
+            if type(text) is Skip:
+                self._skipped[text.reason] += 1
+                is_kept[place] &= self._textless
+            elif not is_kept[place]:
+                self._skipped["logged twice"] += 1
+        return is_kept
 
     def _complete(self, generation: Generation, reply: Reply | None) -> tuple[Reply, ...]:
         """Where each block or chunk of a response has a row, its request must count only once."""
@@ -129,6 +135,10 @@ class ReplyMaker:
         for fields, convert in ((_LABELS, _label), (COUNTS, as_count), (("capped", "has_tools"), bool)):
             columns |= {field: converted(convert, logged[field]) for field in fields}
         return ReplyBatch(columns)
+
+
+def _textless_key(found: Generation, app: str | None, cause: object) -> tuple[object, ...] | None:
+    return (found.key, app, found.time, found.model, found.requested_model, cause) if found.has_id else None
 
 
 def _if_readable(parse: Callable[[Any], object], value: Any) -> object:

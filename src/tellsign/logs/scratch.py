@@ -1,43 +1,63 @@
-"""What the reader must remember of a long log, in bounded memory."""
+"""What the reader must remember of a long log: the rows that it has seen, and spans that wait for others."""
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
+
+import numpy as np
 
 from tellsign.logs.sources import Place
 from tellsign.logs.values import Fragment, Record, SpanLink
 
-_DIGESTS_IN_MEMORY = 1_200_000
-"""About 75 MB, and just short of where a set doubles."""
+_RECENT = 50_000
+"""Digests in a set, where each takes eight times the room that it does in an array."""
 _MOST_DESCENDANTS = 1000
 
 
-class Scratch:
-    """Spills into a private temporary database, which itself moves to disk past 32 MB."""
+class Seen:
+    """Tells repeats by their digests, in eight bytes a row."""
 
     def __init__(self) -> None:
-        self._digests: set[int] = set()
+        self._recent: set[int] = set()
+        self._earlier = np.zeros(1, np.int64)
+
+    def are_new(self, keys: Sequence[tuple[object, ...] | None]) -> list[bool]:
+        """Whether each key comes for the first time. None always does."""
+        try:
+            digests = list(map(hash, keys))  # Texts hash to 64 bits under a secret seed.
+        except TypeError:
+            digests = list(map(_digest, keys))
+        asked, recent = np.array(digests, np.int64), self._recent
+        is_earlier = self._earlier.take(self._earlier.searchsorted(asked), mode="clip") == asked
+        found = []
+        for key, digest, is_old in zip(keys, digests, is_earlier.tolist(), strict=True):
+            found.append(key is None or not (is_old or digest in recent))
+            recent.add(digest)
+        if len(recent) > max(_RECENT, len(self._earlier) // 20):
+            self._earlier = np.append(self._earlier, np.sort(np.fromiter(recent, np.int64)))
+            self._earlier.sort(kind="stable")  # It merges two runs in one pass.
+            recent.clear()
+        return found
+
+
+def _digest(key: object) -> int:
+    try:
+        return hash(key)
+    except TypeError:
+        return hash(repr(key))
+
+
+class Scratch:
+    """Holds spans in a private temporary database, which moves to disk past 32 MB."""
+
+    def __init__(self) -> None:
         self._store = sqlite3.connect("", check_same_thread=False)
         self._store.executescript(
             "PRAGMA cache_size=-32768; PRAGMA journal_mode=OFF;"
-            "CREATE TABLE seen (digest INTEGER PRIMARY KEY);"
             "CREATE TABLE fragments (key TEXT, content TEXT);"
             "CREATE TABLE links (parent TEXT, key TEXT, model TEXT, PRIMARY KEY (parent, key)) WITHOUT ROWID"
         )
-
-    def is_new(self, *key: object) -> bool:
-        """Whether this key comes for the first time."""
-        try:
-            digest = hash(key)  # Texts hash to 64 bits under a secret seed.
-        except TypeError:
-            digest = hash(repr(key))
-        if digest in self._digests:
-            return False
-        if len(self._digests) < _DIGESTS_IN_MEMORY:
-            self._digests.add(digest)
-            return True
-        return self._store.execute("INSERT OR IGNORE INTO seen VALUES (?)", (digest,)).rowcount == 1
 
     def keep(self, fragment: Fragment, place: Place) -> None:
         """Hold part of a record until all logs are read."""

@@ -62,11 +62,10 @@ def scan(
     names = PolicyNames(known)
     vocabularies = Vocabularies(known.table, tokenizers, progress)
     batches = _with_progress(read_batches(paths, fields, skipped, strict=True, textless=True), progress)
-    with connected(ray) as cluster, spooled() as spool:
-        with _collecting_seldom():
-            for batch in window.select(batches, skipped):
-                seen.add(batch)
-                spool.add(batch)
+    with connected(ray) as cluster, spooled() as spool, _collecting_seldom():
+        for batch in window.select(batches, skipped):
+            seen.add(batch)
+            spool.add(batch)
         notes = list(names.check_spelling(rules, seen.names)) if rules else []
         counts = count_apps(spool, seen.apps, vocabularies)
         notes += vocabularies.notes
@@ -123,7 +122,7 @@ def _with_progress(batches: Iterator[ReplyBatch], progress: Progress) -> Iterato
 
 @contextmanager
 def _collecting_seldom() -> Iterator[None]:
-    """A batch of rows outlives Python's usual interval, which sets off one full collection after another."""
+    """At Python's usual threshold, batches of rows would set off garbage collections without end."""
     usual = gc.get_threshold()
     gc.set_threshold(max(usual[0], 100_000))
     try:
