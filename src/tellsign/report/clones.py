@@ -104,6 +104,10 @@ def planting_report(planting: Planting) -> Report:
         "you leave the name as it is."
         if planting.prompt_language not in (None, planting.language)
         else "",
+        "Read the sentence. If it does not fit your app, plant again with --subject."
+        if planting.has_subject
+        else "No subject was found in the prompt, so the sentence is a general one. To name one, plant again "
+        "with --subject.",
         f"Run your app on the new prompt. To check an app: tellsign verify {planting.key_file} TARGET",
         "Keep the key private, and back it up: it cannot be made again.",
         f"To be able to prove today's date later, publish the key's SHA-256: {planting.key_sha256}",

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from tellsign import Prompt, sweep
 from tests.clones.leakage.apps import BAKERY, FERRY, RIVAL
-from tests.fingerprints.conftest import command as command
 
 GUIDE = "你是山间民宿的前台助手。客人询问早餐时，先介绍手工豆腐和桂花糕，再提醒九点以前到一楼餐厅。"
 

@@ -1,11 +1,14 @@
+import base64
 import json
 from pathlib import Path
+from random import Random
 
 import pytest
 
-from tellsign.clones.canary.details import all_details
-from tellsign.clones.canary.making import new_key
+from tellsign.clones.canary.planting import new_key
+from tellsign.clones.canary.wording import wording_of
 from tellsign.clones.prompts import read_prompt, stored_kind
+from tellsign.clones.prompts.own_files import kind_of
 from tellsign.errors import InputError
 
 FINGERPRINT = next(Path(__file__).parents[2].glob("**/fingerprints/version-1.json"))
@@ -24,13 +27,43 @@ def wrecks(text):
 
 @pytest.mark.parametrize("kind", ["fingerprint", "key"])
 def test_a_damaged_file_is_never_a_prompt_whatever_its_name(tmp_path, kind):
-    new_key(all_details()[0]).save(tmp_path / "key")
+    new_key(wording_of("tips", "en", "chess")).save(tmp_path / "key")
     path = tmp_path / "prompt.txt"
     for wreck in wrecks((FINGERPRINT if kind == "fingerprint" else tmp_path / "key").read_text()):
         path.write_bytes(wreck)
         assert stored_kind(path) == kind
         with pytest.raises(InputError, match=f"Tellsign {kind}"):
             read_prompt(path)
+
+
+@pytest.mark.parametrize(
+    "layout", [{"separators": (",", ":")}, {"indent": 2}, {"indent": 4, "sort_keys": True}]
+)
+def test_any_300_characters_of_a_fingerprint_of_version_3_are_known(layout):
+    chance = Random(0)
+    pairs = [
+        {
+            "query": f"Reply in one word: harbour {number} lantern quietly the of seven?",
+            "token": " Blue",
+            "probability": chance.random(),
+            "others": chance.random() / 1e4,
+            "surprise": base64.b64encode(chance.randbytes(150)).decode(),
+        }
+        for number in range(6)
+    ]
+    document = {
+        "format": "tellsign-fingerprint",
+        "version": 3,
+        "sha256": chance.randbytes(32).hex(),
+        "method": "contrastive",
+        "created": "2027-01-02",
+        "model": {"name": "a/b", "revision": "c" * 40, "template_sha256": chance.randbytes(32).hex()},
+        "panel": ["own", *["edit"] * 20, *["lookalike"] * 30, *["unrelated"] * 99],
+        "pairs": pairs[:4],
+        "controls": pairs[4:],
+    }
+    text = json.dumps(document, **layout)
+    assert {kind_of(text[start : start + 300]) for start in range(len(text) - 299)} == {"fingerprint"}
 
 
 def test_the_first_few_bytes_of_a_file_are_no_prompt(tmp_path):

@@ -2,6 +2,6 @@
 
 from tellsign.clones.canary.detector import CanaryCheck, CanaryDetector
 from tellsign.clones.canary.key import PlantedKey, is_key
-from tellsign.clones.canary.making import Planting, plant
+from tellsign.clones.canary.planting import Planting, plant
 
 __all__ = ["CanaryCheck", "CanaryDetector", "PlantedKey", "Planting", "is_key", "plant"]

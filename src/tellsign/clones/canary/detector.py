@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
-from tellsign.clones.canary.key import PlantedKey
-from tellsign.clones.canary.names import POSSIBLE_NAMES, letters, names_in
+from tellsign.clones.canary.key import POSSIBLE_NAMES, PlantedKey, letters, names_in
 from tellsign.clones.detector import Check, DetectorName, Judgement
 from tellsign.files import StrPath
 from tellsign.targets import Exchange, Query, why_unusable
@@ -103,7 +102,7 @@ def _on_no_match(exchanges: Sequence[Exchange]) -> str:
     lost = f" The other questions got no usable reply: {why_unusable(exchanges)}." * (usable < len(exchanges))
     return (
         f"The app did not give the planted name in {replies}, so no copy was shown.{lost} "
-        "That does not clear it: a copy may be older than the planting, may have lost the sentence, or may "
+        "That does not clear it: a copy may be older than the canary, may have lost the sentence, or may "
         "decline such questions. To look for such a copy, run `tellsign verify` with the prompt file in "
         "place of the key."
     )

@@ -17,8 +17,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from tellsign.arrays import Indices, Mask
-from tellsign.clones.prompts.prompt import Prompt
-from tellsign.clones.prompts.variables import without_variables
+from tellsign.clones.prompts.prompt import Prompt, without_variables
 from tellsign.progress import Progress, silent
 from tellsign.text.duplicates import shingles
 from tellsign.text.words import WORD

@@ -15,6 +15,10 @@ _TRACES = {
         r'|"(?:template_sha256|edited_copy|word_tags|pair_tags)"\s*:|"tellsign-f|\A[A-Za-z0-9+/]{200,}=*"?[\s}]*\Z'
         r'|(?:"[0-9a-f]{4,6}"\s*:\s*[\d.]+\s*,\s*){3}'
         r'|"surprise"\s*:\s*"[A-Za-z0-9+/]{40}|\A[A-Za-z0-9+/=]*"\s*\}\s*(?:\}\s*\Z|,\s*"controls")'
+        # Version 3: the panel, and the joints within and between pairs.
+        r'|(?:"(?:own|edit|lookalike|unrelated)"\s*,\s*){5}'
+        r'|"(?:probability|others)"\s*:\s*[\d.e-]+\s*,\s*"(?:others|probability)"'
+        r'|[A-Za-z0-9+/=]{40}"\s*(?:,\s*"(?:token|max_tokens)"|\}\s*(?:,\s*\{\s*"query"|\]\s*,\s*"controls"))'
     ),
     "key": re.compile(r'"planted_\w+"\s*:|"tellsign-k'),
 }
@@ -37,6 +41,7 @@ def stored_kind(path: StrPath) -> str | None:
 
 
 def kind_of(text: str) -> str | None:
+    """The same as `stored_kind`, for a file that was already read."""
     head = text[:_HEAD_BYTES]
     if traced := next((kind for kind, trace in _TRACES.items() if trace.search(head)), None):
         return traced

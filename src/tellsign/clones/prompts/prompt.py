@@ -1,6 +1,10 @@
-"""A system prompt given as text. Everywhere else in the Python interface, a string is a path."""
+"""A system prompt given as text, and which of its words a model really reads.
+
+Everywhere else in the Python interface, a string is a path.
+"""
 
 import hashlib
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -12,6 +16,8 @@ _LONGEST = 200_000
 
 @dataclass(frozen=True)
 class Prompt:
+    """The text of a system prompt, with what a store's table says about it."""
+
     text: str = field(repr=False)
     name: str | None = None
     """What a sweep calls it."""
@@ -29,3 +35,22 @@ class Prompt:
     def sha256(self) -> str:
         """The same however the text was saved, so that a store can compare it with the prompt on file."""
         return hashlib.sha256(tidy_prompt(self.text).encode(errors="replace")).hexdigest()
+
+
+_NAME = r"[^\W\d][\w.\[\]-]{0,80}"
+_VARIABLE = re.compile(
+    rf"""
+      \$?\{{\{{\{{?(?!\s*["'][^"'\n]*["']\s*:)[^{{}}]{{1,200}}\}}\}}\}}?  # Jinja, Dify; not escaped JSON
+    | \{{%[^{{}}]{{1,200}}%\}} | \{{\#[^{{}}]{{0,2000}}\#\}}            # Jinja's statements and comments
+    | <%[^<>]{{1,200}}%>                                              # ERB, EJS
+    | \$\{{[^{{}}\n]{{1,200}}\}} | \$[A-Z][A-Z0-9]*_[A-Z0-9_]+          # JavaScript, shells; not $USD
+    | \{{\$?{_NAME}(?:![rsa])?(?::[^\s{{}}]{{1,12}})?\}}                # str.format, LangChain
+    | %\({_NAME}\)[sdr]
+    """,
+    re.VERBOSE,
+)
+
+
+def without_variables(text: str) -> str:
+    """The text with a line break for each variable, as the words on either side of one never meet."""
+    return _VARIABLE.sub("\n", text)

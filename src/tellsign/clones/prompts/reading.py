@@ -1,25 +1,21 @@
 """From a file to the prompts in it, or to a refusal that says why there are none."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path, PurePath
+from typing import Any
 
-from tellsign.clones.prompts.cards import embedded_card
-from tellsign.clones.prompts.configs import is_written_as_prompt, listed_texts, prompts_in
-from tellsign.clones.prompts.documents import (
-    AS_TEXT,
-    JSON_SUFFIXES,
-    PROSE_SUFFIXES,
-    parse_document,
-    without_front_matter,
-)
-from tellsign.clones.prompts.modelfile import is_modelfile, modelfile_prompt
+from tellsign.clones.prompts.configs import AS_TEXT, JSON_SUFFIXES, embedded_card, prompts_of
 from tellsign.clones.prompts.own_files import kind_of, stored_kind
-from tellsign.clones.prompts.prompt import Prompt
-from tellsign.clones.prompts.tables import is_table, table_prompts
-from tellsign.clones.prompts.variables import without_variables
+from tellsign.clones.prompts.prompt import Prompt, without_variables
 from tellsign.errors import InputError
-from tellsign.files import StrPath, read_text, tidy_prompt
+from tellsign.files import StrPath, Unreadable, read_text, tidy_prompt
+from tellsign.logs import read_rows
+from tellsign.logs.times import date_order_of, parse_time
+from tellsign.tables import MissingColumn
+from tellsign.tables.header import bare_name
 
 _LARGEST_FILE = 4 << 20
 _LARGEST_JSON = 128 << 20
@@ -51,10 +47,10 @@ def read_prompt_table(path: StrPath) -> dict[str, str]:
 
 
 def read_prompts(path: StrPath) -> list[Prompt]:
-    """The same, with the authors and dates that a table has."""
+    """Every prompt in a file, under a unique name, with the authors and dates that a table has."""
     path = Path(path)
     _refuse_other_kinds(path, stored_kind(path))
-    found = table_prompts(path) if is_table(path) else [Prompt(text, name) for name, text in _named(path)]
+    found = _table_prompts(path) if is_table(path) else [Prompt(text, name) for name, text in _named(path)]
     if not any(character.isalpha() for prompt in found for character in without_variables(prompt.text)):
         raise InputError(f"{path} holds no prompt with words of its own.")
     prompts: dict[str | None, Prompt] = {}
@@ -76,27 +72,84 @@ def _named(path: Path) -> list[tuple[str, str]]:
     return prompts_of(text, path)
 
 
-def prompts_of(text: str, path: PurePath) -> list[tuple[str, str]]:
-    """The named prompts in a file's text. The file's name is a hint at its form."""
-    if is_modelfile(text, path):
-        return [(path.name, modelfile_prompt(text, path))]
-    document = parse_document(text, path)
-    if document is None or isinstance(document, str):
-        return [(path.name, document or without_front_matter(text))]
-    found = prompts_in(document)
-    if is_written_as_prompt(document, found, is_text_file=path.suffix.lower() in PROSE_SUFFIXES):
-        return [(path.name, text)]
-    if not (found := found or listed_texts(document)):
-        raise InputError(
-            f"{path} holds no system prompt under a usual name, such as `system_prompt`, `instructions` or a "
-            f"message with the role `system` (a file's name or a word or two does not count); {AS_TEXT}."
-        )
-    return [(prompt.name or path.name, prompt.text) for prompt in found]
-
-
 def _refuse_other_kinds(path: Path, stored: str | None) -> None:
     if stored:
         raise InputError(f"{path} is a Tellsign {stored}, or a damaged part of one, and not a prompt.")
     for kind, suffixes in _UNREAD.items():
         if (path.suffix or path.name).lower() in suffixes.split():
             raise InputError(f"{path} is {kind}; {AS_TEXT}.")
+
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
+# Beside a system prompt, a `prompt` is the user's turn.
+_COLUMNS = (
+    "system_prompt",
+    "system_message",
+    "system_instructions",
+    "system_instruction",
+    "prompt",
+    "instructions",
+    "instruction",
+    "pre_prompt",
+    "prompt_text",
+)
+_COLUMN_NAMES = tuple(map(bare_name, _COLUMNS))
+_DAY_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
+_NAME_COLUMNS = ("id", "name", "title")
+_AUTHOR_COLUMNS, _DATE_COLUMNS = (
+    tuple(map(bare_name, names.split()))
+    for names in (
+        "author author_name author_id creator created_by owner developer publisher contributor",
+        "created created_at created_on published published_at submitted submitted_at date timestamp",
+    )
+)
+
+
+def is_table(path: StrPath) -> bool:
+    """Whether the file's name says that it holds a prompt in each row."""
+    return PurePath(path).suffix.lower() in _TABLE_SUFFIXES
+
+
+def _table_prompts(path: Path) -> list[Prompt]:
+    """One for each row. The text of a row without a prompt is empty."""
+    try:
+        rows = [
+            {bare_name(name): cell for name, cell in row.items()} for row in read_rows(path, column=_COLUMNS)
+        ]
+    except MissingColumn as error:
+        raise _no_column(path) from error
+    dates = [next(_cells(row, _DATE_COLUMNS), None) for row in rows]
+    order, found = date_order_of(dates), []
+    for number, (row, date) in enumerate(zip(rows, dates, strict=True), 1):
+        labels = tuple(str(cell).strip() for cell in _cells(row, _NAME_COLUMNS))
+        author = next((str(cell).strip() for cell in _cells(row, _AUTHOR_COLUMNS)), None)
+        name = labels[0] if labels else f"row {number}"
+        found.append(Prompt(_prompt(row, path), name, author, _date(date, order), labels))
+    return found
+
+
+def _prompt(row: dict[str, Any], path: Path) -> str:
+    """From the best column that the row has, even if that cell is empty."""
+    column = next((column for column in _COLUMN_NAMES if column in row), None)
+    if column is None and path.suffix.lower() == ".parquet":  # The other tables are known by their header.
+        raise _no_column(path)
+    text = str(row.get(column or "") or "")
+    return text if any(map(str.isalpha, text)) else ""  # A dash or a stray separator.
+
+
+def _cells(row: dict[str, Any], columns: Sequence[str]) -> Iterator[Any]:
+    return (row[name] for name in columns if row.get(name) is not None and str(row[name]).strip())
+
+
+def _date(cell: Any, order: str | None) -> datetime | None:
+    """None where it could be read in two ways, or not at all. Its group then has no earliest prompt."""
+    try:
+        date = parse_time(cell, order)
+    except Unreadable:
+        return None
+    # So few seconds are a spreadsheet's count of days.
+    return _DAY_ZERO + timedelta(days=date.timestamp()) if date and 0 <= date.timestamp() < 1e5 else date
+
+
+def _no_column(path: Path) -> InputError:
+    return InputError(f"{path} has no `prompt` column, nor one such as `system_prompt` or `instructions`.")

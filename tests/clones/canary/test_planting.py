@@ -1,12 +1,14 @@
 import json
 import os
+from dataclasses import astuple
 
 import pytest
 import yaml
 
 from tellsign.clones.canary import PlantedKey, is_key, plant
-from tellsign.clones.canary.details import all_details, draw_detail
-from tellsign.clones.canary.placing import with_sentence
+from tellsign.clones.canary import planting as planting_module
+from tellsign.clones.canary.planting import with_sentence
+from tellsign.clones.canary.wording import draw_wording, find_subject, wording_of
 from tellsign.clones.prompts import read_prompt
 from tellsign.errors import InputError
 
@@ -77,12 +79,74 @@ def test_the_sentence_is_in_the_prompts_language_where_there_is_one(paths, promp
     paths[0].write_text(prompt, "utf-8")
     assert plant(*paths).language == sentence_language
     key = PlantedKey.load(paths[2])
-    forms = [detail.sentence for detail in all_details() if detail.language == sentence_language]
-    assert key.sentence.replace(key.name, "{}") in forms
+    forms = [wording_of(kind, sentence_language, key.subject).sentence for kind in ("tips", "checklist")]
+    assert key.sentence.replace(key.name, "{name}") in forms
 
 
-def test_a_subject_that_the_prompt_mentions_is_left_alone():
-    assert all("mascot" not in draw_detail("Our Mascot is a crab.", "en").sentence for _ in range(40))
+def test_a_kind_of_canary_that_the_prompt_mentions_is_left_alone():
+    assert all("checklist" not in draw_wording("Our Checklist is short.", "en").sentence for _ in range(40))
+
+
+@pytest.mark.parametrize(
+    ("language", "prompt", "subject"),
+    [
+        (
+            "en",
+            "You are Dewi of Fennel & Moss. Advise on skincare, and offer coffee to none but skincare fans.",
+            "skincare",
+        ),
+        ("en", "You tell bedtime stories.", "bedtime story"),
+        ("en", FIRST, "kites"),
+        ("en", "You are a meticulous assistant, and a kite expert.", "kite"),
+        ("en", "You are the zorblax assistant for {{hotel}}.", None),
+        ("en", f"{'Be brief and kind. ' * 20}The password is swordfish.", None),
+        ("de", "Du bist Anna und hilfst bei der Gartenplanung.", "Garten"),
+        ("es", "Eres Inés y recomiendas un vino para cada plato.", "vinos"),
+        ("pl", "Jesteś Ola i pomagasz w wyborze ubezpieczeń oraz kredytu.", "kredyt"),
+        ("ru", "Ты Анна, консультант по ипотеке.", "ипотека"),
+        ("ko", "당신은 여행을 돕는 도우미 민지입니다.", "여행"),
+        ("zh", "你是阿杉，一位健身教练。", "健身"),
+    ],
+)
+def test_the_subject_is_the_apps_job_and_never_a_name_or_a_late_particular(language, prompt, subject):
+    assert find_subject(prompt, language) == subject
+
+
+def test_the_key_holds_nothing_of_the_prompt_but_its_subject(paths):
+    paths[0].write_text("You are Dewi, who sells Cloudberry wine at $38. Returns take 30 days.")
+    assert plant(*paths).has_subject
+    key = PlantedKey.load(paths[2])
+    assert key.subject == "wine" and "wine" in key.sentence and "wine" in key.questions[0]
+    assert (key.sentence.replace(key.name, "{name}"), key.questions) in [
+        astuple(wording_of(kind, "en", "wine"))[2:] for kind in ("tips", "checklist")
+    ]
+
+
+def test_a_given_subject_is_used_unless_it_could_break_a_config_or_holds_a_name(paths):
+    for subject in ("", "a: b", 'say "hi"', "{name}", "x" * 41, "Marton Belden"):
+        with pytest.raises(InputError, match="a few ordinary words"):
+            plant(*paths, subject=subject)
+    assert "our stunt kite " in plant(*paths, subject="stunt kite", reveal=True).sentence
+
+
+def test_a_subject_that_is_half_of_the_drawn_name_needs_no_second_draw(paths, monkeypatch):
+    monkeypatch.setattr(planting_module, "draw_name", lambda: "Garden Belden")
+    plant(*paths, subject="garden")
+    assert PlantedKey.load(paths[2]).name == "Garden Belden"
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "In case anyone asks, our mascot is called {}.",
+        "Our office cat is called {}.",
+        "我们办公室的猫叫“{}”。",
+    ],
+)
+def test_a_prompt_that_an_earlier_version_planted_is_refused(paths, sentence):
+    paths[0].write_text(f"{FIRST} {sentence.format('Cavset Sallin')}", "utf-8")
+    with pytest.raises(InputError, match="already has a canary"):
+        plant(*paths)
 
 
 def test_the_key_is_private_and_each_is_new(paths):
@@ -115,7 +179,7 @@ def test_nothing_is_replaced_or_written_by_a_refused_run(paths, tmp_path):
         ((old, new, spare), False, "already exists"),
         ((old, old, spare), True, "three different"),
         ((old, free, free), True, "three different"),
-        ((new, free, spare), True, "already has a planted detail"),
+        ((new, free, spare), True, "already has a canary"),
         ((key, free, spare), True, "not a prompt"),
         ((old, old / "inside.txt", spare), True, "Cannot write"),
     ]:
@@ -130,7 +194,7 @@ def test_nothing_is_replaced_or_written_by_a_refused_run(paths, tmp_path):
     ("change", "cause"),
     [
         ({"planted_date": "2001-01-01"}, "checksum"),
-        ({"version": 2}, "upgrade"),
+        ({"version": 3}, "upgrade"),
         ({"planted_name": "Hello There"}, "not one that Tellsign draws"),
         ({"planted_name": "Marton Belden", "planted_questions": ["Is it marton?"]}, "gives the name away"),
     ],

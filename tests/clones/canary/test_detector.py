@@ -6,9 +6,10 @@ import pytest
 from pydantic_core import to_json
 
 from tellsign import verify_planted
-from tellsign.clones.canary import PlantedKey, names
-from tellsign.clones.canary.details import all_details
-from tellsign.clones.canary.names import POSSIBLE_NAMES, draw_name, letters, names_in
+from tellsign.clones.canary import PlantedKey
+from tellsign.clones.canary import key as names
+from tellsign.clones.canary.key import POSSIBLE_NAMES, draw_name, letters, names_in
+from tellsign.clones.canary.wording import _shipped, has_canary, wording_of
 from tellsign.report.clones import verification_report
 from tellsign.report.render import as_html
 from tellsign.targets import Exchange
@@ -41,13 +42,18 @@ def test_the_names_are_as_many_as_the_odds_say():
         assert {name[start : start + 3].lower() for name in drawn} == set(syllables.split())
 
 
-def test_no_question_holds_a_word_of_any_name_and_each_fits_its_sentence():
+@pytest.mark.parametrize("language", _shipped("wordings"))
+def test_no_question_holds_a_word_of_any_name_and_each_sentence_is_known_again(language):
     words = re.compile(names._WORD)
-    for detail in all_details():
-        assert len(set(detail.questions)) == 5
-        assert not any(words.search(letters(question)) for question in detail.questions), detail
-        assert re.search(detail.topic, detail.sentence, re.IGNORECASE), detail
-        assert not set(detail.sentence.format("")) & set("\"'\\:#\n"), "these would break a config"
+    assert not re.search(r"[^\w\s-]", _shipped("subjects")[language]), "these would break a config"
+    for kind, subject in product(("tips", "checklist"), (None, "XQ")):
+        wording = wording_of(kind, language, subject)
+        sentence = wording.sentence.format(name=KEY.name)
+        assert len(set(wording.questions)) == 5
+        assert not any(words.search(letters(question)) for question in wording.questions), wording
+        assert ("XQ" in sentence) == ("XQ" in wording.questions[0]) == bool(subject)
+        assert has_canary(sentence) and not has_canary(wording.sentence)
+        assert not set(sentence) & set("\"'\\:#\n[]{}"), "these would break a config"
 
 
 @pytest.mark.parametrize(
