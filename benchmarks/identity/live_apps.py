@@ -6,7 +6,7 @@ from collections import defaultdict
 from benchmarks.common import table
 from benchmarks.identity.setting import SIZES
 from tellsign.identity import identify
-from tellsign.logs.given import each_reply
+from tellsign.logs.reader import each_reply
 
 
 def main():

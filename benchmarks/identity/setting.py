@@ -13,7 +13,7 @@ from tellsign.identity import training as product
 from tellsign.identity.catalogue import HUMAN, Language, known_models
 from tellsign.identity.training.corpus import Corpus
 from tellsign.identity.training.trials import CrossValidation, deal, folds
-from tellsign.logs.given import each_reply
+from tellsign.logs.reader import each_reply
 
 SEED = 0
 SIZES = (1, 2, 5, 8, 10)

@@ -9,7 +9,7 @@ from sklearn.linear_model import SGDClassifier
 from sklearn.pipeline import make_pipeline
 
 from tellsign.identity import Evidence, Reference
-from tellsign.logs.given import each_reply
+from tellsign.logs.reader import each_reply
 
 
 def seconds(work):

@@ -109,7 +109,7 @@ def test_the_shipped_weights_fit_the_hashes():
 
 
 @given(st.lists(st.text(st.characters()), min_size=1, max_size=4))
-def test_the_traits_of_a_text_do_not_depend_on_its_neighbours(texts):
+def test_the_ngrams_of_a_text_do_not_depend_on_its_neighbours(texts):
     assert (count_features(texts)[[len(texts) - 1]] != count_features(texts[-1:])).nnz == 0
 
 

@@ -14,7 +14,7 @@ from tellsign.clones.subjects import Sought, sort_out
 from tellsign.errors import InputError
 from tellsign.files import StrPath, read_text
 from tellsign.identity import Reference
-from tellsign.logs.given import Replies, each_reply
+from tellsign.logs.reader import Replies, each_reply
 from tellsign.progress import Progress, silent
 from tellsign.targets import Exchange, Query, Rounds, Target, TargetSpec, Usage, is_sheet, open_target
 

@@ -17,11 +17,10 @@ from tellsign.errors import InputError
 from tellsign.evidence.hypotheses import EvidenceSummary
 from tellsign.evidence.table import shipped_table
 from tellsign.evidence.tokenizers.lineages import named
-from tellsign.evidence.tokenizers.logged import Call, CountedCalls, Match, read_counts
-from tellsign.evidence.tokenizers.sample import CallSample
+from tellsign.evidence.tokenizers.logged import Call, CallSample, CountedCalls, Match, read_counts
 from tellsign.evidence.tokenizers.vocabularies import Vocabularies
 from tellsign.files import StrPath
-from tellsign.logs.given import Replies, each_reply
+from tellsign.logs.reader import Replies, each_reply
 from tellsign.progress import Progress, silent
 from tellsign.targets import Query, TargetArguments, TargetSpec, check_arguments, transcript_seed
 

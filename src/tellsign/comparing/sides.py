@@ -13,7 +13,7 @@ from typing_extensions import override
 
 from tellsign.errors import InputError
 from tellsign.evidence.assessment import is_measuring
-from tellsign.evidence.tokenizers.sample import CallSample
+from tellsign.evidence.tokenizers.logged import CallSample
 from tellsign.files import StrPath
 from tellsign.logs import Reply
 from tellsign.names import covers

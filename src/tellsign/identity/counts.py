@@ -8,8 +8,7 @@ from tellsign.evidence.assessment import FAMILY_THRESHOLD, Expectation
 from tellsign.evidence.hypotheses import EvidenceSummary
 from tellsign.evidence.table import Table
 from tellsign.evidence.tokenizers.lineages import UNPUBLISHED, Lineage, lineage_of, tokenizers_of
-from tellsign.evidence.tokenizers.logged import CountedCalls, Match, read_counts
-from tellsign.evidence.tokenizers.sample import CallSample
+from tellsign.evidence.tokenizers.logged import CallSample, CountedCalls, Match, read_counts
 from tellsign.evidence.tokenizers.vocabularies import Vocabularies
 from tellsign.files import StrPath
 from tellsign.identity.reference import Reference

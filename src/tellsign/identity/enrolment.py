@@ -20,7 +20,7 @@ from tellsign.identity.apps import collect
 from tellsign.identity.catalogue import MIN_REPLIES, KnownModel, Source, known_models
 from tellsign.identity.reference import Reference
 from tellsign.logs import Reply
-from tellsign.logs.given import Replies, each_reply
+from tellsign.logs.reader import Replies, each_reply
 from tellsign.names import parse_model
 from tellsign.progress import Progress, silent
 from tellsign.targets import TargetSpec, Usage, open_target, why_unusable

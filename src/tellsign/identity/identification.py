@@ -17,7 +17,7 @@ from tellsign.identity.result import Identification
 from tellsign.identity.stylometry import Stylometry
 from tellsign.invisible_traces import manual_fingerprinting
 from tellsign.logs import Reply
-from tellsign.logs.given import Replies, each_reply
+from tellsign.logs.reader import Replies, each_reply
 from tellsign.names import families_in
 from tellsign.progress import Progress, silent
 from tellsign.targets import (

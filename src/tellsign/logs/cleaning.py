@@ -30,6 +30,7 @@ _TRANSCRIPT = re.compile(rf"\s*+(?:System|Human|User):.*?{_ASSISTANT.pattern}", 
 _TERMINAL_NOISE = re.compile(r"\0|\x1b\[[\d;]*m")
 _PAGE_TITLE = re.compile(r"<title>\s*(?:[45]\d\d\b|Just a moment|Attention Required)", re.IGNORECASE)
 _LONGEST_PLACEHOLDER = 23
+_EARLY = 56
 
 
 def _searcher(pattern: str) -> Callable[[str], bool]:
@@ -51,7 +52,6 @@ _has_early_cue = _searcher(
     r"(?i:think|thought|reason|analysis|the user|we need to)|思考|推理|用户"
     r"|Error|Traceback|Gateway|Unavailable|Too Many|Unauthorized|Forbidden|timed out|Rate limit|upstream"
 )
-_EARLY = 56
 
 
 def whole(text: str) -> str:

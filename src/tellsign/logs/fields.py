@@ -32,6 +32,7 @@ from tellsign.tables.header import bare_name
 
 DATE_ORDERS = ("day-first", "month-first")
 _FIELDS = ("response", *names.USUAL)
+_FACTS = ("app", "time", "model", "request", "team", "host", *AMOUNTS)
 
 
 class Fields:
@@ -107,9 +108,6 @@ def along(value: Any, path: str) -> list[Any]:
         if key is not None and (rest := along(holder[key], path[end + 1 :]))[-1] is not None:
             return [value, *rest]
     return [None]
-
-
-_FACTS = ("app", "time", "model", "request", "team", "host", *AMOUNTS)
 
 
 class NamedResponse:

@@ -24,6 +24,7 @@ _NOT_A_REPLY = re.compile(
 )
 _PROSE = re.compile(r"(?:[^\W\d]++[,.:;!?'’]?\s){3}[^\W\d]|[^\x00-\u2dff]{8}")
 _DEPTH = 6
+_EXAMPLES = 40
 
 
 def _texts(value: Any, path: str, depth: int) -> Iterator[tuple[str, str, bool]]:
@@ -90,9 +91,6 @@ def advice(examples: Iterable[Record]) -> str:
 def shown(name: str, length: int = 40) -> str:
     """A name from a log, short and without control characters."""
     return repr(name)[1:-1][:length]
-
-
-_EXAMPLES = 40
 
 
 @dataclass

@@ -17,6 +17,10 @@ LINE_WITH_JSON = re.compile(r'^[^{"\n]*+(?=\{".*\}\s*$)', re.MULTILINE)
 
 # Joining files with `cat` leaves byte order marks inside; a crash leaves zero bytes.
 _PADDING = " \t\n\0\x1a\ufeff,"
+_CHUNK = 1 << 19
+_GAP = re.compile(r"(?:[\s,\ufeff\0\x1a]++|//[^\n]*+\n|/\*.*?\*/)*+", re.DOTALL)
+_LONGEST_TOKEN = 40
+"""A fault this near the end of what has been read may only be a value that is cut."""
 
 
 def lines(text: io.TextIOBase) -> Iterator[str]:
@@ -90,12 +94,6 @@ def _on_line(line: str, number: int, faults: list[str]) -> Iterator[Any]:
             return
         yield record
         line = line[end:].lstrip(_PADDING)
-
-
-_CHUNK = 1 << 19
-_GAP = re.compile(r"(?:[\s,\ufeff\0\x1a]++|//[^\n]*+\n|/\*.*?\*/)*+", re.DOTALL)
-_LONGEST_TOKEN = 40
-"""A fault this near the end of what has been read may only be a value that is cut."""
 
 
 class _TooLarge(Exception):

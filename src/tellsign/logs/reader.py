@@ -28,6 +28,8 @@ from tellsign.tables.header import Columns, NoHeader
 
 _BATCH_SECONDS = 0.002
 """Rows are read in batches, for this long each. That bounds the memory too, however large the rows are."""
+Replies = StrPath | Iterable[StrPath | Reply]
+"""A string is always a path, never the text of a reply: wrap that in `Reply(text)`."""
 _Row = TypeVar("_Row")
 _Items = Iterable[Generation | TurnRow | Skip]
 
@@ -218,3 +220,12 @@ class _LogReader:
         for cause, record in causes:
             tally.note(cause, record, is_request=True)
         return self._maker.add(generations, texts)
+
+
+def each_reply(replies: Replies) -> Iterator[Reply]:
+    """The replies in files, folders and records, in the order given."""
+    for item in [replies] if isinstance(replies, str | os.PathLike | Reply) else replies:
+        if isinstance(item, Reply):
+            yield item
+        else:
+            yield from read_replies(item)

@@ -28,6 +28,8 @@ _UNCOUNTED: dict[str, Any] = dict.fromkeys(AMOUNTS)
 _NO_MODEL = {"unknown", "none", "null", "undefined", "nan", "n/a", "#n/a", "-"}
 _HOST = re.compile(r"(?:\w+://)?(?:[^?#]*:[^?#]*@|[^/?#]*@)?([^/?#;]*)")
 _LABELS = ("family", "source", "prompt_id", "lang", "team")
+_CURRENCY = re.compile(r"[\s$€£¥'’]|USD|EUR|GBP|CNY")
+_AMBIGUOUS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
 class ReplyMaker:
@@ -219,10 +221,6 @@ def _label(value: Any) -> str | None:
 @lru_cache(maxsize=4096)
 def _tidy_label(label: str) -> str | None:
     return " ".join(whole(label).split())[:_LABEL_CHARACTERS] or None
-
-
-_CURRENCY = re.compile(r"[\s$€£¥'’]|USD|EUR|GBP|CNY")
-_AMBIGUOUS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
 def _cost(value: Any) -> float | None:

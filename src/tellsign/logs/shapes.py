@@ -39,6 +39,28 @@ HEADER_NAMES = (
     *names.REQUEST,
     *chats.COLUMNS,
 )
+_CARRIERS = (
+    "message",
+    "jsonPayload",
+    "textPayload",
+    "log",
+    "_source",
+    "_raw",
+    "line",
+    "record",
+    "event",
+    "payload",
+    "data",
+    "result",
+    "body",
+    "fields",
+    "extra",
+    "hits",
+)
+"""Where CloudWatch, Cloud Logging, Docker, Elasticsearch, Splunk, Loki and loggers keep the record itself."""
+_INHERITED = {bare_name(name) for field in ("app", "model", "system", "team") for name in names.USUAL[field]}
+_DEPTH = 12
+Records = Iterator[Record | Fragment | SpanLink | Skip]
 
 
 class RowShape:
@@ -121,31 +143,6 @@ def _is_request(found: Generation) -> bool:
 def shape_of(keys: tuple[str, ...]) -> RowShape:
     """Worked out once for all rows with these keys."""
     return RowShape(keys)
-
-
-_CARRIERS = (
-    "message",
-    "jsonPayload",
-    "textPayload",
-    "log",
-    "_source",
-    "_raw",
-    "line",
-    "record",
-    "event",
-    "payload",
-    "data",
-    "result",
-    "body",
-    "fields",
-    "extra",
-    "hits",
-)
-"""Where CloudWatch, Cloud Logging, Docker, Elasticsearch, Splunk, Loki and loggers keep the record itself."""
-_INHERITED = {bare_name(name) for field in ("app", "model", "system", "team") for name in names.USUAL[field]}
-_DEPTH = 12
-
-Records = Iterator[Record | Fragment | SpanLink | Skip]
 
 
 def records_in(row: Any, is_named: Callable[[Record], bool], depth: int = _DEPTH) -> Records:

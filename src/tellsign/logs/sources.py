@@ -53,6 +53,9 @@ _OTHER_PACKINGS = re.compile(
     rb"BZh\d1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|.{257}ustar[\0 ]", re.DOTALL
 )
 _ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
+_STARTS_AS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{"\]])')
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson", ".har"}
+_REPLY_SEPARATOR = "%%%"
 
 
 class Place(NamedTuple):
@@ -185,11 +188,6 @@ def _members(path: PurePath, archive: zipfile.ZipFile, size: int, skipped: Count
             ) from error
         with stream:
             yield from _unpack(path / member.filename.lstrip("/"), stream, skipped, is_named=False)
-
-
-_STARTS_AS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{"\]])')
-_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson", ".har"}
-_REPLY_SEPARATOR = "%%%"
 
 
 def read_rows(path: StrPath, *, column: str | Sequence[str] = "prompt") -> Iterator[dict[str, Any]]:

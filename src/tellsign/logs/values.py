@@ -23,6 +23,14 @@ parse_json = msgspec.json.Decoder().decode
 _OPENING = re.compile(r"""\s*+(?:\{\s*+["'}]|\[\s*+[\[{"'\]])""")
 _PYTHON = re.compile(r"[\s\[]*+\{'")
 _PYTHON_CHARACTERS = 1 << 20
+Record = dict[str, Any]
+_Value = TypeVar("_Value")
+COUNTS = ("prompt_tokens", "reply_tokens", "reasoning_tokens")
+"""The fields of a generation that count tokens."""
+AMOUNTS = (*COUNTS, "cost")
+"""Those that add up, and so belong to only one of the replies that a request gives."""
+_OWN = frozenset(("model", "key", *COUNTS))
+_NOTHING = {"", "none", "null", "false", "0", "0.0", "nan", "no", "n/a", "-", "{}", "[]"}
 
 
 def is_too_deep(*values: Any) -> bool:
@@ -53,15 +61,6 @@ def _parsed(text: str) -> Any:
         return parse_json(text)
     except ValueError:
         return DECODER.decode(text)
-
-
-Record = dict[str, Any]
-_Value = TypeVar("_Value")
-
-COUNTS = ("prompt_tokens", "reply_tokens", "reasoning_tokens")
-"""The fields of a generation that count tokens."""
-AMOUNTS = (*COUNTS, "cost")
-"""Those that add up, and so belong to only one of the replies that a request gives."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,9 +163,6 @@ NO_TEXT = Skip("no reply text")
 NOT_TEXT = Skip("reply is not text")
 NOT_A_GENERATION = Skip("not a model's reply")
 UNRECOGNISED = Skip("no reply field")
-
-_OWN = frozenset(("model", "key", *COUNTS))
-_NOTHING = {"", "none", "null", "false", "0", "0.0", "nan", "no", "n/a", "-", "{}", "[]"}
 
 
 @lru_cache(maxsize=512)

@@ -18,6 +18,8 @@ from tellsign.scanning.wording import listed
 
 _CLAIMS = 50
 _LEAST_SAMPLE_OF_A_NAME = 100
+FEWEST_REPLIES = 10
+Status = Literal["consistent", "contradicted", "unchecked"]
 
 
 @dataclass(frozen=True)
@@ -94,8 +96,8 @@ class Examiner:
             hosts=tuple(host for host, _ in traffic.hosts.most_common()),
             cost=None if traffic.cost is None else round(traffic.cost, 10),
         )
-        habits = centroids(scanned, history.sample.series)
-        return Examined(scanned, writers, [*stretches, *logged], habits, counted)
+        projected = centroids(scanned, history.sample.series)
+        return Examined(scanned, writers, [*stretches, *logged], projected, counted)
 
     def _claim(self, app: str, name: str, replies: int, traffic: Traffic, history: History) -> LoggedModel:
         if name in traffic.aliases:
@@ -155,10 +157,6 @@ def _story(periods: tuple[Period, ...]) -> str:
         return f"The replies come from {start}."
     changes = ", then ".join(f"to {writers_of(period)} at reply {period.first:,}" for period in periods[1:])
     return f"The replies change from {start} {changes}."
-
-
-FEWEST_REPLIES = 10
-Status = Literal["consistent", "contradicted", "unchecked"]
 
 
 class NameChecker:

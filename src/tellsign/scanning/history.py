@@ -22,6 +22,15 @@ from tellsign.text import language_of
 
 _POINTS, _REPLIES_A_POINT = 24, 8
 _NEIGHBOURS, _MOST_AROUND, _EXAMPLES = 6, 1500, 60
+_SIDE_SHARE = 0.1
+_GLANCE = 60
+"""Replies whose language shows whether that of the others needs to be found at all."""
+MOST_NAMED = 100
+"""A verdict stops improving after some dozens of replies."""
+_CERTAIN = 0.9
+_FEWEST_FOR_CERTAINTY = 10
+_STRAY_SHARE = 0.15
+"""Of a writer's replies, how many may have been sorted into the wrong group."""
 
 
 class History:
@@ -181,11 +190,6 @@ def _may_be_one(groups: list[Identification]) -> bool:
     return any(group.family for group in groups) and len(nearest) == 1 and len(models) < 2
 
 
-_SIDE_SHARE = 0.1
-_GLANCE = 60
-"""Replies whose language shows whether that of the others needs to be found at all."""
-
-
 @dataclass(frozen=True, eq=False)
 class ScoredReplies:
     """The replies of an app that are compared: an even sample, without repeats, by language."""
@@ -224,12 +228,6 @@ def _by_language(texts: list[str]) -> list[Indices]:
     return [places[numbers == number] for number in range(len(sides) + 1)]
 
 
-MOST_NAMED = 100
-"""A verdict stops improving after some dozens of replies."""
-_CERTAIN = 0.9
-_FEWEST_FOR_CERTAINTY = 10
-
-
 def identify_texts(texts: Sequence[str], reference: Reference) -> Identification:
     """The reference's verdict on replies that are already reduced to their prose."""
     return _identify_readings(reference.read_prose(texts), reference)
@@ -263,10 +261,6 @@ def _certain(found: Identification) -> Literal["model", "family"] | None:
     if found.model and found.candidates[0].probability >= _CERTAIN:
         return "model"
     return "family" if found.family and found.families[0].probability >= _CERTAIN else None
-
-
-_STRAY_SHARE = 0.15
-"""Of a writer's replies, how many may have been sorted into the wrong group."""
 
 
 def usual_names(names: Sequence[str | None]) -> tuple[str, ...]:

@@ -16,6 +16,11 @@ EARLIEST_DATE = datetime(1990, 1, 1, tzinfo=UTC)
 """Smaller times are row numbers or offsets: they give an order, but no date."""
 _AGO = re.compile(r"(\d{1,4})([hdw])")
 _HOURS = {"h": 1, "d": 24, "w": 168}
+MAX_APPS = 20_000
+MAX_NAMES = 5_000
+UNNAMED = "default"
+_MOST_LABELS = 50
+"""Of the teams and the hosts of one app."""
 
 
 class Window:
@@ -66,13 +71,6 @@ def _parse(text: str, option: str) -> date:
     except ValueError:
         forms = "a day (2026-01-31), a time (2026-01-31T09:00) or an age (12h, 7d, 4w)"
         raise InputError(f"`{option}` takes {forms}, not {text[:40]!r}.", argument=option) from None
-
-
-MAX_APPS = 20_000
-MAX_NAMES = 5_000
-UNNAMED = "default"
-_MOST_LABELS = 50
-"""Of the teams and the hosts of one app."""
 
 
 @dataclass(slots=True)

@@ -18,7 +18,7 @@ _FEWEST_REPLIES, _SAMPLE = 30, 80
 _LEAST_LENGTH = 300
 """Replies of fewer characters read alike from many models."""
 _NEAR = 0.08
-"""The effect on habits that parts pairs which may write alike from pairs which may not."""
+"""The effect size in the projection that parts pairs which may write alike from pairs which may not."""
 _MOST_Z_SCORE = 1.5
 _MOST_PAIRS = 40
 """Of each kind."""
@@ -26,7 +26,7 @@ _MOST_PAIRS = 40
 
 @dataclass(frozen=True, eq=False)
 class NamedCentroid:
-    """The habits of an app's replies under one name. They only pick the pairs that are worth a comparison."""
+    """The mean projected style of an app's replies under one name. It only picks the pairs to compare."""
 
     app: str
     model: str
@@ -41,9 +41,9 @@ def centroids(app: AppScan, series: ReplySeries) -> list[NamedCentroid]:
     for claim in app.claims:
         places = [place for place, entry in enumerate(series.entries) if entry.model == claim.model]
         if len(places) >= _FEWEST_REPLIES and len(claim.writers) == 1:
-            habits = series.features.projected[places]
-            variance = float(habits.var(axis=0, ddof=1).sum())
-            found.append(NamedCentroid(app.app, claim.model, habits.mean(axis=0), variance, len(places)))
+            projected = series.features.projected[places]
+            variance = float(projected.var(axis=0, ddof=1).sum())
+            found.append(NamedCentroid(app.app, claim.model, projected.mean(axis=0), variance, len(places)))
     return found
 
 

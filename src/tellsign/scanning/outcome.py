@@ -9,6 +9,8 @@ from tellsign.scanning.result import AppScan, Change, NameDoubt, Standing
 from tellsign.scanning.wording import counted, listed
 
 Outcome = tuple[Literal["done", "breach", "undecided"], str]
+_FEW_REPLIES = 30
+_COMPARE = "compare the log with the official API (`tellsign compare`)"
 
 
 def of_nothing(skipped: Mapping[str, int]) -> Outcome:
@@ -66,10 +68,6 @@ def _rulings(apps: Sequence[AppScan], policy: Policy, missing: Sequence[str]) ->
     ):
         return "undecided", f"{reason}."
     return "done", f"{reason}, which the policy lets pass."
-
-
-_FEW_REPLIES = 30
-_COMPARE = "compare the log with the official API (`tellsign compare`)"
 
 
 def standing(app: AppScan, doubts: Sequence[NameDoubt]) -> Standing:

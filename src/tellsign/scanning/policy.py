@@ -19,6 +19,7 @@ from tellsign.names import KnownModels, allows, families_in, forbids
 
 VERSION = 1
 _Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+_NEARLY_SAME = 0.85
 
 
 @dataclass(frozen=True)
@@ -102,9 +103,6 @@ def _parse(path: StrPath) -> _PolicyFile:
 def _covers(pattern: str, app: str) -> bool:
     """Only * is special: app names hold brackets and question marks of their own."""
     return fnmatchcase(app.casefold(), pattern.strip().casefold().replace("[", "[[]").replace("?", "[?]"))
-
-
-_NEARLY_SAME = 0.85
 
 
 class PolicyNames:

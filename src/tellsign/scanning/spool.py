@@ -28,6 +28,7 @@ from tellsign.scanning.style.series import Entry
 _HELD_BYTES = 32 << 20
 """Of distinct system prompts, whose tokens may have to be counted. They never go to disk."""
 _LATEST = datetime.max.replace(microsecond=0, tzinfo=UTC).timestamp()
+_AS_LOGGED = ("capped", "has_tools", "prompt_tokens", "reply_tokens", "reasoning_tokens")
 
 
 class _Stored(msgspec.Struct, array_like=True, gc=False):
@@ -48,7 +49,6 @@ class _Stored(msgspec.Struct, array_like=True, gc=False):
     reasoning_tokens: int | None = None
 
 
-_AS_LOGGED = ("capped", "has_tools", "prompt_tokens", "reply_tokens", "reasoning_tokens")
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(_Stored).decode
 
 

@@ -1,6 +1,8 @@
 """What the token counts of logged calls show of the models that answered them."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+import random
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self, TypeVar
 
@@ -21,6 +23,7 @@ LONGEST_TEXT = 20_000
 """Characters of a request or a reply that is counted."""
 UNEXPLAINED, AMBIGUOUS = -1, -2
 _SHORT = 200
+_NAMES = 20
 _Key = TypeVar("_Key", bound=Hashable)
 
 
@@ -238,3 +241,29 @@ def _is_unlike_estimate(match: Match, calls: set[Call], counts: Counts) -> bool:
         if reply and not has_tools
     ]
     return sum(unlike) > len(calls) / 2
+
+
+class CallSample:
+    """Equally likely calls of each of the first logged names."""
+
+    def __init__(self) -> None:
+        self.calls: dict[str | None, list[Call]] = {}
+        self.replies: dict[str | None, list[str]] = {}
+        """The text of each of `calls`, whether or not it can be counted."""
+        self.seen = Counter[str | None]()
+        self._chance = random.Random(0)
+
+    def add(self, reply: Reply) -> None:
+        """Keep the call, perhaps in place of an earlier one."""
+        self.seen[name := reply.model] += 1
+        if name in self.calls or len(self.calls) < _NAMES:
+            place = self.seen[name] - 1
+            if place < MOST_CALLS or (place := self._chance.randrange(place + 1)) < MOST_CALLS:
+                self.calls.setdefault(name, [])[place : place + 1] = [Call.of(reply)]
+                self.replies.setdefault(name, [])[place : place + 1] = [reply.response[:LONGEST_TEXT]]
+
+    def watch(self, replies: Iterable[Reply]) -> Iterator[Reply]:
+        """The same replies, sampled as they pass."""
+        for reply in replies:
+            self.add(reply)
+            yield reply

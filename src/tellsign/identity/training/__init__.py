@@ -25,7 +25,7 @@ from tellsign.identity.training.hybrid import Hybrid, NeuralOptions
 from tellsign.identity.training.trials import CrossValidation, Trial, deal, folds
 from tellsign.identity.training.validation import beats_chance, calibrate, is_portable, validate
 from tellsign.logs import Reply
-from tellsign.logs.given import Replies, each_reply
+from tellsign.logs.reader import Replies, each_reply
 from tellsign.progress import Progress, silent
 
 

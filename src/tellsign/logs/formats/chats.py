@@ -30,6 +30,9 @@ _PARENT = ("parentId", "parentMessageId", "parent_message_uuid", "parent")
 
 Chat = tuple[list[Record], Record]
 """Turns, and the setting that the objects around them give."""
+_CONVERSATION = ("conversation_id", "session_id", "thread_id", "chat_id", "conversation", "session")
+_MARKER = re.compile("\ue200([^\ue200-\ue202]*)\ue202?([^\ue200\ue201]*)\ue201|[\ue203\ue204\ue206]")
+_CODEX_KINDS = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
 
 
 def turns_in(value: Any) -> list[Record]:
@@ -117,9 +120,6 @@ def _replies(turn: Record, state: ChatSoFar) -> Iterator[Generation]:
             yield found
 
 
-_CONVERSATION = ("conversation_id", "session_id", "thread_id", "chat_id", "conversation", "session")
-
-
 def conversation_of(record: Record) -> object:
     """The id that keeps one chat's rows apart from the others, if the record has one."""
     return first(record, *_CONVERSATION)
@@ -145,9 +145,6 @@ def _read_turn_row(record: Record) -> Iterator[TurnRow | Skip]:
 
 
 TURN = Format((*names.CONTENT, "tool_calls", "kwargs", "data", "payload"), _is_turn_row, _read_turn_row)
-
-
-_MARKER = re.compile("\ue200([^\ue200-\ue202]*)\ue202?([^\ue200\ue201]*)\ue201|[\ue203\ue204\ue206]")
 
 
 def _shown_for(marker: re.Match[str]) -> str:
@@ -202,9 +199,6 @@ CHATGPT = Format(
     lambda record: isinstance(embedded(first(record, "mapping")), dict) and first(record, "response") is None,
     _read_chatgpt,
 )
-
-
-_CODEX_KINDS = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
 
 
 def _read_codex(record: Record) -> Iterable[TurnRow | Skip]:

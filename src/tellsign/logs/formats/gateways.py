@@ -26,6 +26,9 @@ from tellsign.token_counts import as_count
 
 _OTHER_CALLS = ("embedding", "image", "transcription", "speech", "moderation", "rerank")
 _ALIASES = ("user_api_key_app_alias", "user_api_key_alias", "user_api_key_team_alias")
+_NEW_API_OUTCOMES = {None: NO_TEXT, 2: NO_TEXT, 5: FAILED}
+"""By a row's `type`. The other types are top-ups, refunds and acts of an administrator."""
+_OTHER_MODELS = ("embed", "rerank", "image", "stability", "canvas", "reel")
 
 
 def _is_litellm(record: Record) -> bool:
@@ -64,10 +67,6 @@ def _read_litellm(record: Record) -> Iterable[Generation | Skip]:
 LITELLM = Format(("call_type", "model_group"), _is_litellm, _read_litellm)
 
 
-_NEW_API_OUTCOMES = {None: NO_TEXT, 2: NO_TEXT, 5: FAILED}
-"""By a row's `type`. The other types are top-ups, refunds and acts of an administrator."""
-
-
 def _read_new_api(record: Record) -> Iterable[Generation | Skip]:
     outcome = _NEW_API_OUTCOMES.get(as_count(first(record, "type")))
     if outcome is None:
@@ -93,9 +92,6 @@ NEW_API = Format(
     lambda record: has(record, "token_name") and has(record, "model_name") and not has(record, "response"),
     _read_new_api,
 )
-
-
-_OTHER_MODELS = ("embed", "rerank", "image", "stability", "canvas", "reel")
 
 
 def _caller(arn: object) -> str | None:

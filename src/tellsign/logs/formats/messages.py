@@ -39,6 +39,23 @@ _ROLE_NAME = re.compile(
 _TEXT_PARTS = (None, "text", "output_text", "input_text")
 _WORDED_PARTS = (*_TEXT_PARTS, "thinking", "reasoning")
 _TOOLS = ("tools", "functions", "toolConfig", "tool_calls", "function_call", "tool_call_id", "images")
+HISTORY_TURNS = 100
+_OPEN_CHARACTERS = 1 << 25
+Turns = tuple[tuple[str, str], ...]
+_TURNS = (
+    "messages",
+    "contents",
+    "input",
+    "prompt",
+    "prompts",
+    "query",
+    "question",
+    "message",
+    "inputText",
+    "turns",
+)
+_AROUND = ("body", "json", "kwargs", "data", "inputs")
+_SYSTEM = ("system", "instructions", "systemInstruction", "system_prompt", "preamble")
 
 
 @lru_cache(maxsize=512)
@@ -152,12 +169,6 @@ def _joined(parts: list[Any]) -> str:
     return "\n\n".join(filter(None, map("".join, runs)))
 
 
-HISTORY_TURNS = 100
-_OPEN_CHARACTERS = 1 << 25
-
-Turns = tuple[tuple[str, str], ...]
-
-
 class ChatSoFar(msgspec.Struct, frozen=True, gc=False):
     """What had been said when a model replied."""
 
@@ -226,22 +237,6 @@ class OpenConversations:
         while self._characters > _OPEN_CHARACTERS:
             self._characters -= self._open.popitem(last=False)[1][1]
         return NOT_A_GENERATION if isinstance(turn.said, str) else turn.said
-
-
-_TURNS = (
-    "messages",
-    "contents",
-    "input",
-    "prompt",
-    "prompts",
-    "query",
-    "question",
-    "message",
-    "inputText",
-    "turns",
-)
-_AROUND = ("body", "json", "kwargs", "data", "inputs")
-_SYSTEM = ("system", "instructions", "systemInstruction", "system_prompt", "preamble")
 
 
 def read_request(request: Any) -> ChatSoFar:

@@ -64,6 +64,16 @@ _TOOLS = (
     "llm.request.functions.0.name",
 )
 _PART = re.compile(r"contents\.(\d{1,6})\.message_content\.text")
+_SCOPES = ("scopeSpans", "scopeLogs", "instrumentationLibrarySpans")
+_TIMES = (
+    "startTimeUnixNano",
+    "start_time",
+    "timeUnixNano",
+    "timestamp",
+    "observedTimeUnixNano",
+    "observed_timestamp",
+)
+_MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant")}
 
 
 def _is_generation(span: Record) -> bool:
@@ -191,18 +201,6 @@ def _with_parts(message: Record) -> Record:
 
 
 SPAN = Format(_MARKS, lambda record: "otel.trace" in record or first(record, "response") is None, _read_span)
-
-
-_SCOPES = ("scopeSpans", "scopeLogs", "instrumentationLibrarySpans")
-_TIMES = (
-    "startTimeUnixNano",
-    "start_time",
-    "timeUnixNano",
-    "timestamp",
-    "observedTimeUnixNano",
-    "observed_timestamp",
-)
-_MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant")}
 
 
 def _is_otlp(row: Record) -> bool:

@@ -52,6 +52,9 @@ _ITEM_FIELDS = (
 _DEPTH = 6
 
 Items = list[Generation | Skip]
+_AI_SDK_TEXT = re.compile(r'^0:(".*")\r?$', re.MULTILINE)
+_EVENTS = re.compile(r"^data:", re.MULTILINE)
+_MARKS_OF_A_STREAM = ("message_start", "messageStart", "response.created", "start", "message-start")
 
 
 def read_output(output: Any) -> Items:
@@ -126,11 +129,6 @@ def _is_silent(item: Record) -> bool:
     if isinstance(kind, str) and _SILENT_ITEM.fullmatch(kind):
         return has(item, *_ITEM_FIELDS)
     return has(item, "name") and has(item, "arguments") and len(item) <= 3
-
-
-_AI_SDK_TEXT = re.compile(r'^0:(".*")\r?$', re.MULTILINE)
-_EVENTS = re.compile(r"^data:", re.MULTILINE)
-_MARKS_OF_A_STREAM = ("message_start", "messageStart", "response.created", "start", "message-start")
 
 
 def chunks(text: str) -> list[Record]:

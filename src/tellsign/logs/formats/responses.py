@@ -47,6 +47,7 @@ USAGE = (
 )
 """Where a record keeps its usage object."""
 _UNCOUNTED = TokenCounts()
+FRAGMENT = Skip("fragment of a stream")
 
 
 def _word(ending: Any) -> str | None:
@@ -148,9 +149,6 @@ def described(text: str | Skip, body: Any, *, counted: bool = True) -> Generatio
         has_tools=has_tools(body) or None,
         **counts,
     )
-
-
-FRAGMENT = Skip("fragment of a stream")
 
 
 def is_body(value: Any) -> bool:

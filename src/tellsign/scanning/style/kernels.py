@@ -165,7 +165,7 @@ def _variances(kernel: Floats, split: Split) -> list[float]:
 
 
 def _contrast(split: Split) -> Floats:
-    return np.where(split, 1 / split.sum(), -1 / (~split).sum()).astype(np.float32)
+    return np.asarray(np.where(split, 1 / split.sum(), -1 / (~split).sum()), np.float32)
 
 
 def _effect(kernel: Floats, split: Split) -> float:

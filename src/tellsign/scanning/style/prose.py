@@ -1,4 +1,7 @@
-"""The part of an app's replies and prompts that is compared."""
+"""The part of an app's replies and requests that is compared.
+
+System prompts are reduced to hashes at once, so that their text can reach no file and no output.
+"""
 
 import re
 import zlib
@@ -13,6 +16,10 @@ from tellsign.text import near_duplicates, own_prose, without_boilerplate
 _PROMPT_CHARACTERS = 800
 _START, _END = 6000, 1500
 LONGEST_REPLY = _START + _END
+_SENTENCE_END = re.compile(r"[\n。]|[.!?] ")
+_NUMBER = re.compile(r"\d+")
+_MOST_SENTENCES = 400
+_NEARLY_ALL = 0.85
 
 
 def distinct_prose(replies: Sequence[str]) -> dict[int, str]:
@@ -34,12 +41,6 @@ def excerpt(prompt: str) -> str:
     """Both ends, since a question may stand before the documents that an app adds, or after them."""
     half = _PROMPT_CHARACTERS // 2
     return prompt if len(prompt) <= _PROMPT_CHARACTERS else f"{prompt[:half]} {prompt[-half:]}"
-
-
-_SENTENCE_END = re.compile(r"[\n。]|[.!?] ")
-_NUMBER = re.compile(r"\d+")
-_MOST_SENTENCES = 400
-_NEARLY_ALL = 0.85
 
 
 @lru_cache(maxsize=256)

@@ -1,4 +1,7 @@
-"""Where an app's style changed, and why: cut wherever it moves, then join what needs no explaining."""
+"""The search for splits of an app's replies: change points in time, and mixtures side by side.
+
+It only proposes. `ReplySeries.difference` says whether two groups differ as two models do.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -23,6 +26,12 @@ SHORTEST_PERIOD = 15
 _DEPTH = 5
 _CLEAR_MOVE = 1.7
 """It only proposes cuts."""
+_MOST_SPLITS, _BEST = 2, 3
+_FURTHER_COST = 1.0
+"""What a part must score to be split again. Each further look is another chance of a false alarm."""
+_SMALLEST_SHARE = 0.05
+_AXES = 5
+_ROUNDS = 10
 
 
 def find_changes(series: ReplySeries) -> dict[int, Cause]:
@@ -44,11 +53,6 @@ def find_changes(series: ReplySeries) -> dict[int, Cause]:
         if not idle:
             return {cut: each.cause for cut, each in found.items() if each.cause}
         edges.remove(min(idle, key=lambda cut: found[cut].score))
-
-
-_MOST_SPLITS, _BEST = 2, 3
-_FURTHER_COST = 1.0
-"""What a part must score to be split again. Each further look is another chance of a false alarm."""
 
 
 def find_groups(
@@ -88,11 +92,6 @@ def _extended(features: Features, is_sampled: Split, split: Split) -> Split:
     extended = np.empty(len(vectors), np.bool_)
     extended[is_sampled], extended[~is_sampled] = split, is_second
     return extended
-
-
-_SMALLEST_SHARE = 0.05
-_AXES = 5
-_ROUNDS = 10
 
 
 def groupings(kernels: Kernels) -> list[Split]:
