@@ -49,12 +49,12 @@ class Writer:
         ]
 
     def app(self, seed=1, prefix=""):
-        """A function target, and the list of the messages that it got."""
+        """A function target, and the messages that it got. Its replies go by their order, not their words."""
         asked = []
 
         def answer(message):
             asked.append(message)
-            return prefix + self.write(random.Random(f"{seed} {message}"))
+            return prefix + self.write(random.Random(f"{seed} {asked.index(message)}"))
 
         return answer, asked
 

@@ -251,11 +251,6 @@ def is_measuring(text: str) -> bool:
     return is_question(text) or is_probe(text)
 
 
-def spent(exchanges: Sequence[Exchange]) -> int:
-    """The requests that count against a budget. A reply that is replayed counts as it did when it was new."""
-    return sum(not exchange.absent for exchange in exchanges)
-
-
 def survey(rounds: Rounds, table: Table, expect: str | None = None, most: int | None = None) -> Assessment:
     """Ask until the evidence is settled or the app has no more to give. `most` bounds `rounds` further."""
     assessed = lru_cache(maxsize=1)(lambda count: Assessment(table, rounds.exchanges[:count]))

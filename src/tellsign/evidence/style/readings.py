@@ -73,7 +73,7 @@ def read(spaces: Sequence[Space], names: Sequence[str], texts: Sequence[str]) ->
     """Embed each text in the space of its language. `names` are those of the spaces' languages."""
     places, count, tokenized = columns(spaces), len(texts), list(batches(texts))
     firsts = _first_copies(texts, tokenized)
-    found, foreign = (column[firsts] for column in _languages(spaces, names, texts, tokenized, firsts))
+    found, foreign = _languages(spaces, names, texts, tokenized, firsts)
     # Code and tables are still ranked, in the language of the replies around them.
     languages = np.where(found >= 0, found, np.bincount(found[found >= 0], minlength=1).argmax())
 
@@ -121,7 +121,7 @@ def _languages(
     tokenized: Sequence[Tokens],
     firsts: Indices,
 ) -> tuple[Indices, Mask]:
-    """For the texts in `firsts`: each one's space or -1, and whether it is prose in another language.
+    """Each text's space or -1, and whether it is prose in another language. Duplicates follow `firsts`.
 
     Texts are identified from the one with fewest common words of the app's usual language upwards. Once ten
     in a row are in that language, so are the rest.
@@ -144,7 +144,7 @@ def _languages(
                 streak = streak + 1 if identify(row) == usual >= 0 else 0
             else:
                 found[row] = usual
-    return found, foreign
+    return found[firsts], foreign[firsts]
 
 
 def _space_of(text: str, code: str, spaces: Sequence[Space], names: Sequence[str]) -> int:
