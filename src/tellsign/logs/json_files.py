@@ -17,7 +17,7 @@ LINE_WITH_JSON = re.compile(r'^[^{"\n]*+(?=\{".*\}\s*$)', re.MULTILINE)
 
 # Joining files with `cat` leaves byte order marks inside; a crash leaves zero bytes.
 _PADDING = " \t\n\0\x1a\ufeff,"
-_CHUNK = 1 << 19
+_CHUNK, _BLOCK = 1 << 19, 1 << 16
 _GAP = re.compile(r"(?:[\s,\ufeff\0\x1a]++|//[^\n]*+\n|/\*.*?\*/)*+", re.DOTALL)
 _LONGEST_TOKEN = 40
 """A fault this near the end of what has been read may only be a value that is cut."""
@@ -25,12 +25,20 @@ _LONGEST_TOKEN = 40
 
 def lines(text: io.TextIOBase) -> Iterator[str]:
     """The lines of a text. One past the limit is refused before it fills the memory."""
-    number = 0
-    while line := text.readline(RECORD_CHARACTERS + 1):
-        number += 1
-        if len(line) > RECORD_CHARACTERS:
+    return chain.from_iterable(map(io.StringIO, _blocks(text)))
+
+
+def _blocks(text: io.TextIOBase) -> Iterator[str]:
+    """Whole lines, many at a time."""
+    done = 0
+    while block := text.read(_BLOCK):
+        block += text.readline(RECORD_CHARACTERS + 1)
+        start = block.rfind("\n", 0, -1) + 1
+        if len(block) - start > RECORD_CHARACTERS:
+            number = done + block.count("\n", 0, start) + 1
             raise too_long(f"line {number:,}")
-        yield line
+        done += block.count("\n")
+        yield block
 
 
 def json_records(text: io.TextIOBase, start: str, *, is_lines: bool) -> Iterator[Any]:
@@ -47,18 +55,15 @@ def json_records(text: io.TextIOBase, start: str, *, is_lines: bool) -> Iterator
 
 def json_lines(text: io.TextIOBase) -> Iterator[Any]:
     """The values on each line, and NOT_JSON for a damaged one. A text with none that is whole is refused."""
-    return chain.from_iterable(_line_blocks(text))
+    return chain.from_iterable(_json_blocks(text))
 
 
-def _line_blocks(text: io.TextIOBase) -> Iterator[list[Any]]:
+def _json_blocks(text: io.TextIOBase) -> Iterator[list[Any]]:
     faults: list[str] = []
     done, any_valid = 0, False
-    while start := text.read(_CHUNK):
-        block = (start + text.readline(RECORD_CHARACTERS + 1)).split("\n")
+    for block in (each.split("\n") for each in _blocks(text)):
         if not block[-1]:
             block.pop()
-        if len(block[-1]) > RECORD_CHARACTERS:
-            raise too_long(f"line {done + len(block):,}")
         try:
             values = list(map(parse_json, block))
             if is_too_deep(*values):

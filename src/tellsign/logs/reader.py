@@ -26,7 +26,7 @@ from tellsign.logs.sources import LogFile, Place, file_rows, open_files
 from tellsign.logs.values import Fragment, Generation, Record, Skip, SpanLink, TurnRow
 from tellsign.tables.header import Columns, NoHeader
 
-_BATCH_SECONDS = 0.002
+_BATCH_SECONDS = 0.004
 """Rows are read in batches, for this long each. That bounds the memory too, however large the rows are."""
 Replies = StrPath | Iterable[StrPath | Reply]
 """A string is always a path, never the text of a reply: wrap that in `Reply(text)`."""
