@@ -40,8 +40,10 @@ def counts(fetched):
 
 
 @pytest.fixture
-def folder(fetched, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(fetched[0]))
+def folder(fetched, monkeypatch, tmp_path):
+    """With a cache that lacks Llama's vocabularies, which take longest to load."""
+    shutil.copytree(fetched[0], tmp_path / "cache", ignore=shutil.ignore_patterns("llama*"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return fetched[1]
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from tellsign.cluster import Cluster, connected
 from tellsign.errors import TellsignError
@@ -62,7 +63,7 @@ def scan(
     names = PolicyNames(known)
     vocabularies = Vocabularies(known.table, tokenizers, progress)
     batches = _with_progress(read_batches(paths, fields, skipped, strict=True, textless=True), progress)
-    with connected(ray) as cluster, spooled() as spool, _collecting_seldom():
+    with connected(ray) as cluster, spooled() as spool, _tuned_for_small_steps():
         for batch in window.select(batches, skipped):
             seen.add(batch)
             spool.add(batch)
@@ -121,12 +122,13 @@ def _with_progress(batches: Iterator[ReplyBatch], progress: Progress) -> Iterato
 
 
 @contextmanager
-def _collecting_seldom() -> Iterator[None]:
-    """At Python's usual threshold, batches of rows would set off garbage collections without end."""
+def _tuned_for_small_steps() -> Iterator[None]:
+    """Batches of rows would set off many garbage collections, and small matrices leave threads to spin."""
     usual = gc.get_threshold()
     gc.set_threshold(max(usual[0], 100_000))
     try:
-        yield
+        with threadpool_limits(1, "blas"):
+            yield
     finally:
         gc.set_threshold(*usual)
 
