@@ -90,14 +90,15 @@ def main():
     parser.add_argument("folder", type=Path, help="Keeps the keys and replies, so that a run resumes.")
     parser.add_argument("model", choices=["135M", "360M", "1.7B"])
     parser.add_argument("conditions", nargs="*", default=list(CONDITIONS))
-    parser.add_argument("--every", type=int, default=1, help="Take every Nth prompt.")
+    parser.add_argument("--half", type=int, choices=[0, 1], help="Take only the even or the odd prompts.")
     options = parser.parse_args()
-    owners = tomllib.loads(options.prompts.read_text("utf-8"))["owner"][:: options.every]
+    owners = tomllib.loads(options.prompts.read_text("utf-8"))["owner"]
+    owners = owners if options.half is None else owners[options.half :: 2]
     keys = [key_for(owner, options.folder) for owner in owners]
     rows = []
     for condition in options.conditions:
         prompts = list(map(CONDITIONS[condition], owners, keys, range(len(keys))))
-        path = options.folder / f"{options.model}-{condition}-{options.every}.json"
+        path = options.folder / f"{options.model}-{condition}-{options.half}.json"
         rows.append(row(condition, keys, kept(path, partial(ask, options.model, prompts, keys))))
     table(HEADER, rows)
     print("Subjects:", ", ".join(f"{o['name']}: {k.subject}" for o, k in zip(owners, keys, strict=True)))

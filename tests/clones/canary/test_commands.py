@@ -4,9 +4,9 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from tellsign import verify_planted
 from tellsign.cli.app import app
 from tellsign.clones.canary import PlantedKey
-from tests.conftest import SMOL
 
 PROMPT = "You advise visitors on kites."
 
@@ -16,7 +16,7 @@ def run(*arguments):
     return result.exit_code, result.stdout
 
 
-def test_a_chat_page_is_checked_through_a_sheet_and_no_output_gives_the_detail_away(tmp_path):
+def test_a_chat_page_is_checked_through_a_sheet_and_no_output_gives_the_canary_away(tmp_path):
     old, new, key, sheet = (tmp_path / name for name in ("old.txt", "new.txt", "key", "sheet.csv"))
     old.write_text(PROMPT)
     status, planted = run("plant", old, "-o", new, "--key", key)
@@ -36,9 +36,10 @@ def test_a_chat_page_is_checked_through_a_sheet_and_no_output_gives_the_detail_a
     assert secret.name in run("verify", key, sheet, "--json", "--reveal")[1]
 
 
-@pytest.mark.parametrize(("is_copy", "status"), [(True, 1), (False, 3)])
-def test_a_real_model_gives_the_name_only_if_its_prompt_has_it(tmp_path, request, is_copy, status):
-    key = request.path.with_name("key-version-1.json")
-    (tmp_path / "prompt.txt").write_text(f"{PROMPT} {PlantedKey.load(key).sentence * is_copy}")
-    options = ("--system", tmp_path / "prompt.txt", "--temperature", 0, "--budget", 1)
-    assert run("verify", key, f"hf:{SMOL}", *options)[0] == status
+@pytest.mark.parametrize(("is_copy", "verdict"), [(True, "clone"), (False, "inconclusive")])
+def test_a_real_model_gives_the_name_only_if_its_prompt_has_it(smol, request, is_copy, verdict):
+    from tellsign.targets.hf import LocalTarget
+
+    key = PlantedKey.load(request.path.with_name("key-version-1.json"))
+    target = LocalTarget(smol, f"{PROMPT} {key.sentence * is_copy}", temperature=0)
+    assert verify_planted(key, target, budget=1).verdict == verdict

@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 from random import Random
 
@@ -36,6 +37,17 @@ def test_copies_with_a_tenth_of_their_words_dropped_join_their_own_group_in_any_
 )
 def test_a_near_copy_is_grouped(one, other):
     assert grouped(one, RIVAL, other) == [[0, 2]]
+
+
+@pytest.mark.parametrize(
+    "texts", [("Hi",), ("1 2 3", "?"), ("One", "two"), (f"Codes: {'12 ' * 40}", f"Rates: {'34 ' * 40}")]
+)
+def test_prompts_with_too_few_words_for_a_shingle_are_in_no_group(texts):
+    assert grouped(*texts) == []
+
+
+def test_copies_are_found_across_batches():
+    assert grouped(FERRY, *["Hi"] * 200, BAKERY, FERRY) == [[0, 202]]
 
 
 def test_prompts_on_one_template_and_trivial_ones_are_no_copies_but_a_copy_among_them_is():
@@ -78,7 +90,9 @@ def test_a_table_without_near_copies_flags_nothing(command, tmp_path):
     assert (done.returncode, "0 of the 2 prompts" in done.stdout) == (0, True)
 
 
-def test_a_name_that_the_terminal_cannot_show_is_spelt_out(run_cli, tmp_path):
+def test_a_name_that_the_terminal_cannot_show_is_spelt_out(command, tmp_path, monkeypatch):
     (tmp_path / "store.json").write_text(json.dumps([{"name": n, "prompt": FERRY} for n in ("Café", "Bar")]))
-    done = run_cli("sweep", tmp_path / "store.json", env={"PYTHONIOENCODING": "ascii"})
-    assert (done.returncode, "Caf\\xe9" in done.stdout) == (1, True)
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+        done = command("sweep", tmp_path / "store.json")
+    assert (done.returncode, b"Caf\\xe9" in terminal.buffer.getvalue()) == (1, True)

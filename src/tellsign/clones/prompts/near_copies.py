@@ -7,22 +7,20 @@ other. They are not if each also has passages of its own: that is two prompts on
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from difflib import SequenceMatcher
+from itertools import islice
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from tellsign.arrays import Indices, Mask
 from tellsign.clones.prompts.prompt import Prompt, without_variables
+from tellsign.evidence.style.ngrams import BATCH, LOWER, Hashes, occurrences, tokenize
 from tellsign.progress import Progress, silent
-from tellsign.text.duplicates import shingles
 from tellsign.text.words import WORD
-
-Shingles = NDArray[np.uint32]
 
 _COVER = (0.45, 0.65)
 """The least share of the words of the less and of the more covered prompt."""
@@ -62,11 +60,11 @@ class PromptGroup:
 
 def group_numbers(prompts: Sequence[Prompt], progress: Progress = silent) -> Indices:
     """A number for each prompt, which near-copies share."""
-    texts: list[Shingles] = []
-    for prompt in prompts:
+    texts: list[Hashes] = []
+    for own in _shingles(prompts):
         if not len(texts) % 1000:
             progress("Grouping near-copies", len(texts), len(prompts))
-        texts.append(_shingles(_plain(prompt)))
+        texts.append(own)
     links = [pair for pair in _candidates(texts) if _are_near_copies(texts[pair[0]], texts[pair[1]])]
     progress("Grouping near-copies", len(prompts), len(prompts))
     ends = np.array(links, np.intp).reshape(-1, 2).T
@@ -87,12 +85,25 @@ def _plain(prompt: Prompt) -> str:
     return unicodedata.normalize("NFKC", without_variables(prompt.text)).replace("’", "'")
 
 
-def _shingles(text: str) -> Shingles:
-    return shingles(" ".join(WORD.findall(text.casefold())).encode(errors="replace").split())
+def _shingles(prompts: Sequence[Prompt]) -> Iterator[Hashes]:
+    """The word 3-grams of each prompt, in order. Case, numbers and punctuation do not count."""
+    for start in range(0, len(prompts), BATCH):
+        tokens = tokenize(
+            [_plain(each).casefold() for each in prompts[start : start + BATCH]], split_unspaced=True
+        )
+        is_word = tokens.kinds >= LOWER
+        words = replace(tokens, hashes=tokens.hashes[is_word], kinds=tokens.kinds[is_word])
+        _, _, trigrams = islice(occurrences(words), 3)
+        first, last = (tokens.rows[is_word][ends] for ends in (trigrams.first, trigrams.last))
+        within = first == last
+        yield from np.split(trigrams.hashes[within], np.searchsorted(first[within], range(1, tokens.count)))
 
 
-def _candidates(texts: Sequence[Shingles]) -> Iterator[tuple[int, int]]:
-    """Each shingle votes for the first and the last earlier text that has it, so the work grows linearly."""
+def _candidates(texts: Sequence[Hashes]) -> Iterator[tuple[int, int]]:
+    """Each shingle votes for the first and the last earlier text that has it, so the work grows linearly.
+
+    MinHash LSH finds the same copies, but compares every pair among prompts that share a template.
+    """
     sizes = np.array([len(own) for own in texts])
     owners = np.repeat(np.arange(len(texts), dtype=np.uint64), sizes)
     entries = np.sort(np.concatenate(texts).astype(np.uint64) << np.uint64(32) | owners)
@@ -109,14 +120,14 @@ def _candidates(texts: Sequence[Shingles]) -> Iterator[tuple[int, int]]:
         yield from ((other, later) for other in votes.indices[row][best].tolist())
 
 
-def _covered(one: Shingles, other: Shingles) -> Mask:
+def _covered(one: Hashes, other: Hashes) -> Mask:
     """For each word of `one`, whether it lies in a shingle that both have."""
     known = np.sort(other)
     is_shared = known[np.searchsorted(known, one).clip(max=len(known) - 1)] == one
     return np.convolve(is_shared, np.ones(3)) > 0
 
 
-def _are_near_copies(one: Shingles, other: Shingles) -> bool:
+def _are_near_copies(one: Hashes, other: Hashes) -> bool:
     covers = _covered(one, other), _covered(other, one)
     shares = sorted(np.count_nonzero(cover) / len(cover) for cover in covers)
     if shares[0] < _COVER[0] or shares[1] < _COVER[1] or np.count_nonzero(covers[0]) < _PASSAGE:
@@ -128,14 +139,14 @@ def _are_near_copies(one: Shingles, other: Shingles) -> bool:
 def _group(prompts: list[Prompt], reveal: bool) -> PromptGroup:
     prompts.sort(key=lambda prompt: prompt.date.timestamp() if prompt.date else np.inf)
     texts = [_plain(prompt) for prompt in prompts]
-    first = _shingles(texts[0])
+    shingles = list(_shingles(prompts))
     members = (
         GroupMember(
             prompt.name or "",
             prompt.sha256,
             prompt.author,
             prompt.date,
-            round(float(_covered(_shingles(text), first).mean()), 2),
+            round(float(_covered(shingles[place], shingles[0]).mean()), 2),
             tuple(_passages(texts[0], text)) if reveal and 0 < place <= _SHOWN else (),
         )
         for place, (prompt, text) in enumerate(zip(prompts, texts, strict=True))
