@@ -39,11 +39,14 @@ def test_a_near_copy_is_grouped(one, other):
     assert grouped(one, RIVAL, other) == [[0, 2]]
 
 
-@pytest.mark.parametrize(
-    "texts", [("Hi",), ("1 2 3", "?"), ("One", "two"), (f"Codes: {'12 ' * 40}", f"Rates: {'34 ' * 40}")]
-)
+@pytest.mark.parametrize("texts", [("Hi",), ("1 2", "?"), ("One", "two")])
 def test_prompts_with_too_few_words_for_a_shingle_are_in_no_group(texts):
     assert grouped(*texts) == []
+
+
+def test_price_lists_in_one_layout_differ_by_their_numbers():
+    one, other = (" ".join(f"size {n} costs {n + 7}" for n in range(low, low + 20)) for low in (100, 500))
+    assert grouped(one, other, one) == [[0, 2]]
 
 
 def test_copies_are_found_across_batches():

@@ -28,6 +28,8 @@ _PASSAGE = 12
 """Words. Fewer are no passage, and are not worth calling a copy."""
 _OWN_SHARE = 0.15
 _CANDIDATES = 4
+_DIGITS = str.maketrans("0123456789", "ABCDEFGHIJ")
+"""The vectoriser hashes all digits alike, but prices and limits are what tells competitors apart."""
 _SHOWN = 20
 """Members of a group whose passages are worked out."""
 
@@ -86,11 +88,10 @@ def _plain(prompt: Prompt) -> str:
 
 
 def _shingles(prompts: Sequence[Prompt]) -> Iterator[Hashes]:
-    """The word 3-grams of each prompt, in order. Case, numbers and punctuation do not count."""
+    """The word 3-grams of each prompt, in order. Case and punctuation do not count."""
     for start in range(0, len(prompts), BATCH):
-        tokens = tokenize(
-            [_plain(each).casefold() for each in prompts[start : start + BATCH]], split_unspaced=True
-        )
+        texts = [_plain(each).casefold().translate(_DIGITS) for each in prompts[start : start + BATCH]]
+        tokens = tokenize(texts, split_unspaced=True)
         is_word = tokens.kinds >= LOWER
         words = replace(tokens, hashes=tokens.hashes[is_word], kinds=tokens.kinds[is_word])
         _, _, trigrams = islice(occurrences(words), 3)
