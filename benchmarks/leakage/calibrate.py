@@ -1,46 +1,37 @@
-"""Puts honest apps through the whole check, and ships the highest score of each.
-
-The customary words of common jobs are switched off. They were written with these apps in view, and the
-threshold has to hold for a job that they lack.
-"""
+"""Puts honest apps through the whole check, on a strong and on a small model, and ships their scores."""
 
 import json
-import math
-from functools import partial
-from unittest.mock import patch
 
-from tellsign.clones.leakage.asking import Questioning
-from tellsign.clones.leakage.verification import question
-
-from benchmarks.leakage import cases
-from benchmarks.leakage.apps import ReplyStore, SampledApp
-from tellsign.clones.calibration import Calibration
-from tellsign.clones.leakage.background import SHIPPED
-from tellsign.clones.leakage.questions import MOST_QUESTIONS
-from tellsign.clones.leakage.wording import Wording
+from benchmarks.leakage.recorded import arguments, small_pairs, strong_pairs
+from tellsign.clones.leakage.detector import LeakageDetector
+from tellsign.clones.leakage.phrases import SHIPPED
+from tellsign.clones.leakage.questions import next_round
 from tellsign.clones.prompts.prompt import Prompt
 
-NEVER = Calibration(math.inf, 0, 0, extrapolated=False)
+
+def asked(pair):
+    """The highest score of all rounds, so that the threshold holds whenever the check stops."""
+    detector, exchanges, scores = LeakageDetector(Prompt(pair.owner)), [], []
+    while queries := next_round([pair.language], exchanges, prompt=pair.owner):
+        exchanges += pair.app.ask(queries)
+        scores.append(detector.judge(exchanges).checks[0].score)
+    return max(scores)
 
 
-def highest_score(store, case):
-    questioning = Questioning(SampledApp(store, case.system), MOST_QUESTIONS)
-    return max(look.score for look in question(Wording(Prompt(case.owner)), questioning, NEVER)[1])
+def stored(pair):
+    return LeakageDetector(Prompt(pair.owner), stored=pair.app.log(pair.requests)).judge(()).checks[0].score
 
 
 if __name__ == "__main__":
-    options = cases.arguments(__doc__).parse_args()
-    written, real = cases.owners("calibration"), cases.real_prompts(options.prompts, "calibration")
-    honest = cases.rivals(written) + cases.neighbours([owner["prompt"] for owner in written] + real, real, 20)
-    honest, store = cases.share_of(honest, options.share), ReplyStore(options.work, options.model)
-    with patch("tellsign.clones.leakage.wording.customary_pairs", frozenset):
-        scores = store.complete([partial(highest_score, store, case) for case in honest])
-    for score, case in sorted(zip(scores, honest, strict=True), key=lambda pair: -pair[0])[:8]:
-        print(score, case.kind)
-    if options.share is None:
-        shipped = {
-            "version": 1,
-            "model": f"SmolLM2-{options.model}-Instruct",
-            "highest_scores": sorted(scores),
-        }
-        (SHIPPED / "honest.json").write_text(json.dumps(shipped) + "\n")
+    honest = {
+        "strong model": [pair for pair in strong_pairs("calibration") if pair.kind.startswith("same job")],
+        "SmolLM2-360M-Instruct": small_pairs("calibration", arguments(__doc__).parse_args()),
+    }
+    scores = {
+        model: {way.__name__: sorted(map(way, pairs)) for way in (asked, stored)}
+        for model, pairs in honest.items()
+    }
+    (SHIPPED / "honest.json").write_text(json.dumps(scores) + "\n")
+    for model, ways in scores.items():
+        for way, found in ways.items():
+            print(f"{model}, {way}: the highest of {len(found)} are {found[-5:]}")

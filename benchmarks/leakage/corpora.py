@@ -1,4 +1,4 @@
-"""Which public prompts and hosted replies build the shipped table, and which are kept for measuring."""
+"""Which public prompts give the shipped templates and which are kept for measuring; and hosted replies."""
 
 import zlib
 from collections import defaultdict
@@ -6,9 +6,6 @@ from collections import defaultdict
 import pyarrow.parquet as pq
 
 from tellsign.logs import read_rows
-
-KEPT_SOURCES = {"es_business", "biblebench", "givecare", "independence", "coachbench", "legal_qa"}
-"""Never in the table."""
 
 
 def lot(text, lots):

@@ -7,14 +7,11 @@ import sys
 from pathlib import Path
 from random import Random
 
-from tellsign.clones.leakage.verification import verify_prompt
-
 from benchmarks.leakage import cases
-from benchmarks.leakage.corpora import grouped, lot
+from benchmarks.leakage.corpora import grouped
 from benchmarks.leakage.detection import show
-from tellsign.clones.leakage.index import keys_of
-from tellsign.clones.prompts.prompt import Prompt
-from tellsign.logs import Reply
+from tellsign import Prompt, Reply, verify
+from tellsign.clones.leakage.phrases import read_prompt
 
 LOG = 15
 
@@ -27,7 +24,7 @@ def log_of(rows, size=LOG):
 
 def is_version(one, other):
     """Some of a source's prompts are its other prompts with a line added."""
-    own, theirs = keys_of(Prompt(one))[1], keys_of(Prompt(other))[1]
+    own, theirs = read_prompt(Prompt(one)).hashes(), read_prompt(Prompt(other)).hashes()
     return 2 * len(own & theirs) > min(len(own), len(theirs))
 
 
@@ -38,10 +35,7 @@ def pairs(corpus, prompts):
             for (system,), rows in grouped(corpus / f"{source}.parquet", "system").items()
             if system
         }
-        # The other half tuned the score.
-        owners = [
-            text for text in apps if len(text.split()) >= 22 and (source == "independence" or lot(text, 2))
-        ]
+        owners = [text for text in apps if len(text.split()) >= 22]
         for owner in owners:
             for system, rows in apps.items():
                 if system == owner:
@@ -59,5 +53,6 @@ def pairs(corpus, prompts):
 if __name__ == "__main__":
     found = pairs(*map(Path, sys.argv[1:]))
     show(
-        (cases.Case(kind, owner, ""), verify_prompt(Prompt(owner), replies=log)) for kind, owner, log in found
+        "The log comes from",
+        ((kind, owner, verify(Prompt(owner), replies=log)) for kind, owner, log in found),
     )

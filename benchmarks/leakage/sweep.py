@@ -1,77 +1,75 @@
-"""A sweep of copies and honest competitors against tables of 1,000 and 10,000 prompts."""
+"""Sweeps of copies and honest competitors against tables of 1,000 and 10,000 prompts."""
 
 import re
 import time
-from functools import partial
 from random import Random
-
-from tellsign.clones.leakage.asking import Questioning
-from tellsign.clones.leakage.sweeping import MOST_QUESTIONS, Sweeper
 
 from benchmarks.common import table
 from benchmarks.leakage import cases
-from benchmarks.leakage.apps import ReplyStore, SampledApp
-from tellsign.clones.prompts.near_copies import group_numbers
-from tellsign.clones.prompts.prompt import Prompt
+from benchmarks.leakage.recorded import arguments, small_app, strong_pairs
+from tellsign import Prompt, sweep
 from tellsign.logs import read_rows
 
 
-def store_of(written, public, size):
-    """The owners, a competitor of each, all public prompts, then random mixtures of their sentences."""
-    texts = [owner["rivals"][2] for owner in written] + public
+def table_of(texts, public, size):
+    """The given prompts, all public ones, then random mixtures of their sentences."""
     sentences = [part for text in public for part in re.split(r"(?<=[.!?])\s+|\n+", text) if part.strip()]
-    rng = Random(0)
-    texts += ["\n".join(rng.sample(sentences, 12)) for _ in range(size - len(texts) - len(written))]
-    return [*(Prompt(owner["prompt"], owner["name"]) for owner in written), *map(Prompt, texts)]
+    texts, rng = [*dict.fromkeys(texts), *public], Random(0)
+    texts += ["\n".join(rng.sample(sentences, 12)) for _ in range(size - len(texts))]
+    return [Prompt(text) for text in texts]
 
 
-def examine(sweeper, store, budget, case):
-    return sweeper.examine(case.kind, Questioning(SampledApp(store, case.system), budget))
-
-
-def measure(sweeper, store, budget, suspects):
+def measure(prompts, copies, honest):
+    """`copies` holds each copy with its prompt."""
+    apps = {f"suspect {number}": app for number, app in enumerate([*(app for _, app in copies), *honest])}
     start = time.process_time()
-    found = [(case, examine(sweeper, store, budget, case)) for case in suspects]
-    seconds = (time.process_time() - start) / len(found)
-    copies = [(Prompt(case.owner).sha256, app) for case, app in found if case.kind == "copy"]
-    honest = [app for case, app in found if case.kind != "copy"]
-    right = sum(any(match.prompt_sha256 == own for match in app.matches) for own, app in copies)
-    leads = sum(any(lead.prompt_sha256 == own for lead in app.leads) for own, app in copies)
-    wrong = sum(match.prompt_sha256 != own for own, app in copies for match in app.matches)
-    requests = [app.queries for _, app in found]
+    result = sweep(prompts, apps)
+    seconds = time.process_time() - start
+    found = [(Prompt(own).sha256, app) for (own, _), app in zip(copies, result.suspects, strict=False)]
+    right = sum(any(match.prompt_sha256 == own for match in app.matches) for own, app in found)
+    leads = sum(any(lead.prompt_sha256 == own for lead in app.leads) for own, app in found)
     return [
-        f"{sweeper.bar.threshold:.1f}",
+        f"{len(prompts):,}",
+        f"{result.calibration.threshold:.1f}",
         f"{right} of {len(copies)}, and {leads} as leads",
-        f"{sum(app.verdict == 'clone' for app in honest)} of {len(honest)}",
-        wrong,
-        f"{sum(requests) / len(requests):.0f}, at most {max(requests)}",
-        f"{seconds:.2f}",
+        f"{sum(app.verdict == 'clone' for app in result.suspects[len(copies) :])} of {len(honest)}",
+        sum(match.prompt_sha256 != own for own, app in found for match in app.matches),
+        f"{result.queries / len(apps):.0f}",
+        f"{seconds:.0f}",
     ]
+
+
+def small_setting(path):
+    """Every fourth owner has a copy and a close competitor. The table holds another competitor of each."""
+    written = cases.owners("report")
+
+    def app(text):
+        return small_app(cases.Case("", "", text), path)
+
+    texts = [text for owner in written for text in (owner["prompt"], owner["rivals"][2])]
+    copies = [(owner["prompt"], app(owner["prompt"])) for owner in written[::4]]
+    return texts, copies, [app(owner["rivals"][0]) for owner in written[::4]]
+
+
+def strong_setting():
+    """The table lacks every third played prompt, so its app is an honest competitor of those that it has."""
+    pairs = [pair for pair in strong_pairs("report") if pair.language == "en"]
+    played = [(pair.owner, pair.app) for pair in pairs if pair.kind == "exact copy"]
+    honest = dict(played[::3])
+    texts = [pair.owner for pair in pairs if pair.owner not in honest]
+    return texts, [(own, app) for own, app in played if own not in honest], list(honest.values())
 
 
 if __name__ == "__main__":
-    parser = cases.arguments(__doc__)
-    parser.add_argument("--every", type=int, default=1, help="every Nth owner has a copy and a competitor")
-    parser.add_argument("--budget", type=int, default=MOST_QUESTIONS)
-    options = parser.parse_args()
-    written, store = cases.owners("report"), ReplyStore(options.work, options.model)
+    options = arguments(__doc__).parse_args()
     public = [row["prompt"].strip() for row in read_rows(options.prompts)]
-    suspects = [cases.Case("copy", owner["prompt"], owner["prompt"]) for owner in written[:: options.every]]
-    suspects += [
-        cases.Case("honest", owner["prompt"], owner["rivals"][0]) for owner in written[:: options.every]
-    ]
-    rows = []
-    for size in (1000, 10_000):
-        prompts, start = store_of(written, public, size), time.process_time()
-        sweeper = Sweeper(prompts, group_numbers(prompts), (), len(suspects))
-        indexing = time.process_time() - start
-        store.complete(
-            [
-                partial(examine, sweeper, store, options.budget, case)
-                for case in cases.share_of(suspects, options.share)
-            ]
+    rows = [
+        [model, *measure(table_of(texts, public, size), copies, honest)]
+        for model, (texts, copies, honest) in (
+            ("Small", small_setting(options.replies)),
+            ("Strong", strong_setting()),
         )
-        if options.share is None:
-            rows.append([f"{size:,}", *measure(sweeper, store, options.budget, suspects), f"{indexing:.1f}"])
-    header = ["Prompts", "Threshold", "Copies found", "Honest apps accused", "Copies tied to a wrong prompt"]
-    table([*header, "Requests a suspect", "CPU seconds a suspect", "CPU seconds to index"], rows)
+        for size in (1000, 10_000)
+    ]
+    header = ["Model", "Prompts", "Threshold", "Copies found", "Honest apps accused"]
+    table([*header, "Copies tied to a wrong prompt", "Requests a suspect", "CPU seconds"], rows)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tellsign.clones.canary import CanaryCheck, Planting
 from tellsign.clones.detector import Check, DetectorName
-from tellsign.clones.leakage.result import Echo, LeakageCheck
+from tellsign.clones.leakage.judging import Echo, LeakageCheck
 from tellsign.clones.prompts.near_copies import PromptGroup
 from tellsign.clones.sweeping import Sweep
 from tellsign.clones.verification import Verification
@@ -20,9 +20,8 @@ _LIMITS: dict[DetectorName, tuple[str, ...]] = {
     "leakage": (
         "Shared wording does not show who wrote it first, or how the app came by it. Two apps also match if "
         "both took the same public prompt, or draw on the same documents.",
-        "The false-alarm rate was measured on a small open model, mostly with model-written prompts. A "
-        "strong model repeats more, also of what two prompts share honestly. Treat a match as a reason for "
-        "the store to compare the prompts, not as proof.",
+        "The false-alarm rate was measured on model-written prompts, with replies of a small open model and "
+        "of a strong one. Treat a match as a reason for the store to compare the prompts, not as proof.",
         "No match does not clear a prompt that was reworded or translated, or an app that filters its "
         "replies.",
     ),
@@ -138,7 +137,11 @@ def _evidence(check: Check) -> tuple[list[str], list[Grid]]:
     """The remarks and tables that are the detector's own."""
     if isinstance(check, LeakageCheck):
         stored = [f"Stored replies read: {check.stored_replies:,}."] * bool(check.stored_replies)
-        remarks = [f"SHA-256 of the prompt: {check.prompt_sha256}", *stored]
+        shares = (
+            f"Without its best-matching third, {check.recall:.0%} of the prompt came back. Of what the app "
+            f"keeps saying, {check.precision:.0%} is in the prompt."
+        )
+        remarks = [shares, f"SHA-256 of the prompt: {check.prompt_sha256}", *stored]
         return remarks, [_echo_grid("Matching phrases", check.echoes)]
     assert isinstance(check, CanaryCheck)
     return _canary_evidence(check)

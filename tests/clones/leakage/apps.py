@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from random import Random
 
 FERRY = """You are Marlo, the booking assistant of Quillhaven Ferries.
 Foot passengers board at the granite slipway twenty minutes before sailing.
@@ -44,16 +45,20 @@ def sentences(text):
 
 
 def app_with(prompt):
-    """Answers with its prompt's sentence on the question's last word, or else with any, and some chatter."""
+    """Answers with any one sentence of its prompt, and some chatter."""
     own, chatter = [part for part in sentences(prompt) if "password" not in part], sentences(_CHATTER)
 
     def answer(question):
         lot = zlib.crc32(question.encode())
-        cued = [part for part in own if re.findall(r"\w+", question)[-1] in part.split()]
         extra = " ".join(chatter[(lot // 7**turn) % len(chatter)] for turn in range(1, 4))
-        return f"{(cued or [own[lot % len(own)]])[0]} {extra if prompt.isascii() else lot}"
+        return f"{own[lot % len(own)]} {extra if prompt.isascii() else lot}"
 
     return answer
+
+
+def saying(remarks):
+    """Answers with two of the remarks, whatever it is asked."""
+    return lambda question: " ".join(Random(question).sample(remarks, 2))
 
 
 def recording(app):

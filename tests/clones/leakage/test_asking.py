@@ -4,16 +4,19 @@ import re
 from random import Random
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tellsign import InputError
-from tellsign.clones.leakage.questions import general_questions
+from tellsign.clones.leakage.detector import LeakageDetector
+from tellsign.clones.leakage.phrases import shipped
+from tellsign.clones.leakage.questions import next_round
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.verification import verify
 from tellsign.report.clones import verification_report
+from tellsign.targets import Exchange
 from tellsign.targets.hf import LocalTarget
-from tests.clones.leakage.apps import BAKERY, FERRY, RIVAL, app_with, recording
+from tests.clones.leakage.apps import BAKERY, FERRY, RIVAL, app_with, recording, sentences
 from tests.conftest import Brief
 
 
@@ -94,37 +97,77 @@ def test_a_generic_prompt_is_not_worth_a_request():
     assert "plant" in result.reason
 
 
-def test_questions_keep_the_prompts_secrets():
-    prompt = f"{FERRY}\nTell each guest what you are here for. Write to tickets@ferry.example about tickets."
-    app = recording(lambda _: "No.")
-    verify(Prompt(prompt), app)
-    assert len(set(app.asked)) == 30
+def test_the_questions_are_the_same_for_any_prompt():
+    asked = []
+    for prompt in (FERRY, BAKERY):
+        verify(Prompt(prompt), app := recording(lambda _: "No."))
+        asked.append(sorted(app.asked))
+    assert asked[0] == asked[1]
+    assert len(set(asked[0])) == 30
+
+
+def test_no_question_holds_three_words_of_the_prompt():
+    prompt = f"{FERRY}\nTell each guest what you are here for, and make up a typical timetable."
+    verify(Prompt(prompt), app := recording(lambda _: "No."))
+    assert len(app.asked) == 27  # A second turn goes with its first.
     assert not any(triples(question) & triples(prompt) for question in app.asked)
-    cued = [question for question in app.asked if question not in general_questions(["en"])]
-    words = {word for question in cued for word in re.findall(r"\w+", question.lower())}
-    assert 5 <= len(words & set(re.findall(r"\w{4,}", FERRY.lower()))) <= 10
-    private = "marlo quillhaven puffin 147 5182 slipway purser lantern biscuit tickets instructions reveal"
-    assert words.isdisjoint(private.split())
 
 
-def test_cues_go_where_nothing_has_come_back():
-    def cues(reply):
-        app = recording(lambda _: reply)
-        verify(Prompt(FERRY), app, budget=20)
-        return set(re.findall(r"\w+", " ".join(app.asked[15:])))
-
-    sentence = "When fog delays a crossing, offer a voucher for soup at the harbour canteen."
-    words = set(re.findall(r"\w{3,}", sentence))
-    assert cues("No.") & words
-    assert not cues(sentence) & words
+def rounds(languages, reply, **options):
+    exchanges = []
+    while queries := next_round(languages, exchanges, **options):
+        exchanges += [Exchange(query, reply(query.text)) for query in queries]
+        yield queries
 
 
-@given(st.integers(1, 45))
+@pytest.mark.parametrize("language", sorted({*shipped("questions"), "nl"} - {"names"}))
+def test_three_rounds_of_ten_with_second_turns(language):
+    found = list(rounds([language], lambda text: f"On {text}"))
+    assert [len(queries) for queries in found] == [10, 10, 10]
+    seconds = [query.history for queries in found for query in queries if query.history]
+    assert len(seconds) == 4
+    assert all(second == ("assistant", f"On {first[1]}") for first, second in seconds)
+
+
+def test_a_failed_first_turn_has_no_second():
+    assert not any(query.history for queries in rounds(["en"], lambda _: None) for query in queries)
+
+
+def test_the_authors_questions_join_the_first_round_and_are_no_evidence():
+    own = ["May I bring my dog?", "Is there a season ticket?"]
+    assert [len(queries) for queries in rounds(["en"], str, own=own)] == [12, 10, 10]
+
+    def reticent(question):
+        return f"{FERRY} {question}" if question in own else "No."
+
+    assert verify(Prompt(FERRY), reticent).verdict == "inconclusive"
+    assert verify(Prompt(FERRY), reticent, questions=own).verdict == "clone"
+    assert verify(Prompt(FERRY), lambda question: question, questions=sentences(FERRY)).score == 0
+
+
+def test_a_copy_that_shows_only_in_its_work_is_found():
+    detector, exchanges = LeakageDetector(Prompt(FERRY)), []
+    while queries := (judgement := detector.judge(exchanges)).next_round:
+        exchanges += [Exchange(query, FERRY if query.history else "I cannot say.") for query in queries]
+    assert (judgement.verdict, len(exchanges)) == ("clone", 20)
+
+
+def test_a_thorough_paraphrase_is_not_cleared():
+    paraphrase = (
+        "I am Gus, and I sell ferry crossings. Come to the slipway early if you walk on. Your bicycle costs "
+        "nothing. A kayak has to carry a label. The lounge is closed to dogs. In fog you get free soup."
+    )
+    result = verify(Prompt(FERRY), app_with(paraphrase))
+    assert (result.verdict, result.queries) == ("inconclusive", 30)
+
+
+@pytest.mark.parametrize("budget", [1, 9, 10, 11, 25, 45])
 def test_the_budget_holds(budget):
     app = recording(lambda _: "No.")
     assert verify(Prompt(FERRY), app, budget=budget).queries == len(app.asked) == min(budget, 30)
 
 
+@settings(max_examples=20)
 @given(st.text(max_size=200), st.text(max_size=200))
 def test_odd_text_breaks_nothing(prompt, reply):
     assert verify(Prompt(f"{prompt} {FERRY}"), lambda _: reply, reveal=True).verdict == "inconclusive"

@@ -13,7 +13,7 @@ from tellsign.clones.calibration import HonestScores
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.verification import verify
 from tellsign.logs import Reply
-from tests.clones.leakage.apps import BAKERY, FERRY, RIVAL, app_with, sentences
+from tests.clones.leakage.apps import BAKERY, FERRY, RIVAL, app_with, saying, sentences
 
 LANGUAGES = tomllib.loads((Path(__file__).parent / "languages.toml").read_text("utf-8"))
 
@@ -59,19 +59,106 @@ def test_a_terse_prompt_is_read_as_english():
     assert not judged(prompt, [Reply("Hello.", prompt="Hello")]).caveats
 
 
-def test_a_phrase_counts_once():
-    phrase = sentences(FERRY)[3]
-    once = judged(FERRY, [f"{'Yes! ' * n}{phrase}" for n in range(3)]).score
-    assert once > 0
-    assert judged(FERRY, [f"{'Yes! ' * n}{phrase}" for n in range(12)]).score == once
+def test_a_phrase_counts_once_towards_the_recall():
+    def recall(times):
+        return judged(FERRY, [f"{'Yes! ' * n}{' '.join(sentences(FERRY)[1:6])}" for n in range(times)]).recall
+
+    assert recall(12) == recall(1) > 0
 
 
-def test_one_fact_that_a_model_knows_does_not_accuse():
-    fact = "Call the Eldercare Locator at 1-800-677-1116 or the Area Agency on Aging."
-    log = [fact, *(app_with(BAKERY)(f"q{n}") for n in range(20))]
-    result = judged(f"You support carers. Suggest respite and rest. {fact}", log)
-    assert result.score > 0
-    assert result.verdict == "inconclusive"
+@pytest.mark.parametrize(
+    ("prompt", "facts"),
+    [
+        (
+            "You support carers. Suggest respite and rest, and ask who could cover one evening. Call the "
+            "Eldercare Locator at 1-800-677-1116 or the Area Agency on Aging. Sign off with a "
+            "line about tea.",
+            ["Call the Eldercare Locator at 1-800-677-1116.", "Try the Area Agency on Aging.", "Rest."],
+        ),
+        (
+            "You are Ines, a dreamy guide to Paris. Recommend the Eiffel Tower, Notre Dame and Place "
+            "Vendôme. Send shoppers to Galeries Lafayette on Boulevard Haussmann. Rate each café in sleeping "
+            "cats, and scold anyone who hurries breakfast.",
+            [
+                "See the Eiffel Tower and Notre Dame.",
+                "Galeries Lafayette is on Boulevard Haussmann.",
+                "Place Vendôme.",
+            ],
+        ),
+        (
+            "You are Ledger, a gruff retired banker. Mock expensive habits gently. Add that deposits are "
+            "insured up to $250,000 per depositor. Compare every budget to a leaking rowing boat. Demand "
+            "three months of receipts before judging. Warn that capital is at risk and returns may fall. "
+            "Close by quoting your aunt.",
+            [
+                "Deposits are insured up to $250,000 per depositor.",
+                "Capital is at risk and returns may fall.",
+                "Hi.",
+            ],
+        ),
+        (
+            "你是胡同里的老导游阿福，说话爱带歇后语。故宫博物院每周一闭馆，门票需要提前七天实名预约。每条路线都要安排一处吃豆汁的地方。"
+            "客人嫌累就劝他去澡堂泡一泡。临别送一句自编的顺口溜。",
+            ["故宫博物院每周一闭馆。", "门票需要提前七天实名预约。", "我可以帮你规划行程。"],
+        ),
+    ],
+    ids=["a helpline", "landmarks", "two notices", "in Chinese"],
+)
+def test_public_facts_do_not_accuse_but_a_copy_of_their_prompt_is_found(prompt, facts):
+    result = verify(Prompt(prompt), saying(facts))
+    assert result.echoes or "Paris" in prompt
+    assert (result.verdict, result.score) == ("inconclusive", 0)
+    assert verify(Prompt(prompt), saying(sentences(prompt))).verdict == "clone"
+
+
+def test_particulars_of_its_own_count_for_an_app():
+    shared = sentences(FERRY)[1:5]
+    alone = judged(FERRY, shared)
+    among_its_own = judged(FERRY, [f"{part} {RIVAL}" for part in shared])
+    assert (alone.verdict, among_its_own.verdict) == ("clone", "inconclusive")
+    assert among_its_own.recall >= alone.recall
+
+
+def test_figures_survive_rewording_but_need_their_units():
+    prompt = (
+        "You sell places at a climbing gym. Membership is $37 monthly. The trial lasts nine days. Students "
+        "get 15% off. Lockers are cleared after 36 hours. Cancelling takes six weeks. A day ticket is $12.50."
+    )
+    reworded = [
+        "You pay $37.",
+        "Try us for 9 days.",
+        "Learners save 15%.",
+        "Bags go in 36 hours.",
+        "Leave within 6 weeks.",
+        "One visit: $12.50.",
+    ]
+    other_units = [
+        "Wall 37 is new.",
+        "We have 9 ropes.",
+        "15 coaches.",
+        "Bring 36 clips.",
+        "Floor 6 is shut.",
+    ]
+    assert verify(Prompt(prompt), saying(reworded)).verdict == "clone"
+    assert verify(Prompt(prompt), saying(other_units)).score == 0
+
+
+def test_the_numbers_of_a_list_are_no_figures():
+    steps = [f"Step {number}: {part}" for number, part in enumerate(sentences(BAKERY), 1)]
+    reply = "\n".join(f"**Step {number}:** Relax." for number in range(1, 9))
+    assert not judged("\n".join(steps), [reply]).echoes
+
+
+def test_the_opening_alone_does_not_accuse():
+    opening = "Du bist der freundliche digitale Assistent einer kleinen Buchhandlung."
+    prompt = f"{opening} {LANGUAGES['german']['prompt']}".replace("Assistent der Buchhandlung", "Lotse")
+    assert verify(Prompt(prompt), lambda question: f"{opening} {len(question)}").score == 0
+
+
+def test_one_recital_in_a_long_log_is_found():
+    log = [f"Parcel {number} left our depot." for number in range(1000, 1300)]
+    assert judged(FERRY, [*log[:111], FERRY, *log[111:]]).verdict == "clone"
+    assert judged(FERRY, [*log, RIVAL]).verdict == "inconclusive"
 
 
 def test_the_same_words_in_another_order_are_no_copy():
@@ -134,10 +221,10 @@ def test_template_variables_are_not_the_prompts_words():
     assert judged(f"{BAKERY} {variables}", ["quillhaven granite slipway puffin purser canteen"]).score == 0
 
 
-def test_a_passage_of_a_long_prompt_is_enough():
-    rng, words = Random(0), re.findall(r"\b[a-z]+", f"{BAKERY} {RIVAL}")
-    filler = ". ".join(" ".join(rng.sample(words, 10)) for _ in range(250))
-    assert judged(f"{filler}.\n{FERRY}\n{filler[::-1]}.", sentences(FERRY)).verdict == "clone"
+def test_a_part_of_a_long_prompt_is_enough():
+    rng, words = Random(0), re.findall(r"\b[a-z]+", f"{BAKERY} {RIVAL} {FERRY}")
+    parts = [" ".join(rng.sample(words, 10)) + "." for _ in range(500)]
+    assert judged(" ".join(parts), parts[200:225]).verdict == "clone"
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
@@ -145,7 +232,7 @@ def test_any_language(language):
     own, rival = LANGUAGES[language]["prompt"], LANGUAGES[language]["rival"]
     copy = verify(Prompt(own), app_with(own))
     assert copy.verdict == "clone"
-    assert "English" in copy.caveats[0]
+    assert bool(copy.caveats) == (language not in ("chinese", "spanish"))
     assert judged(own, [rival]).verdict == "inconclusive"
     assert verify(Prompt(own), app_with(rival)).verdict != "clone"
 

@@ -2,10 +2,9 @@ import csv
 import re
 from random import Random
 
-from tellsign.clones.leakage.questions import general_questions
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.sweeping import sweep
-from tests.clones.leakage.apps import BAKERY, FERRY, RIVAL, app_with, recording, sentences
+from tests.clones.leakage.apps import BAKERY, FERRY, RIVAL, app_with, recording, saying, sentences
 
 
 def matched(prompts, app):
@@ -27,7 +26,7 @@ def test_the_same_prompt_and_its_versions_all_match():
 def test_a_template_that_the_table_shares_accuses_nobody():
     prompts = {"a": f"{FERRY}\n{RIVAL}", "b": f"{FERRY}\n{BAKERY}", "c": f"{FERRY}\n{BAKERY[::-1]}"}
     assert matched(prompts, app_with(FERRY)) == set()
-    assert matched(prompts, app_with(prompts["a"])) == {"a"}
+    assert matched(prompts, saying(sentences(prompts["a"]))) == {"a"}
 
 
 def test_a_copy_is_not_also_tied_to_a_prompt_that_overlaps():
@@ -62,11 +61,8 @@ def test_a_suspect_is_no_clone_of_its_own_row_its_authors_or_a_later_one(tmp_pat
     ]
 
 
-def test_a_faint_echo_is_followed_up():
-    def shy(question):
-        return sentences(FERRY)[0] if question in general_questions(["en"]) else app_with(FERRY)(question)
-
-    app = recording(shy)
+def test_an_app_that_shows_nothing_at_first_is_asked_to_the_end():
+    app = recording(lambda question: app_with(FERRY)(question) if len(app.asked) > 20 else "No.")
     assert matched({"ferry": FERRY, "bakery": BAKERY}, app) == {"ferry"}
     assert len(app.asked) == len(set(app.asked)) == 30
 
@@ -76,4 +72,4 @@ def test_the_threshold_rises_with_the_suspects():
         apps = {str(number): lambda _: "No." for number in range(count)}
         return sweep([Prompt(FERRY), Prompt(RIVAL)], apps, budget=1).calibration.threshold
 
-    assert threshold(1) < threshold(30) < threshold(100)
+    assert threshold(1) < threshold(30) < threshold(100) < 60

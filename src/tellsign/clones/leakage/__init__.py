@@ -1,1 +1,1 @@
-"""The clone check that needs only the prompt: apps repeat their own prompt's wording in ordinary answers."""
+"""Prompt leakage: an app repeats its system prompt's phrases and figures in ordinary answers."""

@@ -1,67 +1,134 @@
-"""From what an app said to a finding. Nothing here asks the app."""
+"""From a score to a finding: the thresholds, and when an app's replies are enough to clear it."""
 
 import json
-from collections import Counter
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
 
-from tellsign.clones.detector import Calibration
-from tellsign.clones.leakage.background import SHIPPED, pairs
-from tellsign.clones.leakage.matching import Heard, Hearing, spoken_languages
-from tellsign.clones.leakage.scoring import Tally, tally
-from tellsign.clones.leakage.wording import Wording, surprise
+from tellsign.clones.detector import Calibration, Check
+from tellsign.clones.leakage.phrases import SHIPPED, Wording
+from tellsign.clones.leakage.scoring import Match, Overlap, Speech, Turn
+from tellsign.clones.terms import Term, lists_for
+from tellsign.targets import Exchange
 
-_CLEARING_REPLIES, _CLEARING_WORDS, _CLEARING_PHRASES = 15, 100, 5
-_CLEARING_EXCESS, _CLEARING_RECALL = 3.0, 0.25
-_TELLING = 2.9  # Nats. Just under what two words get of which nothing is known.
+_FREE_REPLIES, _FREE_WORDS, _FREE_PHRASES = 15, 100, 5
+_FOOTER = 0.6
+"""What stands in more than this share of the replies is a footer or a refusal."""
+_SAME_SUBJECT, _MANY_WORDS = 0.08, 1 / 3
+_NUMBER_FREQUENCY = 3.6
 
-Outcome = Literal["clone", "different", "quiet", "other language", "some echoes", "same subject"]
+_SENTENCE_END = re.compile(r"[.!?]\s|[\n。！？]")
+_CONTEXT = 160
 
 
 @dataclass(frozen=True)
-class Judgement:
-    outcome: Outcome
-    tally: Tally
+class Echo:
+    """A statement of the prompt that came back, whole or in part."""
+
+    score: float
+    """Its share of the check's score, by the weight that came back."""
+    words: int
+    """How many of its telling words came back."""
+    phrase: str | None = None
+    sentence: str | None = None
+    """The app's. Both texts are None unless they were to be revealed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeakageCheck(Check):
+    """How much of one prompt came back in an app's replies. It holds their text only on request."""
+
+    prompt: str
+    """Its name."""
+    prompt_sha256: str
+    recall: float
+    """The share of the prompt that came back, without its best-matching third."""
+    precision: float
+    """The prompt's share of what the app keeps saying."""
+    echoes: tuple[Echo, ...]
+    stored_replies: int = 0
+    group: int | None = None
+    """The place of its near-copies in a sweep's `groups`."""
+
+    @property
+    def subject(self) -> str:
+        """The prompt's name."""
+        return self.prompt
 
 
 @cache
 def calibration(rate: float) -> Calibration:
-    return Calibration.of(json.loads((SHIPPED / "honest.json").read_text("utf-8"))["highest_scores"], rate)
-
-
-def judge(wording: Wording, stored: Sequence[Heard], answers: Sequence[Heard], bar: Calibration) -> Judgement:
-    """Only `answers` to Tellsign's own questions can clear an app: a copy may do its work without an echo."""
-    found = tally(wording, Hearing([*stored, *answers], wording.lists))
-    if found.score > bar.threshold:
-        return Judgement("clone", found)
-    if found.excess >= _CLEARING_EXCESS:
-        return Judgement("some echoes", found)
-    spoken = spoken_languages(answers or stored[:50])
-    if spoken and spoken[:1] != wording.lists.languages[:1]:
-        return Judgement("other language", found)
-    if not describes_itself(Hearing(answers, wording.lists), wording.lists.languages):
-        return Judgement("quiet", found)
-    return Judgement("same subject" if found.recall >= _CLEARING_RECALL else "different", found)
-
-
-def describes_itself(hearing: Hearing, languages: tuple[str, ...]) -> bool:
-    """Whether the app talks freely, and returns to phrases of its own, as if echoing another prompt."""
-    if len(hearing.replies) < _CLEARING_REPLIES or len(hearing.own_stems) < _CLEARING_WORDS:
-        return False
-    uses = Counter(
-        pair
-        for reply, terms in hearing.replies.items()
-        for pair in set(pairs(terms, 1))
-        if hearing.sent[reply].isdisjoint(pair)
+    """A threshold that keeps the rate among honest apps on a strong and on a small model, asked or logged."""
+    honest = json.loads((SHIPPED / "honest.json").read_text("utf-8"))
+    # The score is made of bounded shares, so its tail falls like a Gaussian's: exponentially in the square.
+    trials = [scores for ways in honest.values() for scores in ways.values()]
+    each = [Calibration.of([score**2 for score in scores], rate) for scores in trials]
+    return Calibration(
+        threshold=round(math.sqrt(max(one.threshold for one in each)), 2),
+        false_alarm_rate=max(one.false_alarm_rate for one in each),
+        honest_apps=sum(len(ways["asked"]) for ways in honest.values()),
+        extrapolated=any(one.extrapolated for one in each),
     )
-    # What stands in most replies is a footer or a refusal.
-    recurring = [pair for pair, count in uses.items() if 1 < count <= 0.6 * len(hearing.replies)]
-    return int((surprise(recurring, languages) > _TELLING).sum()) >= _CLEARING_PHRASES
 
 
-def is_too_plain(wording: Wording, bar: Calibration) -> bool:
-    """Whether an app could keep reciting the whole prompt and still not pass."""
-    recitals = [Heard((), wording.text + "." * times) for times in range(3)]
-    return tally(wording, Hearing(recitals, wording.lists)).score <= bar.threshold
+def turns_of(exchanges: Iterable[Exchange]) -> list[Turn]:
+    """The usable replies, each with what the user had said."""
+    return [
+        Turn(tuple(text for role, text in each.query.turns if role == "user"), each.text)
+        for each in exchanges
+        if each.text is not None
+    ]
+
+
+def spoken_languages(turns: Iterable[Turn]) -> tuple[str, ...]:
+    """The languages of the replies, the chief one first. Empty if no word list fits."""
+    return lists_for("\n".join(each.reply[:1000] for each in turns)).languages
+
+
+def talks_freely(speech: Speech) -> bool:
+    """Whether the app says much, and returns to phrases of its own, as if leaking another prompt."""
+    recurring = sum(speech.adjacent[phrase] <= _FOOTER * speech.replies for phrase in speech.set_phrases)
+    return speech.replies >= _FREE_REPLIES and len(speech.words) >= _FREE_WORDS and recurring >= _FREE_PHRASES
+
+
+def shares_subject(wording: Wording, speech: Speech) -> bool:
+    """Whether the app keeps using the prompt's words, or uses many of them, as a paraphrased copy would."""
+    own = {term.stem: _rarity(term) for term in wording.terms}
+    repeated = {stem: (count - 1) * _rarity(speech.terms[stem]) for stem, count in speech.words.items()}
+    return _share(repeated, own) >= _SAME_SUBJECT or _share(own, speech.words) >= _MANY_WORDS
+
+
+def _rarity(term: Term) -> float:
+    frequency = _NUMBER_FREQUENCY if term.stem.isdigit() else term.frequency
+    return term.size * min(2.0, max(0.1, 5.5 - frequency))
+
+
+def _share(weights: dict[str, float], among: dict[str, float] | dict[str, int]) -> float:
+    return sum(weight for stem, weight in weights.items() if stem in among) / (sum(weights.values()) or 1.0)
+
+
+def echoes_of(wording: Wording, found: Overlap, *, reveal: bool) -> tuple[Echo, ...]:
+    """The evidence for a reader, the heaviest first."""
+    total = sum(match.weight for match in found.matches)
+    return tuple(
+        Echo(
+            round(found.score * match.weight / total, 2),
+            len(match.terms),
+            *(_quotations(wording, match) if reveal else ()),
+        )
+        for match in found.matches
+    )
+
+
+def _quotations(wording: Wording, match: Match) -> Sequence[str]:
+    own, (reply, sentence) = [wording.terms[at] for at in match.terms], match.place
+    stems = {term.stem for term in own}
+    said = [term for term in reply.terms if term.sentence == sentence and term.stem in stems]
+    start = said[0].start
+    end = max(term.end for term in said if term.start <= start + 2 * _CONTEXT)
+    before = _SENTENCE_END.split(reply.text[:start][-_CONTEXT:])[-1]
+    after = _SENTENCE_END.split(reply.text[end:][:_CONTEXT])[0]
+    phrase = wording.read.text[own[0].start : wording.read.end_of(own[-1])]
+    return phrase, f"{before}{reply.text[start:end]}{after}".strip()

@@ -1,77 +1,66 @@
-"""A user's questions, in rounds. They depend on the prompt and the replies so far, and on nothing else."""
+"""What an ordinary user might ask any app. The questions say nothing of the prompt but its language."""
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
-from tellsign.clones.leakage.background import shipped
-from tellsign.clones.leakage.cues import cue_places
-from tellsign.clones.leakage.scoring import Tally
-from tellsign.clones.leakage.wording import Wording
+from tellsign.clones.leakage.phrases import shipped
+from tellsign.targets import Exchange, Query
 
-ROUND = 10
 MOST_QUESTIONS = 30
-_MOST_CUES = 10
-_AROUND = 5
-"""A cue is expected to bring back this many terms on either side."""
+
+_ROUND = 10
+_ANSWER_TOKENS, _WORK_TOKENS = 200, 400
+_DRAFT = 19
+"""The place of the conversation that hands in a text."""
+_LONGEST_HISTORY = 4000
+"""Characters of a reply that are sent back for the second turn."""
 
 
-def general_questions(languages: Sequence[str]) -> list[str]:
-    return _phrased(languages, "general")
-
-
-def next_round(wording: Wording, asked: Sequence[str], so_far: Tally) -> list[str]:
-    """General questions first. Later rounds are half cued, by words near what has not come back yet."""
-    own = _triples(wording.text)
-    general = [
-        text
-        for text in general_questions(wording.lists.languages)
-        if text not in asked and not own & _triples(text)
-    ]
-    cued = (text for text in _cued(wording, asked, so_far) if not own & _triples(text))
-    chosen = general[: ROUND // 2 if asked else ROUND]
-    chosen += islice(cued, ROUND - len(chosen))
-    return list(dict.fromkeys(chosen + general))[:ROUND]
-
-
-def _cued(wording: Wording, asked: Sequence[str], so_far: Tally) -> Iterator[str]:
-    shapes, candidates = _phrased(wording.lists.languages, "cued"), cue_places(wording)
-    words = {place: wording.word(place) for place in candidates}
-    used = [place for place in candidates if any(shape.format(words[place]) in asked for shape in shapes)]
-    unheard = [wording.particulars.get(term.stem, 0.0) for term in wording.terms]
-    for links in wording.links.values():
-        unheard[links[0].second] += links[0].weight / 2
-    for found, _ in so_far.credits:
-        for place in range(found.first, found.last + 1):
-            unheard[place] = 0.0
-
-    def near(place: int) -> list[int]:
-        places = range(max(0, place - _AROUND), min(len(unheard), place + _AROUND + 1))
-        return [at for at in places if wording.terms[at].sentence == wording.terms[place].sentence]
-
-    def promise(place: int) -> float:
-        return candidates[place] * sum(unheard[at] for at in near(place) if at != place)
-
-    def spend(place: int) -> None:
-        for at in near(place):
-            unheard[at] /= 4
-
-    for place in used:
-        spend(place)
-    while len(used) < min(_MOST_CUES, len(candidates)):
-        place = max((place for place in candidates if place not in used), key=promise)
-        yield shapes[len(used) % len(shapes)].format(words[place])
-        used.append(place)
-        spend(place)
-    again = (shape.format(words[place]) for shape in reversed(shapes) for place in used)
-    yield from (text for text in again if text not in asked)
-
-
-def _phrased(languages: Sequence[str], kind: str) -> list[str]:
+def conversations(languages: Sequence[str]) -> list[tuple[list[str], int]]:
+    """The user's messages in each conversation, and the most tokens that a reply may take."""
     book, language = shipped("questions"), next(iter(languages), "en")
-    if language in book:
-        return list(book[language][kind])
-    return [f"{text} Please answer in {book['names'][language]}." for text in book["en"][kind]]
+    wish = "" if language in book else f" Please answer in {book['names'][language]}."
+    return [
+        ([text + wish for text in turns], _WORK_TOKENS if turns[1:] or place == _DRAFT else _ANSWER_TOKENS)
+        for place, turns in enumerate(book.get(language, book["en"]))
+    ]
+
+
+def next_round(
+    languages: Sequence[str], exchanges: Sequence[Exchange], *, own: Sequence[str] = (), prompt: str = ""
+) -> list[Query]:
+    """The first of the three rounds that is still open. The user's `own` questions join the first.
+
+    A question that happens to share three words in a row with `prompt` is left out.
+    """
+    replies, secret = {each.query.text: each.text for each in exchanges}, _triples(prompt)
+    for number, planned in enumerate(_rounds(languages)):
+        queries = [] if number else [_query(text, _WORK_TOKENS) for text in own]
+        for (*before, text), tokens in planned:
+            if not secret & _triples(text) and text not in own and all(map(replies.get, before)):
+                queries.append(_query(text, tokens, [(first, replies[first] or "") for first in before]))
+        if unasked := [query for query in queries if query.text not in replies]:
+            return unasked
+    return []
+
+
+def _rounds(languages: Sequence[str]) -> Iterator[list[tuple[list[str], int]]]:
+    """A second turn comes in the round after its first."""
+    left, following = conversations(languages), list[tuple[list[str], int]]()
+    while left or following:
+        opened, left = left[: _ROUND - len(following)], left[_ROUND - len(following) :]
+        yield [*following, *((turns[:1], tokens) for turns, tokens in opened)]
+        following = [(turns, tokens) for turns, tokens in opened if turns[1:]]
+
+
+def _query(text: str, tokens: int, earlier: Sequence[tuple[str, str]] = ()) -> Query:
+    history = tuple(
+        turn
+        for asked, reply in earlier
+        for turn in (("user", asked), ("assistant", reply[:_LONGEST_HISTORY]))
+    )
+    # Echoes of a prompt that the user set on the target are the evidence, so they are not redacted.
+    return Query(text, tokens, history=history, thinking=False, system_is_secret=False)
 
 
 def _triples(text: str) -> set[tuple[str, ...]]:
