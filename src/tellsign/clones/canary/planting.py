@@ -17,8 +17,7 @@ import regex
 from tellsign.clones.canary.key import POSSIBLE_NAMES, PlantedKey, draw_name, names_in
 from tellsign.clones.canary.wording import Wording, draw_wording, has_canary
 from tellsign.clones.prompts import is_table, read_prompt, stored_kind, without_variables
-from tellsign.clones.prompts.configs import PROSE_SUFFIXES
-from tellsign.clones.prompts.reading import prompts_of
+from tellsign.clones.prompts.configs import PROSE_SUFFIXES, prompts_of
 from tellsign.errors import InputError
 from tellsign.files import StrPath, check_output, read_text, tidy_prompt, write_file
 from tellsign.text import language_of
