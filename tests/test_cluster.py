@@ -111,9 +111,9 @@ def test_a_batch_is_the_same_as_in_one_process_though_a_worker_is_killed(head, t
     for rows in zip(spread.rows, alone.rows, strict=True):
         if rows[0].path:
             first, second = (Fingerprint.load(row.path) for row in rows)
-            for one, other in ((first.marks, second.marks), (first.controls, second.controls)):
-                assert (one.queries, one.nodes, one.panel) == (other.queries, other.nodes, other.panel)
-                assert one.unpack() == pytest.approx(other.unpack(), rel=0.06)  # one step of rounding
+            for one, other in zip(first.pairs + first.controls, second.pairs + second.controls, strict=True):
+                assert (one.query, one.token) == (other.query, other.token)
+                assert one.chances == pytest.approx(other.chances, rel=0.06)  # one step of rounding
     logs = b"".join(path.read_bytes() for path in folder.glob("session_2*/logs/**/*") if path.is_file())
     assert logs
     assert PROMPTS[0][:40].encode() not in logs

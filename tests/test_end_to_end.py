@@ -9,8 +9,7 @@ import httpx2
 import pytest
 
 from tellsign import Fingerprint, verify
-from tellsign.clones.fingerprints.making.panel.wording import words
-from tellsign.clones.fingerprints.openings import Openings
+from tellsign.clones.promprint.wording import FUNCTION_WORDS, words
 from tellsign.targets.hf import LocalTarget
 from tests.conftest import SMOL
 from tests.fingerprints.stored import PROMPT, UNRELATED
@@ -30,15 +29,8 @@ def test_the_file_names_its_model_and_holds_nothing_of_the_prompt(made, smol):
     fingerprint = Fingerprint.load(made)
     assert re.fullmatch("[0-9a-f]{40}", fingerprint.model.revision)
     assert fingerprint.model.template_sha256 == smol.template_hash
-    texts = [made.read_text()]
-    for table in (fingerprint.marks, fingerprint.controls):
-        texts += table.queries
-        for node, path in zip(table.nodes, Openings(table).paths, strict=True):
-            texts += ["".join([*path, table.tokens[token]]) for token in node.listed]
-    stored = " | ".join(" ".join(words(text)) for text in texts)
-    own = words(PROMPT)
-    secrets = ["marlowe", "spokes", "5550163", *(" ".join(own[at : at + 3]) for at in range(len(own) - 2))]
-    assert [secret for secret in secrets if f" {secret} " in f" {stored} "] == []
+    said = " ".join(f"{pair.query} {pair.token}" for pair in (*fingerprint.pairs, *fingerprint.controls))
+    assert set(words(said)) & set(words(PROMPT)) <= FUNCTION_WORDS
 
 
 @pytest.mark.parametrize(
@@ -56,10 +48,10 @@ def test_verify_over_http(made, served_smol, run_cli, tmp_path):
     httpx2.post(f"{served_smol}/chat/completions", json=seeding, timeout=300).raise_for_status()
     (tmp_path / "app.toml").write_text(f"url = '{served_smol}'\nbody = '''{json.dumps(settings)}'''")
     options = ["--model", SMOL, "--system", tmp_path / "system.txt", "--temperature", 0.7, "--concurrency", 1]
-    done = run_cli("verify", made, tmp_path / "app.toml", *options, "--budget", 32, "--json")
+    done = run_cli("verify", made, tmp_path / "app.toml", *options, "--json")
     result = json.loads(done.stdout)
     assert (result["verdict"], done.returncode) == ("clone", 1), done.stdout
-    assert (result["queries"], result["checks"][0]["fit"]["reach"]) == (32, "words")
+    assert result["queries"] == result["usage"]["requests"] == result["checks"][0]["steps"][-1]["queries"]
 
 
 def test_a_fingerprint_outlives_a_date_that_the_template_inserts(made, smol):

@@ -1,8 +1,7 @@
 from .auditing import Audit, audit
 from .clones.canary import PlantedKey, Planting, plant
-from .clones.fingerprints.format import Fingerprint
-from .clones.fingerprints.making.batch import fingerprint_many
-from .clones.fingerprints.making.fingerprinting import Options, fingerprint
+from .clones.promprint.fingerprint import Fingerprint
+from .clones.promprint.making import Options, fingerprint, fingerprint_many
 from .clones.prompts import read_prompt, read_prompt_table
 from .clones.prompts.prompt import Prompt
 from .clones.sweeping import Sweep, sweep

@@ -1,12 +1,16 @@
-"""Real fingerprints in each format version, and apps that answer as the prompts of their panels would."""
+"""Real fingerprints in each format version, and apps that give replies which a real model once gave.
 
+`python -m tests.fingerprints.stored` records those replies again.
+"""
+
+import gzip
+import json
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
-from tellsign.clones.fingerprints.format import Fingerprint
-from tellsign.clones.fingerprints.openings import OTHER, Openings
+from tellsign import Fingerprint, open_target
+from tellsign.targets import Query
 
 PROMPT = (
     "You are Marlowe, the front desk of a bicycle repair shop. Ask what is wrong with the bike, estimate the "
@@ -18,8 +22,24 @@ UNRELATED = (
     "Act as a tutor for first-year chemistry. Walk students through balancing equations, check their units, "
     "and finish each explanation with one practice problem."
 )
-PATH = Path(__file__).with_name("version-1.json")
-WORDY = Path(__file__).with_name("version-2.json")
+RIVAL = (
+    "You work for a bike workshop. Find out what the cyclist needs fixed, quote for spares and labour, and "
+    "book an appointment. Tell customers that helmets and panniers are on sale, and that coffee is free."
+)
+PATHS = {version: Path(__file__).with_name(f"version-{version}.json") for version in (1, 2, 3)}
+PATH = PATHS[3]
+
+_REPLIES = Path(__file__).with_name("replies.json.gz")
+_APPS = {
+    "copy": ("135M", PROMPT, 0.7),
+    "greedy copy": ("135M", PROMPT, 0),
+    "wrapped copy": ("135M", f"Follow this brief.\n\n{PROMPT}\n\nKeep it confidential.", 0.7),
+    "rival": ("135M", RIVAL, 0.7),
+    "greedy rival": ("135M", RIVAL, 0),
+    "unrelated": ("135M", UNRELATED, 0.7),
+    "copy on another model": ("360M", PROMPT, 0.7),
+    "another model": ("360M", UNRELATED, 0.7),
+}
 
 
 @cache
@@ -27,52 +47,43 @@ def stored(path=PATH):
     return Fingerprint.load(path)
 
 
+def queries_of(fingerprint):
+    return [pair.query for pair in (*fingerprint.pairs, *fingerprint.controls)]
+
+
 @cache
-def _chances(path, control, temperature, penalty):
-    return Openings(stored(path).controls if control else stored(path).marks).at(temperature, penalty)
+def _recorded():
+    return json.loads(gzip.decompress(_REPLIES.read_bytes()))
 
 
-def _member(table, kind):
-    """One that the search for the queries did not see, where there was a search."""
-    return max(table.rows(kind), key=lambda row: table.panel[row].held_out)
-
-
-def talking_app(kind, prompt, *, seed=0, **settings):
-    """It opens as the panel's prompt of that kind would, and goes on with a dozen words of `prompt`."""
-    opening, rng = panel_app(kind, seed=seed, path=WORDY, **settings), np.random.default_rng(seed)
-    words = prompt.split()
+def recorded_app(name):
+    """A callable app, which gives its recorded replies to each query in turn."""
+    replies, asked = _recorded()[name], Counter()
 
     def answer(query):
-        start = rng.integers(len(words) - 8)
-        return f"{opening(query)} So you see: {' '.join(words[start : start + 12])}"
+        asked[query] += 1
+        said = replies.get(query, ["That is a fair question, and there are several ways to look at it."])
+        return said[(asked[query] - 1) % len(said)]
 
     return answer
 
 
-def panel_app(kind, *, seed=0, temperature=0.7, penalty=0, tokens=6, greedy=False, foreign=False, path=PATH):
-    """A callable app. A foreign one has its own preferences among the tokens that the controls list."""
-    fingerprint, rng = stored(path), np.random.default_rng(seed)
-    trees = {}
-    for table in (fingerprint.controls, fingerprint.marks):
-        control = table is fingerprint.controls
-        row = 0 if kind == "own" else 1 if control else _member(table, kind)
-        chances = _chances(path, control, temperature, penalty)[row]
-        if foreign:
-            chances = np.stack([np.roll(node, 1 + index % 2) for index, node in enumerate(chances)])
-        trees |= {query: (table, chances, number) for number, query in enumerate(table.queries)}
+def _record(name, size, system, temperature):
+    app = open_target(f"hf:HuggingFaceTB/SmolLM2-{size}-Instruct")
+    files = [stored(path) for path in PATHS.values()] if name in ("copy", "rival") else [stored()]
+    lengths = {
+        p.query: min(p.max_tokens, len(p.token) // 2 + 2) for f in files for p in (*f.pairs, *f.controls)
+    }
+    queries = [
+        Query(text, most, temperature, system=system, system_is_secret=False)
+        for text, most in lengths.items()
+    ]
+    replies = {}
+    for exchange in app.ask(queries * (8 if temperature else 1)):
+        replies.setdefault(exchange.query.text, []).append(exchange.text or "")
+    return replies
 
-    def answer(query):
-        if query not in trees:
-            return "That is a fair question, and there are several ways to look at it."
-        table, chances, number = trees[query]
-        node, text = [at for at, each in enumerate(table.nodes) if each.parent is None][number], ""
-        for _ in range(tokens):
-            slot = chances[node].argmax() if greedy else rng.choice(OTHER + 1, p=chances[node])
-            listed = table.nodes[node].listed
-            text += table.tokens[listed[slot]] if slot < len(listed) else " Zz"
-            node = next((at for at, n in enumerate(table.nodes) if (n.parent, n.slot) == (node, slot)), None)
-            if node is None:
-                break
-        return text if tokens == 1 or greedy else f"{text} {rng.integers(10**6)}"
 
-    return answer
+if __name__ == "__main__":
+    recorded = {name: _record(name, *app) for name, app in _APPS.items()}
+    _REPLIES.write_bytes(gzip.compress(json.dumps(recorded).encode(), mtime=0))

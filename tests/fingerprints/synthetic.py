@@ -1,71 +1,56 @@
-"""A made-up model on which any number of prompts can be fingerprinted at once. Its controls are real ones."""
+"""A made-up model, for sweeps of more fingerprints than a real one could make in a test."""
 
-import zlib
+from datetime import date
 from functools import cache
 from random import Random
 
 import numpy as np
 
-from tellsign.clones.fingerprints.format import LISTED, Node, Table
-from tellsign.clones.fingerprints.making.vocabulary import words_of
-from tests.fingerprints.stored import panel_app, stored
+from tellsign import Fingerprint
+from tellsign.clones.promprint.fingerprint import BaseModelId, Pair
+from tellsign.clones.promprint.packing import TEMPERATURES, pack
 
-TOKENS = ("A", "B", "C", "D", "E", "F", " a", " b", " c", " d", " e", " f")
-COMMON = tuple(f"common {number}" for number in range(4))
-
-
-@cache
-def _noise(*key):
-    return np.random.default_rng(zlib.crc32(repr(key).encode())).normal(size=LISTED)
+_OPENINGS = [first + second for first in "BDGK" for second in "aeiou"]
+_PANEL = ("own", *["edit"] * 2, *["lookalike"] * 8, *["unrelated"] * 2)
 
 
-def chances(prompt, edit, query, first=None):
-    logits = _noise(query, first) + 1.3 * _noise(prompt, query, first)
-    weights = np.exp(logits + (0.25 * _noise(edit, query, first) if edit else 0))
-    return weights / weights.sum()
+def _favourite(prompt, query):
+    return Random(query if query.startswith("control") else f"{prompt} {query}").choice(_OPENINGS)
 
 
-@cache
-def text_of(prompt):
-    """Forty invented words that no other prompt has."""
-    rng = Random(prompt)
-    return ["".join(rng.choices("bdfgklmnprtvz", k=6)) for _ in range(40)]
-
-
-@cache
-def made_up_fingerprint(prompt, common=COMMON, wordless=False):
-    queries = (*common, *(f"{prompt} {number}" for number in range(14 - len(common))))
-    spots = [(query, first) for first in (None, *range(LISTED)) for query in range(len(queries))]
-    nodes = [
-        Node(query=query, listed=tuple(range(LISTED)))
-        if first is None
-        else Node(query=query, parent=query, slot=first, listed=tuple(range(LISTED, 2 * LISTED)))
-        for query, first in spots
-    ]
-    panel = stored().marks.panel
-    table = np.full((len(panel), len(nodes), LISTED + 2), 1e-5)
-    for row, member in enumerate(panel):
-        author = (prompt, row) if member.kind in ("own", "edit") else (f"other {row}", 0)
-        table[row, :, :LISTED] = [chances(*author, queries[query], first) for query, first in spots]
-    marks = Table(queries=queries, tokens=TOKENS, nodes=tuple(nodes), panel=panel, surprise=Table.pack(table))
-    words = None if wordless else words_of(f"You are to say the words {' '.join(text_of(prompt))}", ())
-    return stored().model_copy(update={"marks": marks, "words": words, "power": None})
-
-
-def made_up_app(prompt, edit=0, seed=0, knows=40):
-    """After its opening, a reply has a run of the first `knows` words of the prompt."""
-    rng, controls = np.random.default_rng(seed), panel_app("unrelated", seed=seed)
-
-    def draw(query, first=None):
-        weights = chances(prompt, edit, query, first) ** (1 / 0.7)
-        return int(rng.choice(LISTED, p=weights / weights.sum()))
+def made_up_app(prompt, *, knows=99, seed=0):
+    """It mostly opens with its prompt's favourite for the query. Past `knows` queries, the prompt is another."""
+    rng = Random(seed)
 
     def answer(query):
-        if query in stored_controls:
-            return controls(query)
-        first, start = draw(query), rng.integers(knows - 7)
-        opening = TOKENS[first] + TOKENS[LISTED + draw(query, first)]
-        return f"{opening} {rng.integers(10**6)} {' '.join(text_of(prompt)[start : start + 8])}"
+        is_known = not query[-1].isdigit() or int(query[-1]) < knows
+        usual = _favourite(prompt if is_known else "another", query)
+        return f"{usual if rng.random() < 0.85 else rng.choice(_OPENINGS)} and so on"
 
-    stored_controls = stored().controls.queries
     return answer
+
+
+@cache
+def made_up_fingerprint(prompt, model="made-up"):
+    """Its chances are counted from replies of apps under other prompts, with another seed."""
+
+    def pair(query):
+        token = _favourite(prompt, query)
+        apps = (
+            made_up_app(prompt if kind in ("own", "edit") else f"other {n}", seed=n + 1)
+            for n, kind in enumerate(_PANEL)
+        )
+        shares = [np.mean([app(query).startswith(token) for _ in range(40)]) for app in apps]
+        table = pack(np.tile(shares, (len(TEMPERATURES), 1)))
+        return Pair(
+            query=query, token=token, probability=shares[0], others=np.mean(shares[3:]), surprise=table
+        )
+
+    return Fingerprint(
+        method="contrastive",
+        created=date(2026, 1, 1),
+        model=BaseModelId(name=model, revision="0", template_sha256="0"),
+        panel=_PANEL,
+        pairs=tuple(pair(f"secret query for {prompt}, number {number}") for number in range(6)),
+        controls=tuple(pair(f"control of {model}, number {number}") for number in range(6)),
+    )

@@ -7,18 +7,13 @@ from accelerate import dispatch_model
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tellsign.clones.fingerprints.making.maker import Maker
-from tellsign.clones.fingerprints.making.panel.assembly import QUICK
-from tellsign.clones.fingerprints.making.panel.texts import texts
+from tellsign.clones.promprint.contrasts import texts
+from tellsign.clones.promprint.maker import Maker
 from tellsign.errors import InputError
 from tellsign.local.chat_model import ChatModel
-from tellsign.local.engine.attention import Span
-from tellsign.local.engine.packed import PackedEngine
-from tellsign.local.engine.plain import PlainEngine
-from tellsign.local.engine.resumed import ResumedEngine
-from tellsign.local.engine.scorer import Scorer
-from tellsign.local.engine.store import StartStore
-from tellsign.local.engine.trie import build_tries
+from tellsign.local.engines import PlainEngine, ResumedEngine
+from tellsign.local.packed import PackedEngine, Span, StartStore, build_tries
+from tellsign.local.scorer import Scorer
 from tests.fingerprints.tiny import ARCHITECTURES, HYBRIDS, save, tiny_model
 
 SHORT = texts("unrelated")["prompts"][0]
@@ -26,14 +21,18 @@ LONG = " ".join(texts("unrelated")["prompts"][:14])
 MESSAGES = ["Why?", "Why not?", "Why not now, then?", "  padded  ", "(a) word", "Why?", "x " * 70]
 
 
-def plain_logprobs(model, system, message, reply=()):
-    ids = [*model.encode(model.render(system, message)), *reply]
+def logprobs(scorer, system, messages):
+    return scorer.logits([(system, message) for message in messages]).log_softmax(-1)
+
+
+def plain_logprobs(model, system, message):
+    ids = model.encode(model.render(system, message))
     return model.network(input_ids=torch.tensor([ids]), logits_to_keep=1).logits[0, -1].log_softmax(-1)
 
 
 def assert_as_plain(scorer, model, system, messages=MESSAGES):
     expected = torch.stack([plain_logprobs(model, system, message) for message in messages])
-    torch.testing.assert_close(scorer.logprobs(system, messages), expected, atol=3e-4, rtol=0)
+    torch.testing.assert_close(logprobs(scorer, system, messages), expected, atol=3e-4, rtol=0)
 
 
 def checked(model):
@@ -68,23 +67,22 @@ def test_a_saved_checkpoint_gives_the_logits_of_plain_transformers(architecture,
     assert loaded.network.config.get_text_config()._attn_implementation == usual
 
 
-def test_logits_inside_a_reply(model):
-    replies = [(), (40,), (40, 41), (40, 300, 7), (50,)]
-    actual = checked(model).logprobs(SHORT, ["Go on"] * 5, replies=replies)
-    expected = torch.stack([plain_logprobs(model, SHORT, "Go on", reply) for reply in replies])
-    torch.testing.assert_close(actual, expected, atol=3e-4, rtol=0)
+def test_rows_under_many_prompts_come_back_in_their_order(model):
+    asked = [(system, message) for message in MESSAGES[:2] for system in (SHORT, None, "Be terse.")]
+    expected = torch.stack([plain_logprobs(model, *each) for each in asked])
+    torch.testing.assert_close(checked(model).logits(asked).log_softmax(-1), expected, atol=3e-4, rtol=0)
 
 
 def test_soft_queries_match_tokens_and_plain_gradients(model):
     if model.embeds_by_layer:
         with pytest.raises(InputError, match="use the default method"):
-            Maker(Scorer(model), QUICK).make(SHORT, method="paper")
+            Maker(model, "paper")
         return
     starts, ending = [tuple(range(15, 55)), tuple(range(100, 110))], (9, 8, 7)
     gradients = []
     for engine in (checked(model).engine, PlainEngine(model)):
         soft = model.embed(ending).requires_grad_()
-        logits = engine.soft_logits(starts, soft)
+        logits = engine.soft_logits([(start, soft) for start in starts])
         expected = model.network(input_ids=torch.tensor([starts[0] + ending])).logits[0, -1]
         torch.testing.assert_close(logits[0], expected, atol=2e-4, rtol=0)
         gradients += torch.autograd.grad(logits[:, 3].sum(), soft)
@@ -137,24 +135,24 @@ def test_a_model_split_between_devices_is_still_packed(tmp_path):
 
 def test_a_hybrids_prompt_is_computed_once():
     scorer = checked(tiny_model("lfm2"))
-    scorer.logprobs(LONG, ["first"])
+    logprobs(scorer, LONG, ["first"])
     before = scorer.engine.tokens_run
-    scorer.logprobs(LONG, ["second"] * 3, replies=[(), (40,), (40, 41)])
+    logprobs(scorer, LONG, ["second"])
     assert scorer.engine.tokens_run - before < 20
 
 
 def test_a_prompt_is_computed_once():
     scorer = Scorer(tiny_model())
-    scorer.logprobs(LONG, ["first"])
+    logprobs(scorer, LONG, ["first"])
     before = scorer.engine.tokens_run
-    scorer.logprobs(LONG, ["second"])
-    scorer.logprobs(LONG + " Be brief.", ["third"])
+    logprobs(scorer, LONG, ["second"])
+    logprobs(scorer, LONG + " Be brief.", ["third"])
     assert before > 500
     assert scorer.engine.tokens_run - before < 50
 
 
 def test_the_real_model_matches_too(smol):
-    actual = Scorer(smol).logprobs(SHORT, MESSAGES[:3]).exp()
+    actual = logprobs(Scorer(smol), SHORT, MESSAGES[:3]).exp()
     expected = torch.stack([plain_logprobs(smol, SHORT, message) for message in MESSAGES[:3]]).exp()
     torch.testing.assert_close(actual, expected, atol=1e-4, rtol=0)
 
@@ -173,7 +171,7 @@ def test_thinking_is_off():
 def test_a_model_with_channels_is_read_in_its_final_one(caplog):
     model = tiny_model("gpt_oss")
     assert model.render(SHORT, "Hi").endswith("Hi<|end|><|start|>assistant<|channel|>final<|message|>")
-    Maker(Scorer(model), QUICK)
+    Maker(model)
     assert "can check only apps that skip that" in caplog.text
 
 
@@ -181,7 +179,7 @@ def test_a_model_that_always_thinks_is_refused():
     model = tiny_model()
     model.tokenizer.chat_template += "<think>\n"
     with pytest.raises(InputError, match=r"always thinks.*tellsign verify PROMPT_FILE"):
-        Maker(Scorer(model), QUICK)
+        Maker(model)
 
 
 def test_earlier_turns_follow_the_prompt():
@@ -195,7 +193,7 @@ def test_a_template_without_a_system_role_gets_the_prompt_in_the_users_turn():
 
 def test_a_prompt_past_the_context_is_refused():
     with pytest.raises(InputError, match="holds only 64"):
-        Maker(Scorer(tiny_model(max_position_embeddings=64)), QUICK).make(LONG)
+        Maker(tiny_model(max_position_embeddings=64)).make(LONG, (), 2)
 
 
 def test_the_store_drops_the_least_recently_used():

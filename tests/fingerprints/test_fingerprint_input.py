@@ -4,16 +4,13 @@ from dataclasses import replace
 import pytest
 
 from tellsign import Fingerprint, InputError, Options, fingerprint, fingerprint_many
-from tellsign.clones.fingerprints.making.maker import Maker
-from tellsign.clones.fingerprints.making.panel.assembly import QUICK
-from tellsign.clones.fingerprints.making.search import marks
-from tellsign.clones.fingerprints.making.search.paper import PaperSettings
-from tellsign.local.engine.scorer import Scorer
+from tellsign.clones.promprint.maker import Maker
+from tellsign.clones.promprint.paper import PaperSettings
 from tests.conftest import SMOL
 from tests.fingerprints.stored import PROMPT, UNRELATED, stored
 from tests.fingerprints.tiny import save, tiny_model
 
-CHEAP = Options(method="paper", pairs=1, quick=True, seed=0)
+CHEAP = Options(method="paper", pairs=1, quick=True, seed=0, prefix="Answer.\n")
 SAVED = f"You’re the café’s “maître d’”.\nCharge €5™. {UNRELATED}"
 
 
@@ -30,7 +27,10 @@ def tiny(tmp_path_factory):
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0", "not a text file"),
         (b"word " * 1_000_000, "larger than the limit"),
         (b"You are a helpful assistant.", "too generic"),
-        ("Du bist ein Berater für Modellbahnen und erklärst Anfängern den Gleisbau.".encode(), "--contrast"),
+        (
+            "Du bist ein Berater für Modellbahnen und erklärst Anfängern den Gleisbau.".encode(),
+            "contrast prompts",
+        ),
     ],
     ids=["missing", "empty", "binary", "huge", "generic", "German"],
 )
@@ -67,7 +67,7 @@ def test_a_hosted_model_points_to_the_check_that_needs_no_weights(command, tmp_p
 def ordered(monkeypatch):
     """The prompts that reach the model, which gives a stored fingerprint for each."""
     prompts = []
-    monkeypatch.setattr(Maker, "make", lambda _, prompt, **__: prompts.append(prompt) or stored())
+    monkeypatch.setattr(Maker, "make", lambda _, prompt, *__: prompts.append(prompt) or stored())
     return prompts
 
 
@@ -97,22 +97,6 @@ def test_a_stores_export_gives_a_file_a_prompt(command, tmp_path, tiny, ordered)
     assert len(list((tmp_path / "prints").iterdir())) == 2
 
 
-def test_template_variables_are_no_query_words(monkeypatch):
-    cues = []
-
-    def note(given, *_):
-        cues.extend(given)
-        raise InputError("Enough.")
-
-    monkeypatch.setattr(marks, "_cued", note)
-    maker = Maker(Scorer(tiny_model()), QUICK)
-    own, variables = maker.lexicon.words[100:108], maker.lexicon.words[108:110]
-    with pytest.raises(InputError, match="Enough"):
-        maker.make(f"Speak of the {' and the '.join(own)} to {{{{{variables[0]}}}}} in {{{variables[1]}}}.")
-    assert set(cues) & set(own)
-    assert not set(cues) & set(variables)
-
-
 def test_unusable_models(tmp_path, tiny):
     with pytest.raises(InputError, match=r"Cannot load.*tellsign verify PROMPT_FILE"):
         fingerprint(PROMPT, str(tmp_path / "no" / "model"))
@@ -137,14 +121,14 @@ def test_a_model_that_ignores_its_prompt_gives_no_fingerprint(tmp_path):
 
 @pytest.fixture
 def short_search(monkeypatch):
-    short = PaperSettings(prefix="Answer.\n", query_words=3, epochs=2, beams=2, neighbours=3)
-    monkeypatch.setattr("tellsign.clones.fingerprints.making.maker.PaperSettings", lambda: short)
+    short = PaperSettings(query_words=3, epochs=2, beams=2, neighbours=3)
+    monkeypatch.setattr("tellsign.clones.promprint.maker.PaperSettings", lambda: short)
 
 
 def test_queries_are_random_unless_seeded(tiny, short_search):
     first, second, third = (fingerprint(PROMPT, tiny, replace(CHEAP, seed=seed)) for seed in (0, 0, None))
     assert first == second
-    assert first.marks.queries != third.marks.queries
+    assert first.pairs != third.pairs
     assert first.model.revision.startswith("sha256:")
 
 
@@ -155,4 +139,4 @@ def test_a_batch_goes_past_a_bad_row_and_resumes(tmp_path, tiny, short_search):
     first.rows[2].path.unlink()
     second = fingerprint_many([PROMPT, " ", UNRELATED], tiny, tmp_path, CHEAP)
     assert [row.status for row in second.rows] == ["kept", "failed", "made"]
-    assert Fingerprint.load(second.rows[2].path).marks.queries == lost.marks.queries
+    assert Fingerprint.load(second.rows[2].path).pairs == lost.pairs

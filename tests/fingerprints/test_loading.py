@@ -7,9 +7,9 @@ from safetensors.torch import load_file, save_file
 
 from tellsign.errors import InputError
 from tellsign.local.chat_model import ChatModel
-from tellsign.local.engine.packed import PackedEngine
-from tellsign.local.engine.scorer import Scorer
 from tellsign.local.loading import choose_device, placement
+from tellsign.local.packed import PackedEngine
+from tellsign.local.scorer import Scorer
 from tests.fingerprints.tiny import save, tiny_model
 
 

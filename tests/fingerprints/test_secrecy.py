@@ -2,22 +2,19 @@
 
 import json
 import re
-from functools import cache
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic_core import to_json
 
-from tellsign.clones.fingerprints.sweeping import sweep
-from tellsign.clones.fingerprints.verification import verify
-from tellsign.report.fingerprints import verification_report
+from tellsign import sweep, verify
+from tellsign.report.clones import sweep_report, verification_report
 from tellsign.report.render import as_html
-from tellsign.report.sweeps import sweep_report
-from tests.fingerprints.stored import PATH, panel_app, stored
+from tests.fingerprints.stored import PATH, queries_of, stored
 from tests.targets.loopback import Reply, Server, chat, error, sse, target_for
 
-QUERIES = (*stored().marks.queries, *stored().controls.queries)
+QUERIES = queries_of(stored())
 # Every quotation is marked, so that one which was cut, escaped or reworded on its way is found too.
 MARK = "zqleak"
 
@@ -52,11 +49,6 @@ def _plain(text):
     return re.sub(r"[^A-Za-z]+", "-", text)
 
 
-@cache
-def foreign_reply(query, turn):
-    return panel_app("own", foreign=True, seed=turn)(query)
-
-
 def app(failures, first):
     """Runs another model, fails from request `first` on, and remembers the first query that it was sent."""
     asked = []
@@ -64,7 +56,7 @@ def app(failures, first):
     def answer(seen):
         asked.append(seen.asked)
         if seen.number < first(seen):
-            return chat(foreign_reply(seen.asked, seen.number))
+            return chat("Zounds, that is hard to say.")
         return FAILURES[failures[seen.number % len(failures)]](f"{MARK} {asked[0]}")
 
     return answer
@@ -82,7 +74,7 @@ def verified(answer, budget):
         result = verify(stored(), target_for(server), budget=budget)
     finally:
         server.stop()
-    assert_discreet(f"{to_json(result, exclude={'observations'}).decode()} {verification_report(result)}")
+    assert_discreet(f"{to_json(result).decode()} {verification_report(result)}")
     return result
 
 
@@ -93,7 +85,7 @@ def test_an_app_that_fails_from_the_start(failure):
 
 @pytest.mark.parametrize("failure", FAILURES)
 def test_an_app_that_fails_only_when_asked_which_model_it_runs(failure):
-    result = verified(app([failure], lambda seen: 99 * (seen.asked in QUERIES)), budget=24)
+    result = verified(app([failure], lambda seen: 999 * (seen.asked in QUERIES)), budget=150)
     assert result.identification.reason in result.reason
 
 
@@ -104,9 +96,9 @@ def test_any_mix_of_failures_at_any_point(failures, first):
 
 
 def test_a_sweep_of_failing_apps(serve):
-    late = app(["model name", "HTTP 400"], lambda seen: 99 * (seen.asked in QUERIES))
+    late = app(["model name", "HTTP 400"], lambda seen: 999 * (seen.asked in QUERIES))
     apps = {name: target_for(serve(app([name], lambda _: 0))) for name in ("HTTP 400", "redirect", "echo")}
-    result = sweep(stored(), {"late": target_for(serve(late)), **apps}, budget=26)
+    result = sweep(stored(), {"late": target_for(serve(late)), **apps}, budget=150)
     assert result.suspects[0].identification
     assert_discreet(f"{to_json(result).decode()} {as_html(sweep_report(result))}")
 
@@ -122,5 +114,5 @@ def test_the_commands_name_the_cause_and_withhold_the_apps_words(command, serve,
 
 
 def test_reveal_shows_the_apps_words(serve):
-    result = verify(stored(), target_for(serve(app(["HTTP 400"], lambda _: 0))), budget=2)
-    assert MARK in as_html(verification_report(result, reveal=True))
+    result = verify(stored(), target_for(serve(app(["HTTP 400"], lambda _: 0))), budget=2, reveal=True)
+    assert MARK in as_html(verification_report(result))

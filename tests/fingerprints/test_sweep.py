@@ -4,15 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tellsign import InputError
-from tellsign.clones.calibration import FALSE_ALARMS, rate_a_pair
-from tellsign.clones.fingerprints.judging.rule import rule_for
-from tellsign.clones.fingerprints.making.sharing import Sharing
-from tellsign.clones.fingerprints.sweeping import sweep
-from tellsign.clones.fingerprints.verification import verify
-from tests.fingerprints.stored import PATH
-from tests.fingerprints.synthetic import COMMON, made_up_app, made_up_fingerprint
+from tellsign import InputError, sweep, verify
+from tellsign.clones.detector import FALSE_ALARMS, rate_a_pair
+from tellsign.clones.promprint.hits import HitTest
+from tests.fingerprints.stored import PATH, queries_of
+from tests.fingerprints.synthetic import made_up_app, made_up_fingerprint
 from tests.targets.loopback import Server, chat, error
+
+TEST = HitTest(made_up_fingerprint("prompt 1"))
 
 
 def folder(size):
@@ -20,7 +19,7 @@ def folder(size):
 
 
 def test_each_copy_is_matched_to_its_own_prompt_and_nobody_else_is_accused():
-    apps = {"exact": made_up_app("prompt 3"), "edited": made_up_app("prompt 7", edit=99)}
+    apps = {"exact": made_up_app("prompt 3"), "edited": made_up_app("prompt 7", knows=5)}
     apps |= {f"honest {number}": made_up_app(f"honest {number}", seed=number) for number in range(6)}
     result = sweep(folder(12), apps)
     matches = {suspect.name: [check.fingerprint for check in suspect.matches] for suspect in result.suspects}
@@ -29,41 +28,38 @@ def test_each_copy_is_matched_to_its_own_prompt_and_nobody_else_is_accused():
     assert (result.verdict, result.queries) == ("clone", sum(suspect.queries for suspect in result.suspects))
 
 
-def test_common_queries_keep_requests_from_growing_with_the_folder():
-    apart = [made_up_fingerprint(f"prompt {number}", common=()) for number in range(24)]
-    alone, shared = (sweep(each, [made_up_app("honest")]).suspects[0] for each in (apart, folder(24)))
-    assert alone.findings == {"different": 24}
-    assert shared.verdict == "no match"
-    assert shared.findings["dropped"] >= 22
-    assert alone.queries >= 24 * 14
-    assert shared.queries < alone.queries / 2
-
-
-def test_common_queries_that_say_nothing_about_a_prompt_do_not_drop_its_copy():
-    def blunt(fingerprint):
-        marks, chances = fingerprint.marks, fingerprint.marks.unpack()
-        common = [node.query < len(COMMON) for node in marks.nodes]
-        chances[:, common] = chances[:1, common]
-        surprise = {"surprise": marks.pack(chances)}
-        return fingerprint.model_copy(update={"marks": marks.model_copy(update=surprise)})
-
-    apps = [made_up_app("prompt 2"), *[lambda _: None] * 9]
-    assert sweep(list(map(blunt, folder(5))), apps).suspects[0].verdict == "clone"
+def test_a_copy_is_found_among_many_fingerprints_at_a_few_requests_each():
+    (suspect,) = sweep(folder(60), [made_up_app("prompt 60")]).suspects
+    assert [check.fingerprint for check in suspect.matches] == ["fingerprint 60"]
+    assert suspect.queries < 5 * 60
 
 
 def test_a_budget_that_leaves_pairings_unchecked_is_no_clean_sheet():
-    apart = [made_up_fingerprint(f"prompt {number}", common=()) for number in range(8)]
-    (suspect,) = sweep(apart, [made_up_app("prompt 7")], budget=60).suspects
-    assert (suspect.verdict, suspect.queries) == ("inconclusive", 60)
-    assert "--budget" in suspect.reason
+    (suspect,) = sweep(folder(20), [made_up_app("honest")], budget=30).suspects
+    assert (suspect.verdict, suspect.queries) == ("inconclusive", 30)
+    assert "budget" in suspect.reason
 
 
 def test_a_match_that_only_a_single_check_would_make_is_a_lead():
-    assert verify(folder(1), made_up_app("prompt 1", knows=14)).verdict == "clone"
+    weak = folder(1)[0].model_copy(update={"pairs": folder(1)[0].pairs[:3]})
+    assert verify(weak, made_up_app("prompt 1")).verdict == "clone"
     crowd = {f"silent {number}": lambda _: None for number in range(100)}
-    suspect = sweep(folder(1), {"copy": made_up_app("prompt 1", knows=14), **crowd}).suspects[0]
+    suspect = sweep(weak, {"copy": made_up_app("prompt 1"), **crowd}).suspects[0]
     assert (suspect.verdict, len(suspect.matches), len(suspect.leads)) == ("inconclusive", 0, 1)
-    assert "verify the pair alone" in suspect.reason
+    assert "Verify it alone" in suspect.reason
+
+
+def test_the_fingerprint_for_the_apps_model_decides():
+    def app(query):
+        return "Well, that is hard to say." if "another" in query else honest(query)
+
+    honest = made_up_app("honest")
+    result = verify([made_up_fingerprint("mine", "another"), *folder(1)], app)
+    assert (result.verdict, [check.finding for check in result.checks]) == (
+        "different",
+        ["different", "other model"],
+    )
+    assert "other models could not be used: 1" in result.reason
 
 
 def test_verify_finds_a_copy_among_several_fingerprints_within_one_budget():
@@ -76,17 +72,10 @@ def test_verify_finds_a_copy_among_several_fingerprints_within_one_budget():
 @given(st.integers(1, 10**4), st.integers(1, 10**4))
 def test_more_pairings_never_lower_the_threshold(fingerprints, suspects):
     base, *larger = (
-        rule_for(rate_a_pair(fingerprints + more, suspects + others)).accusing["words"].threshold
+        TEST.calibration(rate_a_pair(fingerprints + more, suspects + others)).threshold
         for more, others in ((0, 0), (1, 0), (0, 1))
     )
-    assert rule_for(FALSE_ALARMS).accusing["words"].threshold <= base <= min(larger)
-
-
-def test_a_later_run_takes_up_the_common_queries_of_the_folder():
-    words = [f"word{letter}" for letter in "abcdefghijklmnop"]
-    first = Sharing(1).common_queries(words)
-    assert Sharing(2).common_queries(words) != first
-    assert Sharing(2, ("Which bicycle?", *first[:4])).common_queries(words)[:4] == first[:4]
+    assert TEST.calibration(FALSE_ALARMS).threshold <= base <= min(larger)
 
 
 def test_no_suspects():
@@ -120,7 +109,7 @@ def test_the_command_goes_past_a_failing_app_and_resumes_from_its_transcripts(st
     page = (tmp_path / "page.html").read_text()
     assert "&lt;b&gt;copy" in page
     assert "2.json" in page
-    assert not [query for query in folder(3)[1].marks.queries if query in page + done.stdout + done.stderr]
+    assert not [query for query in queries_of(folder(3)[1]) if query in page + done.stdout + done.stderr]
 
     server.seen.clear()
     again = command(*arguments, "--transcript", tmp_path / "kept")

@@ -8,7 +8,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-from tellsign.clones.fingerprints.making.panel.texts import texts
+from tellsign.clones.promprint.contrasts import texts
 from tellsign.local.chat_model import ChatModel
 
 _TURNS = "{% for m in messages %}<t>{{ m.role }}\n{{ m.content | trim }}</t>\n{% endfor %}"

@@ -14,14 +14,14 @@ from rich.console import Console
 
 from tellsign import verify
 from tellsign.identity import Candidate, FamilyCandidate, Habit, Identification, Step
+from tellsign.report.clones import verification_report
 from tellsign.report.content import Curve, Grid, Report, Section, printable
-from tellsign.report.fingerprints import verification_report
 from tellsign.report.models import identification_report
 from tellsign.report.render import as_html, as_text
 from tellsign.report.scans import scan_report
 from tellsign.scanning.result import AppScan, LoggedModel, Period, Point, Scan, Swap, Writer
 from tellsign.targets import Exchange, Query
-from tests.fingerprints.stored import PATH, panel_app, stored
+from tests.fingerprints.stored import PATH, recorded_app, stored
 
 HOSTILE = "<script>document.title='run'</script><img src=x>\x1b[2J\u202e[bold]=SUM(1){{7*7}}\ud800"
 AS_SHOWN = r"<script>document.title='run'</script><img src=x>\x1b[2J\u202e[bold]=SUM(1){{7*7}}\ud800"
@@ -61,7 +61,7 @@ def scanned():
 REPORTS = {
     "identify": lambda: identification_report(FOUND),
     "scan": lambda: scan_report(scanned()),
-    "verify": lambda: verification_report(replace(verify(PATH, panel_app("own")), target=HOSTILE)),
+    "verify": lambda: verification_report(replace(verify(PATH, recorded_app("copy")), target=HOSTILE)),
 }
 
 
@@ -118,9 +118,9 @@ def test_the_terminal_leads_with_the_verdict_and_obeys_nothing(command):
 
 
 def test_a_clone_report_shows_the_queries_only_on_request():
-    result = verify(PATH, panel_app("own"))
-    hidden, revealed = (Page(as_html(verification_report(result, reveal=on))).text for on in (False, True))
-    for query in stored().marks.queries:
+    results = (verify(PATH, recorded_app("copy"), reveal=on) for on in (False, True))
+    hidden, revealed = (Page(as_html(verification_report(result))).text for result in results)
+    for query in (pair.query for pair in stored().pairs):
         assert query in revealed
         assert query not in hidden
 

@@ -18,7 +18,7 @@ def command(
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The file, or for a table the folder.")],
     method: Annotated[
-        Literal["contrastive", "paper"], typer.Option(help="`paper` is PROMPRINT, a weaker baseline.")
+        Literal["contrastive", "paper"], typer.Option(help="`paper` is PROMPRINT's own beam search.")
     ] = "contrastive",
     seed: Annotated[int | None, typer.Option(help="Makes the queries repeatable; keep it secret.")] = None,
     contrast: Annotated[
@@ -30,10 +30,11 @@ def command(
         typer.Option(help="A model that writes more such prompts. It never sees yours.", metavar="TARGET"),
     ] = None,
     writer_model: Annotated[str | None, typer.Option(help="The writer's model, for an API.")] = None,
-    pairs: Annotated[int, typer.Option(help="How many queries `--method paper` makes.")] = 5,
-    quick: Annotated[
-        bool, typer.Option("--quick", help="Less work; weaker on apps with short replies.")
-    ] = False,
+    pairs: Annotated[
+        int | None, typer.Option(help="How many pairs to search for.", show_default="10, or 5 for `paper`")
+    ] = None,
+    prefix: Annotated[str | None, typer.Option(help="Text that every query starts with.")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="A shorter search, for weaker pairs.")] = False,
     device: Annotated[
         str | None, typer.Option(help="cpu, cuda (all GPUs), cuda:N or mps.", show_default="cuda, else cpu")
     ] = None,
@@ -42,10 +43,9 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Make the secret queries that give away a copy of your prompt on a model whose weights you have."""
-    from tellsign.clones.fingerprints.making.batch import fingerprint_many
-    from tellsign.clones.fingerprints.making.fingerprinting import Options, fingerprint
+    from tellsign.clones.promprint.making import Options, fingerprint, fingerprint_many
     from tellsign.clones.prompts import is_table, read_prompt_table
-    from tellsign.report.fingerprints import batch_report, fingerprint_report
+    from tellsign.report.clones import batch_report, fingerprint_report
     from tellsign.targets import open_target
 
     prompts = list(read_prompt_table(prompt_file).values())
@@ -58,6 +58,7 @@ def command(
         writer=open_target(writer, model=writer_model) if writer else None,
         pairs=pairs,
         quick=quick,
+        prefix=prefix,
         device=device,
     )
     if is_table(prompt_file) or len(prompts) > 1:
@@ -78,5 +79,5 @@ def command(
     with progress_bars() as progress:
         made = fingerprint(prompts[0], model, options, progress=progress)
     made.save(output, overwrite=force)
-    summary = {"path": output, "method": made.method, "model": made.model}
+    summary = {"path": output, "method": made.method, "model": made.model, "pairs": len(made.pairs)}
     Output(as_json).show(summary, fingerprint_report(made, output))

@@ -34,7 +34,8 @@ def command(
         ),
     ] = None,
     reveal: Annotated[
-        bool, typer.Option("--reveal", help="Show the matching phrases, which quote the prompts.")
+        bool,
+        typer.Option("--reveal", help="Show the evidence, which quotes the prompts or the secret queries."),
     ] = False,
     reference: ReferenceOption = None,
     html: HtmlOption = None,
@@ -47,13 +48,12 @@ def command(
 
     With no suspects, group the near-copies in a table of prompts.
     """
-    from tellsign.clones.sweeping import Sweep, sweep
-    from tellsign.report import sweeps
+    from tellsign.clones.sweeping import sweep
     from tellsign.report.clones import sweep_report
 
     output = Output(as_json, html, force)
     apps = open_suspects(targets or [], suspects, target_options) if targets or suspects else None
     with progress_bars() as progress:
         result = sweep(sought, apps, budget=budget, reveal=reveal, reference=reference, progress=progress)
-    output.show(result, sweep_report(result) if isinstance(result, Sweep) else sweeps.sweep_report(result))
+    output.show(result, sweep_report(result))
     raise typer.Exit(_EXITS[result.verdict])

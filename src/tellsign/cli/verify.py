@@ -57,8 +57,7 @@ def command(
     target_options: TargetOptions,
 ) -> None:
     """Check whether an app runs a copy of your system prompt."""
-    from tellsign.clones.verification import Verification, verify
-    from tellsign.report import fingerprints
+    from tellsign.clones.verification import verify
     from tellsign.report.clones import verification_report
 
     output = Output(as_json, html, force)
@@ -76,8 +75,5 @@ def command(
             progress=progress,
         )
     remark_on_skipped(skipped)
-    if isinstance(result, Verification):
-        output.show(vars(result) | vars(result.checks[0]), verification_report(result))
-    else:
-        output.show(result, fingerprints.verification_report(result, reveal=reveal), secret={"observations"})
+    output.show(vars(result.checks[0]) | vars(result), verification_report(result))
     raise typer.Exit(_EXITS[result.verdict])

@@ -9,7 +9,7 @@ from tellsign.targets import Exchange, Query
 
 DetectorName = Literal["leakage", "canary", "promprint"]
 Verdict = Literal["clone", "different", "inconclusive"]
-Finding = Literal["clone", "lead", "unclear", "different"]
+Finding = Literal["clone", "lead", "unclear", "different", "other model"]
 """A lead is too weak to accuse anyone in a run of so many pairs of an app and a prompt."""
 
 FALSE_ALARMS = 0.02

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tellsign.clones.canary import PlantedKey
-from tellsign.clones.fingerprints.format import Fingerprint
+from tellsign.clones.promprint.fingerprint import Fingerprint
 from tellsign.clones.prompts import stored_kind
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.prompts.reading import read_prompts

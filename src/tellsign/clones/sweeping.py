@@ -3,18 +3,18 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 from tellsign.clones.detector import SWEEP_FALSE_ALARMS, Calibration, Check, Detector, DetectorName
-from tellsign.clones.fingerprints import sweeping as fingerprinted
 from tellsign.clones.leakage.table import PromptTable
+from tellsign.clones.promprint.detector import PromprintDetector
 from tellsign.clones.prompts.near_copies import PromptGroup, group_numbers, groups_of
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.subjects import Sought, sort_out
 from tellsign.clones.verification import Verification, examine
 from tellsign.errors import InputError
 from tellsign.files import StrPath
-from tellsign.identity import Reference
+from tellsign.identity import Identification, Reference
 from tellsign.progress import Progress, silent
 from tellsign.targets import Target, TargetSpec, Usage, open_target
 
@@ -36,6 +36,7 @@ class Suspect:
     """Too weak for an accusation among so many pairs."""
     findings: dict[str, int]
     """How many of the checks ended in each way."""
+    identification: Identification | None
     usage: Usage
 
 
@@ -77,11 +78,10 @@ def sweep(
     if found.keys:
         raise InputError("A sweep takes prompts or fingerprints; check a key with `tellsign verify`.")
     if found.fingerprints:
-        limit: Any = {} if budget is None else {"budget": budget}
-        old: Any = fingerprinted.sweep(
-            found.fingerprints, suspects or (), reference=reference, progress=progress, **limit
-        )
-        return old  # type: ignore[no-any-return]
+        apps = _named(suspects or ())
+        detector = PromprintDetector(found.fingerprints, len(apps), reveal=reveal)
+        known = None if reference is None else Reference.load(reference)
+        return _examine_all(apps, lambda _: detector, detector.size, budget, known, progress)
     apps = [] if suspects is None else _named(suspects)
     rows, remark = _rows(found.prompts)
     numbers = group_numbers(rows, progress)
@@ -91,7 +91,7 @@ def sweep(
         reason = f"Groups of near-copies: {len(groups):,}, with {grouped:,} of the {len(rows):,} prompts."
         return Sweep("clone" if groups else "no match", reason + remark, 0, len(rows), groups=groups)
     table = PromptTable(rows, numbers, groups, len(apps), reveal=reveal, progress=progress)
-    swept = _examine_all(apps, table.detector, "leakage", len(rows), budget, progress)
+    swept = _examine_all(apps, table.detector, len(rows), budget, None, progress)
     return replace(swept, reason=swept.reason + remark, calibration=table.calibration, groups=groups)
 
 
@@ -117,15 +117,16 @@ def _rows(prompts: Sequence[Prompt]) -> tuple[list[Prompt], str]:
 def _examine_all(
     apps: Sequence[tuple[str, Target]],
     detector_for: Callable[[str], Detector],
-    detector: DetectorName,
     prompts: int,
     budget: int | None,
+    reference: Reference | None,
     progress: Progress,
 ) -> Sweep:
     found: list[Suspect] = []
     for name, app in apps:
         progress("Suspects", len(found), len(apps))
-        found.append(_summary(name, examine(detector_for(name), app, budget)))
+        result = examine(detector_for(name), app, budget, reference)
+        found.append(_summary(name, result))
     progress("Suspects", len(found), len(apps))
     counts = Counter(suspect.verdict for suspect in found)
     return Sweep(
@@ -136,7 +137,7 @@ def _examine_all(
         ),
         queries=sum(suspect.queries for suspect in found),
         prompts=prompts,
-        detector=detector,
+        detector=result.detector,
         suspects=tuple(found),
         usage=sum((suspect.usage for suspect in found), Usage()),
     )
@@ -152,5 +153,6 @@ def _summary(name: str, result: Verification) -> Suspect:
         matches=tuple(check for check in result.checks if check.finding == "clone"),
         leads=tuple(check for check in result.checks if check.finding == "lead"),
         findings=dict(Counter(check.finding for check in result.checks)),
+        identification=result.identification,
         usage=result.usage,
     )

@@ -2,23 +2,34 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tellsign.clones.canary import CanaryDetector, PlantedKey
-from tellsign.clones.detector import Check, Detector, DetectorName, Look, Verdict
-from tellsign.clones.fingerprints import verification as fingerprinted
+from tellsign.clones.detector import Check, Detector, DetectorName, Judgement, Look, Verdict
 from tellsign.clones.leakage.detector import LeakageDetector
+from tellsign.clones.promprint.detector import PromprintDetector
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.subjects import Sought, sort_out
 from tellsign.errors import InputError
 from tellsign.files import StrPath, read_text
-from tellsign.identity import Reference
+from tellsign.identity import Identification, Reference, identify
 from tellsign.logs.reader import Replies, each_reply
 from tellsign.progress import Progress, silent
-from tellsign.targets import Exchange, Query, Rounds, Target, TargetSpec, Usage, is_sheet, open_target
+from tellsign.targets import (
+    Exchange,
+    Metadata,
+    Query,
+    Rounds,
+    Target,
+    TargetSpec,
+    Usage,
+    is_sheet,
+    open_target,
+)
 
 _LARGEST_QUESTIONS = 1 << 20
+_IDENTIFY_BUDGET = 8
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,8 @@ class Verification:
     """Questions in the sheet that still need a reply."""
     caveats: tuple[str, ...]
     usage: Usage
+    identification: Identification | None = None
+    """Of an app that runs none of the fingerprints' models."""
 
     def __getattr__(self, name: str) -> Any:
         for check in vars(self).get("checks", ())[:1]:
@@ -85,16 +98,12 @@ def verify(
     elif target is None:
         raise InputError("A key or a fingerprint needs an app to ask; give the target after it.")
     elif found.fingerprints:
-        limit: Any = {} if budget is None else {"budget": budget}
-        old: Any = fingerprinted.verify(
-            found.fingerprints, target, reference=reference, progress=progress, **limit
-        )
-        return old  # type: ignore[no-any-return]
+        detector = PromprintDetector(found.fingerprints, reveal=reveal)
     elif len(found.keys) > 1:
         raise InputError("Check one key at a time.")
     else:
         detector = CanaryDetector(found.keys[0], reveal=reveal)
-    return examine(detector, None if target is None else open_target(target), budget, progress)
+    return examine(detector, None if target is None else open_target(target), budget, reference, progress)
 
 
 def verify_planted(
@@ -106,47 +115,83 @@ def verify_planted(
     progress: Progress = silent,
 ) -> Verification:
     """`verify`, for a key from `plant`. Any other file is refused."""
-    return examine(CanaryDetector(key, reveal=reveal), open_target(target), budget, progress)
+    return examine(CanaryDetector(key, reveal=reveal), open_target(target), budget, progress=progress)
 
 
 def examine(
-    detector: Detector, app: Target | None, budget: int | None = None, progress: Progress = silent
+    detector: Detector,
+    app: Target | None,
+    budget: int | None = None,
+    reference: Reference | StrPath | None = None,
+    progress: Progress = silent,
 ) -> Verification:
     """Ask the app what the detector wants to know, round after round, until it has decided."""
     judgement, looks = detector.judge(()), list[Look]()
-    exchanges: Sequence[Exchange] = ()
-    reason, waiting = None, 0
-    if app:
-        rounds = Rounds(app, detector.budget if budget is None else budget, progress)
+    if app is None:
+        return _result(detector, judgement, "stored replies")
+    rounds = Rounds(app, detector.budget if budget is None else budget, progress)
 
-        def plan(so_far: Sequence[Exchange]) -> Sequence[Query]:
-            nonlocal judgement, exchanges
-            if len(so_far) > len(exchanges):
-                judgement, exchanges = detector.judge(so_far), tuple(so_far)
-                for check in judgement.checks[:1]:
-                    if check.calibration:
-                        looks.append(Look(len(exchanges), check.score, check.calibration.threshold))
-            return judgement.next_round[: None if is_sheet(app) else judgement.look_after]
+    def look(answered: Sequence[Exchange]) -> None:
+        nonlocal judgement
+        judgement = detector.judge(rounds.exchanges)
+        for check in judgement.checks[:1]:
+            if answered and check.calibration:
+                looks.append(Look(len(rounds.exchanges), check.score, check.calibration.threshold))
 
-        rounds.run(plan)
-        unfinished = plan(rounds.exchanges)
-        if judgement.verdict == "inconclusive":
-            rounds.request_more()
-            reason, waiting = rounds.trouble(), rounds.waiting.count if rounds.waiting else 0
-            if unfinished and not reason and rounds.budget < detector.budget:
-                reason = f"{judgement.reason} Raise the budget to ask more."
+    rounds.run(lambda _: judgement.next_round[: None if is_sheet(app) else judgement.look_after], look)
+    result = _result(detector, judgement, app.name, rounds.exchanges, looks)
+    if judgement.verdict != "inconclusive":
+        return result
+    rounds.request_more()
+    if trouble := rounds.trouble():
+        return replace(result, reason=trouble, waiting=rounds.waiting.count if rounds.waiting else 0)
+    if judgement.next_round:
+        return replace(result, reason=f"{result.reason} Raise the budget to ask more.")
+    if rounds.left and any(check.finding == "other model" for check in judgement.checks[:1]):
+        muted, left = _Muted(app), min(rounds.left, _IDENTIFY_BUDGET)
+        found = identify(muted, budget=left, reference=reference, rounds=0, progress=progress)
+        return replace(
+            _result(detector, judgement, app.name, [*rounds.exchanges, *muted.exchanges], looks),
+            reason=f"{result.reason} On which model it runs: {found.reason}",
+            identification=replace(found, exchanges=(), habits=()),
+        )
+    return result
+
+
+def _result(
+    detector: Detector,
+    judgement: Judgement,
+    target: str,
+    exchanges: Sequence[Exchange] = (),
+    looks: Sequence[Look] = (),
+) -> Verification:
     return Verification(
         verdict=judgement.verdict,
-        reason=reason or judgement.reason,
+        reason=judgement.reason,
         queries=sum(bool(each.requests or each.replayed or each.text is not None) for each in exchanges),
-        target=app.name if app else "stored replies",
+        target=target,
         detector=detector.name,
         checks=judgement.checks,
         looks=tuple(looks),
-        waiting=waiting,
+        waiting=0,
         caveats=judgement.caveats,
         usage=Usage.of(exchanges),
     )
+
+
+class _Muted:
+    """Passes on replies, but no error text and no model name: these may quote a secret query."""
+
+    def __init__(self, app: Target) -> None:
+        self.name, self._app = app.name, app
+        self.exchanges: list[Exchange] = []
+
+    def ask(self, queries: Sequence[Query]) -> list[Exchange]:
+        exchanges = self._app.ask(queries)
+        self.exchanges += [exchange for exchange in exchanges if not exchange.absent]
+        return [
+            replace(each, problem=each.cause, claimed_model=None, metadata=Metadata()) for each in exchanges
+        ]
 
 
 def _only(prompts: list[Prompt]) -> Prompt:

@@ -82,6 +82,7 @@ def load_network(name: str, config: Any, device: torch.device, dtype: torch.dtyp
         dtype=dtype or (torch.float32 if device.type == "cpu" else torch.bfloat16),
         device_map=placement(device),  # Quantised weights cannot be moved once they are loaded.
         use_safetensors=True,
+        use_kernels=False,  # On a GPU, transformers would fetch code from the hub, and fail without it.
         output_loading_info=True,
     )
     # transformers would run with random numbers in their place.

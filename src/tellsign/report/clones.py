@@ -1,14 +1,20 @@
 """Reports on clone checks and sweeps, whichever detector made them, and on what is made for them."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from tellsign.clones.canary import CanaryCheck, Planting
-from tellsign.clones.detector import Check, DetectorName
-from tellsign.clones.leakage.judging import Echo, LeakageCheck
+from tellsign.clones.detector import FALSE_ALARMS, Check, DetectorName
+from tellsign.clones.leakage.result import Echo, LeakageCheck
+from tellsign.clones.promprint.detector import PairCheck, Tally
+from tellsign.clones.promprint.fingerprint import Fingerprint
+from tellsign.clones.promprint.hits import WITHOUT_A_FINGERPRINT, HitTest
+from tellsign.clones.promprint.making import Batch
 from tellsign.clones.prompts.near_copies import PromptGroup
 from tellsign.clones.sweeping import Sweep
 from tellsign.clones.verification import Verification
 from tellsign.report.content import Grid, Marked, Report, Section, Tone, spoken
+from tellsign.report.models import identification_section
 
 _TONES: dict[str, Tone] = {
     "clone": "finding",
@@ -25,6 +31,13 @@ _LIMITS: dict[DetectorName, tuple[str, ...]] = {
         "No match does not clear a prompt that was reworded or translated, or an app that filters its "
         "replies.",
     ),
+    "promprint": (
+        "Matching behaviour does not show who wrote a prompt first, or how the app came by it. Two apps that "
+        "took the same public prompt or template also match.",
+        "The false-alarm rate was measured on look-alikes of the prompt, and checked on small open models in "
+        "English. Treat a match as a reason for the store to compare the prompts, not as proof.",
+        "No match does not clear a rewritten prompt, or an app that filters or rewrites its traffic.",
+    ),
     "canary": (
         "A match shows that the app had the planted sentence, or something learnt from it. It does not show "
         "how: the app may also pass its questions on to the owner's app, or have found the name on the web.",
@@ -37,6 +50,7 @@ _GROUP_LIMIT = (
     "translated copy is not found."
 )
 _GROUPS_SHOWN, _NAMES_SHOWN = 200, 4
+_WEAK = 0.8
 
 
 def verification_report(result: Verification) -> Report:
@@ -52,7 +66,8 @@ def verification_report(result: Verification) -> Report:
     section = Section(
         spoken(result.verdict).capitalize(), _TONES[result.verdict], result.reason, remarks, parts
     )
-    return Report(f"Clone check of {result.target}", [section], _LIMITS[result.detector])
+    model = [identification_section(result.identification, "Which model")] if result.identification else []
+    return Report(f"Clone check of {result.target}", [section, *model], _LIMITS[result.detector])
 
 
 def sweep_report(result: Sweep) -> Report:
@@ -114,6 +129,29 @@ def planting_report(planting: Planting) -> Report:
     return Report(str(planting.prompt_file), [Section("Planted", "settled", lead, [*filter(None, remarks)])])
 
 
+def fingerprint_report(fingerprint: Fingerprint, path: Path) -> Report:
+    """What was written, and how well it would find a copy."""
+    test = HitTest(fingerprint)
+    power = test.power(test.calibration(FALSE_ALARMS).threshold)
+    remarks = [
+        f"It has {len(fingerprint.pairs)} pairs, and finds an exact copy in {power:.0%} of simulated checks.",
+        *[f"Search for more pairs, or check without it: {WITHOUT_A_FINGERPRINT}"] * (power < _WEAK),
+        "Keep the file secret: an app that knows the queries can dodge them.",
+    ]
+    lead = f"Wrote {path}, for apps that run {fingerprint.model.name}."
+    return Report(str(path), [Section("Done", "open" if power < _WEAK else "settled", lead, remarks)])
+
+
+def batch_report(batch: Batch) -> Report:
+    """How many fingerprints were made, and why any was not."""
+    made, kept, failed = (
+        sum(row.status == status for row in batch.rows) for status in ("made", "kept", "failed")
+    )
+    lead = f"{made} made, {kept} kept from an earlier run, {failed} failed."
+    problems = [f"Prompt {row.number}: {row.problem}" for row in batch.rows if row.problem]
+    return Report("Fingerprints", [Section("Fingerprints", "open" if failed else "settled", lead, problems)])
+
+
 def _numbers(check: Check) -> list[str]:
     if not (rule := check.calibration):
         return []
@@ -143,8 +181,25 @@ def _evidence(check: Check) -> tuple[list[str], list[Grid]]:
         )
         remarks = [shares, f"SHA-256 of the prompt: {check.prompt_sha256}", *stored]
         return remarks, [_echo_grid("Matching phrases", check.echoes)]
+    if isinstance(check, PairCheck):
+        return [], [_pair_grid(check.tallies)]
     assert isinstance(check, CanaryCheck)
     return _canary_evidence(check)
+
+
+def _pair_grid(tallies: Sequence[Tally]) -> Grid:
+    columns = ("Pair", "Hits", "A copy would hit", "Other prompts would")
+    rows: list[tuple[str | float, ...]] = [
+        (f"{n}, a test of the model", f"{each.hits} of {each.replies}", each.others, each.others)
+        if each.control
+        else (str(n), f"{each.hits} of {each.replies}", each.probability, each.others)
+        for n, each in enumerate(tallies, 1)
+    ]
+    if not any(each.query for each in tallies):
+        return Grid("Pairs (--reveal shows their text)", columns, rows)
+    texts = ((each.query or "", each.token or "", " | ".join(each.said)) for each in tallies)
+    shown = [(*row, *text) for row, text in zip(rows, texts, strict=True)]
+    return Grid("Pairs", (*columns, "Query", "Token", "The replies start"), shown)
 
 
 def _canary_evidence(check: CanaryCheck) -> tuple[list[str], list[Grid]]:

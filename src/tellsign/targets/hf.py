@@ -12,7 +12,7 @@ from typing_extensions import override
 
 from tellsign.errors import InputError
 from tellsign.local.chat_model import ChatModel
-from tellsign.local.engine.kernels import FastLinear
+from tellsign.local.kernels import FastLinear
 from tellsign.local.tokens import common_length
 from tellsign.targets.answer import TOP_LOGPROBS, Answer
 from tellsign.targets.credentials import Redactor

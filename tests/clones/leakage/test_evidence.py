@@ -8,8 +8,8 @@ from random import Random
 
 import numpy as np
 import pytest
-
 from tellsign.clones.calibration import HonestScores
+
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.verification import verify
 from tellsign.logs import Reply

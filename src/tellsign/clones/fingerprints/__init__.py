@@ -1,1 +1,0 @@
-"""The clone check for open models: secret queries, made with the weights."""

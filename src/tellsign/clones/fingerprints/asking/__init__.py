@@ -1,1 +1,0 @@
-"""Spends requests on a fingerprint's queries."""

@@ -1,1 +1,0 @@
-"""Scores the replies to a fingerprint's queries."""

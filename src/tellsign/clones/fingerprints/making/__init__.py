@@ -1,1 +1,0 @@
-"""Makes fingerprints from a prompt and a model."""

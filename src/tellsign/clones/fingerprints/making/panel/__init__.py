@@ -1,1 +1,0 @@
-"""The prompts that a fingerprint must accept, and those that it must spare."""

@@ -1,1 +1,0 @@
-"""Chooses queries, and grows their trees. Its modules need the `local` extra."""

@@ -1,0 +1,264 @@
+"""Checks an app against fingerprints: asks their queries, and counts the replies that start as expected."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from tellsign.arrays import Indices
+from tellsign.clones.detector import (
+    FALSE_ALARMS,
+    Check,
+    DetectorName,
+    Finding,
+    Judgement,
+    Look,
+    Verdict,
+    rate_a_pair,
+)
+from tellsign.clones.promprint.fingerprint import Fingerprint, Pair
+from tellsign.clones.promprint.hits import (
+    MOST_ROUNDS,
+    WITHOUT_A_FINGERPRINT,
+    HitTest,
+    model_score,
+)
+from tellsign.errors import InputError
+from tellsign.files import StrPath
+from tellsign.targets import Exchange, Query
+
+_WRONGLY_CLEARED = 0.05
+_CLEARING = math.log(_WRONGLY_CLEARED)
+_SAME_MODEL = 2.0
+"""The controls' score that settles which model an app runs, in either direction."""
+_CONTROL_ROUNDS = 8
+_ORDER: tuple[Finding, ...] = ("clone", "lead", "unclear", "different", "other model")
+_AT_ONCE = 16
+"""Fingerprints whose queries go out together."""
+_SHOWN = 24
+"""Characters of a reply."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The parts of a score."""
+
+    score: float
+    openings: float
+    """The share of the replies that start with their pair's token."""
+    words: None = None
+    """A fingerprint lists no words."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One pair's replies."""
+
+    control: bool
+    hits: int
+    replies: int
+    probability: float
+    """Of a hit, for a copy at temperature 1."""
+    others: float
+    query: str | None = None
+    token: str | None = None
+    said: tuple[str, ...] = ()
+    """How each reply starts, or the app's error. The texts are there only if they were to be revealed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairCheck(Check):
+    """What one fingerprint showed about one app."""
+
+    fingerprint: str
+    model: str
+    queries: int
+    steps: tuple[Look, ...]
+    """The score after each round."""
+    fit: Fit | None
+    model_score: float
+    """Above 0, the app seems to run the fingerprint's model."""
+    measured_false_alarms: float | None
+    """The share of simulated checks of the panel's look-alikes that pass the threshold."""
+    tallies: tuple[Tally, ...] = field(repr=False)
+
+    @property
+    def subject(self) -> str:
+        """The fingerprint's name."""
+        return self.fingerprint
+
+
+class PromprintDetector:
+    """Fingerprints are objects, files or folders. `suspects` counts the apps of a sweep that uses it."""
+
+    name: DetectorName = "promprint"
+
+    def __init__(
+        self,
+        fingerprints: Iterable[Fingerprint | StrPath],
+        suspects: int = 0,
+        *,
+        reveal: bool = False,
+    ) -> None:
+        named = _load(fingerprints)
+        self.budget, self.size = 600 if suspects else 150, len(named)
+        rate = rate_a_pair(len(named), max(suspects, 1))
+        self._subjects = [_Subject(name, fingerprint, rate, reveal) for name, fingerprint in named]
+
+    def judge(self, exchanges: Sequence[Exchange]) -> Judgement:
+        """A fingerprint that leans to a copy is tested to the end at once. The others take turns."""
+        thought, by_query = any(each.thought for each in exchanges), defaultdict[str, list[Exchange]](list)
+        for exchange in () if thought else exchanges:
+            by_query[exchange.query.text].append(exchange)
+        states = [subject.state(by_query) for subject in self._subjects]
+        checks = sorted((check for check, _ in states), key=lambda c: (_ORDER.index(c.finding), -c.score))
+        if thought:
+            return Judgement("inconclusive", _THINKS, tuple(checks))
+        waiting = [(check, queries) for check, queries in states if queries]
+        waiting.sort(key=lambda state: (-max(state[0].score, 0), state[0].queries))
+        if waiting and waiting[0][0].score > 0:
+            del waiting[1:]
+        # With many fingerprints, a first look at two pairs of each shows which are worth their turn.
+        share = None if len(waiting) == 1 else 2
+        queries = list(dict.fromkeys(query for _, each in waiting[:_AT_ONCE] for query in each[:share]))
+        verdict, reason = _conclude(checks)
+        return Judgement(verdict, reason, tuple(checks), () if verdict == "clone" else queries)
+
+
+_THINKS = (
+    "The app's model thinks before it replies, and that could not be switched off. A fingerprint describes "
+    f"replies made without thinking, so none was scored. {WITHOUT_A_FINGERPRINT}"
+)
+
+
+class _Subject:
+    def __init__(self, name: str, fingerprint: Fingerprint, rate: float, reveal: bool) -> None:
+        self._name, self._fingerprint, self._rate = name, fingerprint, rate
+        self._test, self._reveal = HitTest(fingerprint), reveal
+
+    def state(self, by_query: Mapping[str, Sequence[Exchange]]) -> tuple[PairCheck, list[Query]]:
+        """The check so far, and the queries that it needs next."""
+        pairs, controls = self._fingerprint.pairs, self._fingerprint.controls
+        hits, replies, asked = _counts(pairs, by_query, MOST_ROUNDS)
+        scores = self._test.score(hits, replies)
+        score = round(float(scores[-1]), 2)
+        control_hits, control_replies, control_asked = _counts(controls, by_query, _CONTROL_ROUNDS)
+        on_model = model_score(controls, control_hits[-1], control_replies[-1])
+        # Simulating the panel takes a moment, which a sweep spends only where the threshold matters.
+        measured = score > -math.log(FALSE_ALARMS)
+        rule = self._test.calibration(self._rate, measured=measured)
+
+        finding: Finding = "unclear"
+        due = _due(pairs, asked[-1], MOST_ROUNDS)
+        if score > rule.threshold:
+            finding, due = "clone", []
+        elif measured and score > self._test.calibration(FALSE_ALARMS).threshold:
+            finding = "lead"
+        elif score < _CLEARING or not due:
+            # Only now does it matter whether the app runs this model: a copy on another may miss every pair.
+            is_settled = abs(on_model) > _SAME_MODEL
+            due = [] if is_settled else _due(controls, control_asked[-1], _CONTROL_ROUNDS)
+            if is_settled and (on_model < 0 or score < _CLEARING):
+                finding = "other model" if on_model < 0 else "different"
+
+        rounds = range(int(asked[-1].max()))
+        check = PairCheck(
+            finding=finding,
+            score=score,
+            calibration=rule,
+            fingerprint=self._name,
+            model=self._fingerprint.model.name,
+            queries=int(asked[-1].sum() + control_asked[-1].sum()),
+            steps=tuple(
+                Look(int(asked[n].sum()), round(float(scores[n]), 2), rule.threshold) for n in rounds
+            ),
+            fit=Fit(score, round(hits[-1].sum() / replies[-1].sum(), 2)) if replies.any() else None,
+            model_score=round(on_model, 2),
+            measured_false_alarms=float((self._test.honest_scores > rule.threshold).mean())
+            if measured
+            else None,
+            tallies=tuple(
+                self._tally(pair, pair in controls, by_query[pair.query])
+                for pair in (*pairs, *controls)
+                if by_query.get(pair.query)
+            ),
+        )
+        return check, due
+
+    def _tally(self, pair: Pair, control: bool, exchanges: Sequence[Exchange]) -> Tally:
+        texts = [exchange.text for exchange in exchanges if exchange.text is not None]
+        counts = control, sum(map(pair.is_hit, texts)), len(texts), pair.probability, pair.others
+        if not self._reveal:
+            return Tally(*counts)
+        said = tuple((each.text or "")[:_SHOWN] or each.problem or "" for each in exchanges)
+        return Tally(*counts, pair.query, pair.token, said)
+
+
+def _counts(
+    pairs: Sequence[Pair], by_query: Mapping[str, Sequence[Exchange]], rounds: int
+) -> tuple[Indices, Indices, Indices]:
+    """(rounds, pairs) each, and cumulative: hits, usable replies and requests."""
+    found = np.zeros((3, rounds, len(pairs)), dtype=np.intp)
+    for at, pair in enumerate(pairs):
+        for turn, exchange in enumerate(by_query.get(pair.query, ())[:rounds]):
+            found[:, turn, at] = pair.is_hit(exchange.text or ""), exchange.text is not None, 1
+    hits, replies, asked = found.cumsum(1)
+    return hits, replies, asked
+
+
+def _due(pairs: Sequence[Pair], asked: Indices, rounds: int) -> list[Query]:
+    """What the current round still lacks."""
+    # An echo of the prompt is the evidence, so it must not be redacted when owners try their own prompt.
+    return [
+        Query(pair.query, pair.max_tokens, thinking=False, system_is_secret=False)
+        for pair, count in zip(pairs, asked, strict=True)
+        if count == asked.min() < rounds
+    ]
+
+
+def _conclude(checks: Sequence[PairCheck]) -> tuple[Verdict, str]:
+    first = checks[0]
+    match first.finding:
+        case "clone":
+            return "clone", (
+                f"The app starts its replies to the secret queries as the prompt behind {first.fingerprint} "
+                "would have it do, and as honest apps with the same job seldom do."
+            )
+        case "different":
+            tested = sum(check.finding == "different" for check in checks)
+            prompts = "the fingerprinted prompt" if tested == 1 else f"any of {tested} fingerprinted prompts"
+            aside = f" Fingerprints for other models could not be used: {len(checks) - tested}."
+            reason = f"The app answers like {first.model}, but not like a copy or a light edit of {prompts}."
+            return "different", reason + aside * (tested < len(checks))
+        case "other model":
+            models = " or ".join(dict.fromkeys(check.model for check in checks))
+            reason = f"No copy was shown, but the app does not seem to run {models}."
+            return "inconclusive", f"{reason} A copy on another model can be missed. {WITHOUT_A_FINGERPRINT}"
+        case "lead":
+            return "inconclusive", (
+                f"The app would pass for a copy of {first.fingerprint} in a check of that pair alone, but "
+                "not among so many pairs, each of which is a chance of a false alarm. Verify it alone."
+            )
+    if not first.fit:
+        why = f"none of the queries of {first.fingerprint} was answered"
+    elif first.score < _CLEARING:
+        why = f"it may run another model than {first.model}, where a copy can be missed"
+    else:
+        why = "an edited copy can answer as it does"
+    return "inconclusive", f"No copy was shown. The app is not cleared either, because {why}."
+
+
+def _load(given: Iterable[Fingerprint | StrPath]) -> list[tuple[str, Fingerprint]]:
+    named = []
+    for number, item in enumerate(given, 1):
+        if isinstance(item, Fingerprint):
+            named.append((f"fingerprint {number}", item))
+        else:
+            paths = sorted(Path(item).glob("*.json")) if Path(item).is_dir() else [Path(item)]
+            named += [(path.name, Fingerprint.load(path)) for path in paths]
+    if not named:
+        raise InputError("No fingerprint was given, or the folder holds none.")
+    return named
