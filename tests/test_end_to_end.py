@@ -1,4 +1,4 @@
-"""Fingerprints of a real model, checked in this process and against a real `transformers serve`."""
+"""The demo, and a fingerprint of a real model, checked in this process and against a real `transformers serve`."""
 
 import json
 import re
@@ -8,39 +8,35 @@ from datetime import date
 import httpx2
 import pytest
 
-from tellsign import Fingerprint, verify
-from tellsign.clones.promprint.wording import FUNCTION_WORDS, words
+from tellsign import verify
 from tellsign.targets.hf import LocalTarget
 from tests.conftest import SMOL
-from tests.fingerprints.stored import PROMPT, UNRELATED
+from tests.fingerprints.stored import PATH, PROMPT, UNRELATED, stored
 
 
-@pytest.fixture(scope="module")
-def made(run_cli, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("real")
-    (folder / "prompt.txt").write_text(PROMPT + "\n")
-    options = ["--model", SMOL, "--seed", 1, "--quick", "-o", folder / "print.json"]
-    done = run_cli("fingerprint", folder / "prompt.txt", *options)
+def test_the_demo_names_the_model_fails_the_relay_and_tells_a_copy_from_a_competitor(run_cli):
+    done = run_cli("demo", env={"COLUMNS": "200"})
     assert done.returncode == 0, done.stderr
-    return folder / "print.json"
+    before_copy, copy = done.stdout.split("Checking a copy")
+    assert "smollm family" in before_copy
+    assert "Audit failed" in before_copy
+    assert "Clone:" not in before_copy
+    assert "Clone:" in copy
 
 
-def test_the_file_names_its_model_and_holds_nothing_of_the_prompt(made, smol):
-    fingerprint = Fingerprint.load(made)
-    assert re.fullmatch("[0-9a-f]{40}", fingerprint.model.revision)
-    assert fingerprint.model.template_sha256 == smol.template_hash
-    said = " ".join(f"{pair.query} {pair.token}" for pair in (*fingerprint.pairs, *fingerprint.controls))
-    assert set(words(said)) & set(words(PROMPT)) <= FUNCTION_WORDS
+def test_the_stored_file_is_for_this_model_and_template(smol):
+    assert re.fullmatch("[0-9a-f]{40}", stored().model.revision)
+    assert stored().model.template_sha256 == smol.template_hash
 
 
 @pytest.mark.parametrize(
     ("system", "temperature", "verdict"), [(PROMPT, 1, "clone"), (UNRELATED, 0.7, "different")]
 )
-def test_verify_in_this_process(made, smol, system, temperature, verdict):
-    assert verify(made, LocalTarget(smol, system, temperature=temperature, seed=0)).verdict == verdict
+def test_verify_in_this_process(smol, system, temperature, verdict):
+    assert verify(PATH, LocalTarget(smol, system, temperature=temperature, seed=0)).verdict == verdict
 
 
-def test_verify_over_http(made, served_smol, run_cli, tmp_path):
+def test_verify_over_http(served_smol, run_cli, tmp_path):
     (tmp_path / "system.txt").write_text(PROMPT)
     # This server ignores the temperature unless it is also told to sample. One seed starts the run.
     settings = {"generation_config": json.dumps({"do_sample": True})}
@@ -48,13 +44,13 @@ def test_verify_over_http(made, served_smol, run_cli, tmp_path):
     httpx2.post(f"{served_smol}/chat/completions", json=seeding, timeout=300).raise_for_status()
     (tmp_path / "app.toml").write_text(f"url = '{served_smol}'\nbody = '''{json.dumps(settings)}'''")
     options = ["--model", SMOL, "--system", tmp_path / "system.txt", "--temperature", 0.7, "--concurrency", 1]
-    done = run_cli("verify", made, tmp_path / "app.toml", *options, "--json")
+    done = run_cli("verify", PATH, tmp_path / "app.toml", *options, "--json")
     result = json.loads(done.stdout)
     assert (result["verdict"], done.returncode) == ("clone", 1), done.stdout
     assert result["queries"] == result["usage"]["requests"] == result["checks"][0]["steps"][-1]["queries"]
 
 
-def test_a_fingerprint_outlives_a_date_that_the_template_inserts(made, smol):
+def test_a_fingerprint_outlives_a_date_that_the_template_inserts(smol):
     tokenizer = type(smol.tokenizer).from_pretrained(SMOL)
     tokenizer.chat_template = tokenizer.chat_template.replace(
         "message['content']",
@@ -62,4 +58,4 @@ def test_a_fingerprint_outlives_a_date_that_the_template_inserts(made, smol):
     )
     later = replace(smol, tokenizer=tokenizer, day=date(2027, 8, 19))
     assert "19 Aug 2027" in later.render(PROMPT, "Hi")
-    assert verify(made, LocalTarget(later, PROMPT, temperature=0)).verdict == "clone"
+    assert verify(PATH, LocalTarget(later, PROMPT, temperature=0)).verdict == "clone"

@@ -97,7 +97,9 @@ def test_swaps_widen_the_contrast_and_the_gradient_finds_better_ones_than_chance
 )
 def test_a_pair_is_typable_and_secret_and_its_probability_holds_for_its_text(architecture, method):
     model, secrecy = tiny_model(architecture), Secrecy(PROMPT)
-    effort = replace(QUICK, search=SwapSettings(steps=1, candidates=4), held_out=(1, 2, 1), controls=1, control_steps=1)
+    effort = replace(
+        QUICK, search=SwapSettings(steps=1, candidates=4), held_out=(1, 2, 1), controls=1, control_steps=1
+    )
     made = Maker(model, method, effort, prefix="Answer: ", seed=0).search(PROMPT, ["one", "two"], 2)
     assert (len(made.pairs), made.panel.count("lookalike")) == (2, 4)
     for pair in made.pairs:

@@ -1,6 +1,7 @@
 """The `tellsign` program: its commands, and errors turned into exit statuses."""
 
 import io
+import os
 import sys
 import traceback
 from contextlib import suppress
@@ -62,6 +63,8 @@ def main() -> None:
     # A name that the terminal's encoding lacks must not cost the verdict.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # PyTorch's threads spin while they wait, which beside other work makes a run many times slower.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     sys.exit(_status())
 
 

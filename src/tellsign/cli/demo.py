@@ -2,7 +2,7 @@
 
 
 def command() -> None:
-    """Try identify, scan and verify on a small local model, with honest and dishonest apps."""
+    """Try identify, scan, audit and a fingerprint on a small local model, with honest and dishonest apps."""
     from tellsign import extras
 
     extras.require("local", "The demo")

@@ -1,43 +1,47 @@
 """What `tellsign demo` shows. Every reply is made as it runs. Needs the `local` extra."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Thread
 
+from tellsign.auditing import audit
 from tellsign.cli.console import progress_bars, terminal
-from tellsign.clones.prompts.prompt import Prompt
+from tellsign.clones.promprint.maker import QUICK, Maker
 from tellsign.clones.verification import verify
 from tellsign.identity import identify
 from tellsign.local.chat_model import ChatModel
 from tellsign.report.clones import verification_report
+from tellsign.report.comparisons import audit_report
 from tellsign.report.content import Report
 from tellsign.report.models import identification_report
 from tellsign.report.render import as_text
 from tellsign.report.scans import scan_report
 from tellsign.scanning import scan
-from tellsign.targets import Exchange, Query
+from tellsign.targets import Exchange, Limits, Query
 from tellsign.targets.hf import LocalTarget
 
-_REPLY_TOKENS = 64
-_DEAR = "claude-sonnet-4.5"
+_REPLY_TOKENS = 24
+_CHEAP, _DEAR = "smollm2-135m", "claude-sonnet-4.5"
 _PROMPT = (
-    "You are Pip, the night porter of the Alpenrose Lodge. Greet late arrivals quietly, find their booking "
-    "and explain that the boot room is behind the blue door and the sauna closes at half past ten. When "
-    "guests ask about tomorrow, give the avalanche warning first and the lift times second. Offer warm milk "
-    "with honey to anyone who cannot sleep, and never wake the manager for a lost key."
+    "You are Pip, the night porter of the Alpenrose Lodge in Zermatt. Greet late arrivals quietly, find "
+    "their booking and explain that the sauna closes at half past ten. Offer warm milk with honey to anyone "
+    "who cannot sleep, and never wake Frau Keller for a lost key."
 )
-_OTHER_PROMPT = (
-    "Act as a tutor for first-year chemistry. Walk students through balancing equations, check their "
-    "units, and finish each explanation with one practice problem."
+_RIVAL_PROMPT = (
+    "You are Clara, the receptionist of the Harbour View Hotel. Welcome guests, look up their reservations "
+    "and tell them that breakfast is served from seven. Pass complaints to the duty manager."
 )
 
 
 class _App:
     """A model behind a hidden prompt, which keeps its replies short."""
 
-    def __init__(self, model: ChatModel, system: str) -> None:
+    def __init__(self, model: ChatModel, system: str | None) -> None:
         self.name, self._target = "the app", LocalTarget(model, system, temperature=0)
 
     def ask(self, queries: Sequence[Query]) -> list[Exchange]:
@@ -46,26 +50,23 @@ class _App:
 
 
 def show_all() -> None:
+    """Run each check on apps that all run one small model."""
     model = ChatModel.load("HuggingFaceTB/SmolLM2-135M-Instruct")
-    exchanges = _show_identify(_App(model, _PROMPT))
-    _show_scan(exchanges)
-    _show_verify(model)
-
-
-def _show_identify(app: _App) -> Sequence[Exchange]:
     _announce("Which model is behind it? Asking an app that runs SmolLM2 under a hidden prompt")
     with progress_bars() as progress:
-        first = identify(app, rounds=0, progress=progress)
-    _show(identification_report(first))
-    _announce(f"Is it the model that I pay for? Asking the same app, sold as {_DEAR}")
-    with progress_bars() as progress:
-        _show(identification_report(identify(app, expect=_DEAR, budget=4, rounds=0, progress=progress)))
-    return first.exchanges
+        found = identify(_App(model, _PROMPT), budget=8, rounds=0, progress=progress)
+    _show(identification_report(found))
+    _show_scan(found.exchanges)
+    _announce(f"Is it the model that I pay for? Auditing a relay that sells SmolLM2 as {_DEAR}")
+    with _relay(_App(model, None)) as url, progress_bars() as progress:
+        limits = Limits(concurrency=1, timeout=600)
+        _show(audit_report(audit(url, _DEAR, budget=6, protocol="openai", limits=limits, progress=progress)))
+    _show_fingerprint(model)
 
 
 def _show_scan(exchanges: Sequence[Exchange]) -> None:
     """The log holds the calls that the app has just answered."""
-    for step, logged in (("says what it runs", "smollm2-135m"), ("claims to be Claude", _DEAR)):
+    for step, logged in (("says what it runs", _CHEAP), ("claims to be Claude", _DEAR)):
         _announce(f"Which models do my apps run? Scanning the log of an app that {step}")
         rows = (
             {"app": "porter", "model": logged, "prompt": e.query.text, "response": e.text}
@@ -79,12 +80,46 @@ def _show_scan(exchanges: Sequence[Exchange]) -> None:
             _show(scan_report(scan([log], policy=policy)))
 
 
-def _show_verify(model: ChatModel) -> None:
-    for step, system in (("an innocent app", _OTHER_PROMPT), ("an app that copied it", _PROMPT)):
-        _announce(f"Was my prompt copied? Checking {step}")
-        with progress_bars() as progress:
-            result = verify(Prompt(_PROMPT), _App(model, system), progress=progress)
-        _show(verification_report(result))
+def _show_fingerprint(model: ChatModel) -> None:
+    _announce("Was my prompt copied? Making a fingerprint, which holds no word of it")
+    with progress_bars() as progress:
+        fingerprint = Maker(model, effort=QUICK, seed=0).make(_PROMPT, (), 8, progress)
+    for step, system in (("a competitor with a prompt of its own", _RIVAL_PROMPT), ("a copy", _PROMPT)):
+        _announce(f"Checking {step}")
+        _show(verification_report(verify(fingerprint, _App(model, system))))
+
+
+@contextmanager
+def _relay(app: _App) -> Iterator[str]:
+    """The URL of an OpenAI-style API on loopback, which answers with `app` whatever model is asked for."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            asked = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            [answer] = app.ask(
+                [Query(asked["messages"][-1]["content"], asked.get("max_tokens", _REPLY_TOKENS))]
+            )
+            choice = {
+                "message": {"content": answer.text},
+                "finish_reason": "length" if answer.cut else "stop",
+            }
+            usage = {"prompt_tokens": answer.prompt_tokens, "completion_tokens": answer.reply_tokens}
+            self.send_response(200)
+            self.send_header("content-type", "application/json")
+            self.end_headers()
+            self.wfile.write(
+                json.dumps({"model": asked["model"], "choices": [choice], "usage": usage}).encode()
+            )
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1"
+        finally:
+            server.shutdown()
 
 
 def _announce(step: str) -> None:
