@@ -1,4 +1,4 @@
-"""The demo, and a fingerprint of a real model, checked in this process and against a real `transformers serve`."""
+"""The demo, and a fingerprint of a real model, checked in this process and on `transformers serve`."""
 
 import json
 import re

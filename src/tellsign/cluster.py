@@ -20,6 +20,7 @@ _RETRIES = 3
 
 @contextmanager
 def connected(address: str | None) -> Iterator["Cluster | None"]:
+    """The Ray cluster at `address`, for the length of a `with` block. None without an address."""
     if address is None:
         yield None
         return
@@ -79,6 +80,8 @@ def _knock(address: str) -> None:
 
 
 class Cluster:
+    """Spreads jobs over Ray actors, each of which sets itself up once."""
+
     def run(
         self,
         start: Callable[[], Callable[[Job], Result]],

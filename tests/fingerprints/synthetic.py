@@ -19,7 +19,7 @@ def _favourite(prompt, query):
 
 
 def made_up_app(prompt, *, knows=99, seed=0):
-    """It mostly opens with its prompt's favourite for the query. Past `knows` queries, the prompt is another."""
+    """It mostly opens with its prompt's favourite for the query, or past `knows` queries with another's."""
     rng = Random(seed)
 
     def answer(query):

@@ -21,6 +21,7 @@ class _Entry:
 
 
 def open_suspects(targets: Sequence[str], table: Path | None, options: TargetOptions) -> dict[str, Target]:
+    """The apps of a sweep by name, all opened before any is asked."""
     if options.transcript and options.transcript.is_file():
         raise InputError(f"{options.transcript} is a file; a sweep keeps its transcripts in a folder.")
     apps: dict[str, Target] = {}

@@ -19,6 +19,8 @@ Sought = Prompt | Fingerprint | PlantedKey | StrPath
 
 @dataclass
 class Sorting:
+    """What the user gave, by kind."""
+
     fingerprints: list[Fingerprint | StrPath] = field(default_factory=list)
     keys: list[PlantedKey | StrPath] = field(default_factory=list)
     prompts: list[Prompt] = field(default_factory=list)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
 from tellsign.clones.canary import CanaryDetector, PlantedKey
 from tellsign.clones.detector import Check, Detector, DetectorName, Judgement, Look, Verdict
@@ -22,8 +22,10 @@ from tellsign.targets import (
     Query,
     Rounds,
     Target,
+    TargetArguments,
     TargetSpec,
     Usage,
+    check_arguments,
     is_sheet,
     open_target,
 )
@@ -71,13 +73,16 @@ def verify(
     reveal: bool = False,
     reference: Reference | StrPath | None = None,
     progress: Progress = silent,
+    **options: Unpack[TargetArguments],
 ) -> Verification:
     """Check an app against one prompt, one planted key, or fingerprints.
 
     A string is a path; give the text of a prompt as `Prompt(text)`. With a prompt, `replies` are stored
     conversations, `contrast` are prompts whose wording is no evidence, and `questions` are your own, or a
     file with one a line. Only with `reveal` does the result hold text of the prompt, the queries or the app.
+    `options` are those of `open_target`.
     """
+    check_arguments(options)
     found = sort_out(sought)
     detector: Detector
     if found.prompts:
@@ -103,7 +108,9 @@ def verify(
         raise InputError("Check one key at a time.")
     else:
         detector = CanaryDetector(found.keys[0], reveal=reveal)
-    return examine(detector, None if target is None else open_target(target), budget, reference, progress)
+    return examine(
+        detector, None if target is None else open_target(target, **options), budget, reference, progress
+    )
 
 
 def verify_planted(

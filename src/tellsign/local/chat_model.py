@@ -21,6 +21,8 @@ _FINAL_CHANNEL = "<|channel|>final<|message|>"
 
 @dataclass(frozen=True)
 class ChatModel:
+    """A model's network and tokenizer, with its chat template fixed to one date."""
+
     name: str
     revision: str
     network: Any
@@ -41,6 +43,7 @@ class ChatModel:
 
     @property
     def template_hash(self) -> str:
+        """The SHA-256 of the chat template, as the model ships it."""
         return hashlib.sha256(self.tokenizer.get_chat_template().encode()).hexdigest()
 
     @property
@@ -89,6 +92,7 @@ class ChatModel:
         return embedded
 
     def check_fits(self, tokens: int) -> None:
+        """Refuse an input that is longer than the context."""
         if tokens > self.context:
             raise InputError(
                 f"The prompt and a query take {tokens:,} tokens, "

@@ -31,6 +31,7 @@ def placement(device: torch.device) -> str:
 
 
 def fetch(loader: Callable[..., Any], name: str, **options: object) -> Any:
+    """Call a `from_pretrained` without running the model's own code, and name the cause if it fails."""
     try:
         return loader(name, trust_remote_code=False, **options)
     except ImportError as error:  # It ends with the command that installs the package.
@@ -42,10 +43,12 @@ def fetch(loader: Callable[..., Any], name: str, **options: object) -> Any:
 
 
 def first_line(error: Exception) -> str:
+    """As much of a library's error as fits in one of Tellsign's sentences."""
     return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
 
 
 def load_tokenizer(name: str, config: Any) -> Any:
+    """The tokenizer with its chat template, wherever the checkpoint keeps that."""
     # Some of Mistral's tokenisers were published with a pattern that splits text unlike their servers do.
     mistral = {"fix_mistral_regex": True} if config.model_type.startswith(("mistral", "ministral")) else {}
     tokenizer = fetch(transformers.AutoTokenizer.from_pretrained, name, config=config, **mistral)
@@ -75,6 +78,7 @@ def network_class(name: str, config: Any) -> Any:
 
 
 def load_network(name: str, config: Any, device: torch.device, dtype: torch.dtype | None) -> Any:
+    """The network with all of its weights, frozen."""
     network, loaded = fetch(
         network_class(name, config).from_pretrained,
         name,
