@@ -38,7 +38,6 @@ _APPS = {
     "greedy rival": ("135M", RIVAL, 0),
     "unrelated": ("135M", UNRELATED, 0.7),
     "copy on another model": ("360M", PROMPT, 0.7),
-    "another model": ("360M", UNRELATED, 0.7),
 }
 
 

@@ -58,7 +58,9 @@ def test_a_quantised_checkpoint_that_transformers_reads_gives_its_own_logits(tmp
     assert type(scorer.engine) is PackedEngine
     ids = torch.tensor([scorer.tokens("Be kind.", "Hi")])
     expected = model.network(input_ids=ids).logits[:, -1].log_softmax(-1)
-    torch.testing.assert_close(scorer.logprobs("Be kind.", ["Hi"]), expected, atol=3e-4, rtol=0)
+    torch.testing.assert_close(
+        scorer.logits([("Be kind.", "Hi")]).log_softmax(-1), expected, atol=3e-4, rtol=0
+    )
 
 
 def test_a_template_that_only_the_image_processor_holds_is_found(tmp_path):

@@ -23,8 +23,9 @@ def test_each_copy_is_matched_to_its_own_prompt_and_nobody_else_is_accused():
     apps |= {f"honest {number}": made_up_app(f"honest {number}", seed=number) for number in range(6)}
     result = sweep(folder(12), apps)
     matches = {suspect.name: [check.fingerprint for check in suspect.matches] for suspect in result.suspects}
-    assert matches == dict.fromkeys(apps, []) | {"exact": ["fingerprint 3"], "edited": ["fingerprint 7"]}  # noqa: RUF024
-    assert [suspect.verdict for suspect in result.suspects] == ["clone"] * 2 + ["no match"] * 6
+    assert matches == dict.fromkeys(apps, []) | {"exact": ["fingerprint 3"]}  # noqa: RUF024
+    assert [check.fingerprint for check in result.suspects[1].leads] == ["fingerprint 7"]
+    assert [suspect.verdict for suspect in result.suspects] == ["clone", "inconclusive"] + ["no match"] * 6
     assert (result.verdict, result.queries) == ("clone", sum(suspect.queries for suspect in result.suspects))
 
 

@@ -24,6 +24,7 @@ class Scorer:
         self.start = lru_cache(_REMEMBERED)(self._start)
         """The tokens before the place of a message, under a system prompt."""
         self._ending = lru_cache(_REMEMBERED)(self._own_tokens)
+        self._is_usual = lru_cache(_REMEMBERED)(self._has_usual_endings)
         first, second = (self._ending(word) or () for word in ("a", "b"))
         self.after = first[len(first) - common_length(first[::-1], second[::-1]) :]
         """The template's tokens between a message and its reply."""
@@ -47,7 +48,7 @@ class Scorer:
         rows = []
         for system, message in asked:
             start, ending = self.start(system), self._ending(message)
-            if ending is None:
+            if ending is None or not self._is_usual(system):
                 whole = self.tokens(system, message)
                 shared = common_length(start, whole)
                 start, ending = whole[:shared], whole[shared:]
@@ -65,8 +66,12 @@ class Scorer:
         first, second = (self.tokens(system, word) for word in ("a", "b"))
         return first[: common_length(first, second)]
 
+    def _has_usual_endings(self, system: str | None) -> bool:
+        """Not so where the template puts other text before the message, as some do without a prompt."""
+        return self.tokens(system, "a")[len(self.start(system)) :] == self._ending("a")
+
     def _own_tokens(self, message: str) -> Tokens | None:
-        """The template's text between the two keeps them the same under any system prompt."""
+        """Those of the message and what follows it, which are the same under most system prompts."""
         start, whole = self.start(_ANY_PROMPT), self.tokens(_ANY_PROMPT, message)
         return whole[len(start) :] if whole[: len(start)] == start else None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tellsign.clones.canary import CanaryCheck, Planting
-from tellsign.clones.detector import FALSE_ALARMS, Check, DetectorName
+from tellsign.clones.detector import FALSE_ALARMS, Check, DetectorName, Look
 from tellsign.clones.leakage.result import Echo, LeakageCheck
 from tellsign.clones.promprint.detector import PairCheck, Tally
 from tellsign.clones.promprint.fingerprint import Fingerprint
@@ -13,7 +13,7 @@ from tellsign.clones.promprint.making import Batch
 from tellsign.clones.prompts.near_copies import PromptGroup
 from tellsign.clones.sweeping import Sweep
 from tellsign.clones.verification import Verification
-from tellsign.report.content import Grid, Marked, Report, Section, Tone, spoken
+from tellsign.report.content import Curve, Grid, Marked, Report, Section, Tone, spoken
 from tellsign.report.models import identification_section
 
 _TONES: dict[str, Tone] = {
@@ -63,8 +63,9 @@ def verification_report(result: Verification) -> Report:
         Grid("After each round", ("Questions", "Score", "Threshold"), looks, brief=False),
     ]
     remarks = [*_numbers(check), *result.caveats, *remarks, *[result.usage.sentence()] * bool(result.queries)]
+    parts_and_curve: list[Grid | Curve] = [*parts, _curve(result.looks)]
     section = Section(
-        spoken(result.verdict).capitalize(), _TONES[result.verdict], result.reason, remarks, parts
+        spoken(result.verdict).capitalize(), _TONES[result.verdict], result.reason, remarks, parts_and_curve
     )
     model = [identification_section(result.identification, "Which model")] if result.identification else []
     return Report(f"Clone check of {result.target}", [section, *model], _LIMITS[result.detector])
@@ -160,6 +161,17 @@ def _numbers(check: Check) -> list[str]:
         f"in {round(1 / rule.false_alarm_rate, -1):,.0f} honest apps with the same job would pass that, "
         f"going by a trial of {rule.honest_apps:,}."
     ]
+
+
+def _curve(looks: Sequence[Look]) -> Curve:
+    top = max((max(abs(look.score), look.threshold) for look in looks), default=0) or 1
+    return Curve(
+        "The score after each round, as a share of the highest score or threshold",
+        "requests",
+        [(look.queries, look.score / top) for look in looks],
+        [(look.queries, look.threshold / top) for look in looks],
+        lowest=-1.0 if any(look.score < 0 for look in looks) else 0.0,
+    )
 
 
 def _check_grid(title: str, checks: Sequence[tuple[str, Check]]) -> Grid:

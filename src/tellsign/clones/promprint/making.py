@@ -205,7 +205,7 @@ def _check_request(model: str, options: Options) -> None:
     if _HOSTED.search(model) and not Path(model).is_dir():
         # The name is left out: a URL may hold a key.
         raise InputError(
-            "The model is an app or a hosted one, but a fingerprint is computed from a model's weights. "
+            "That names an app or a hosted model, but a fingerprint is computed from a model's weights. "
             + WITHOUT_A_FINGERPRINT
         )
     if options.method not in ("contrastive", "paper"):
