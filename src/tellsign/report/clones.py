@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tellsign.clones.canary import CanaryCheck, Planting
 from tellsign.clones.detector import FALSE_ALARMS, Check, DetectorName, Look
-from tellsign.clones.leakage.result import Echo, LeakageCheck
+from tellsign.clones.leakage.judging import Echo, LeakageCheck
 from tellsign.clones.promprint.detector import PairCheck, Tally
 from tellsign.clones.promprint.fingerprint import Fingerprint
 from tellsign.clones.promprint.hits import WITHOUT_A_FINGERPRINT, HitTest
