@@ -106,7 +106,7 @@ class PromprintDetector:
         named = _load(fingerprints)
         self.budget, self.size = 600 if suspects else 150, len(named)
         rate = rate_a_pair(len(named), max(suspects, 1))
-        self._subjects = [_Subject(name, fingerprint, rate, reveal) for name, fingerprint in named]
+        self._subjects = [_Subject(*each, rate, bool(suspects), reveal) for each in named]
 
     def judge(self, exchanges: Sequence[Exchange]) -> Judgement:
         """A fingerprint that leans to a copy is tested to the end at once. The others take turns."""
@@ -135,8 +135,12 @@ _THINKS = (
 
 
 class _Subject:
-    def __init__(self, name: str, fingerprint: Fingerprint, rate: float, reveal: bool) -> None:
+    def __init__(
+        self, name: str, fingerprint: Fingerprint, rate: float, in_sweep: bool, reveal: bool
+    ) -> None:
         self._name, self._fingerprint, self._rate = name, fingerprint, rate
+        # A sweep says "no match", which claims less: that nothing leans to a copy.
+        self._clearing = 0.0 if in_sweep else _CLEARING
         self._test, self._reveal = HitTest(fingerprint), reveal
 
     def state(self, by_query: Mapping[str, Sequence[Exchange]]) -> tuple[PairCheck, list[Query]]:
@@ -161,7 +165,7 @@ class _Subject:
             # Only now does it matter whether the app runs this model: a copy on another may miss every pair.
             is_settled = abs(on_model) > _SAME_MODEL
             due = [] if is_settled else _due(controls, control_asked[-1], _CONTROL_ROUNDS)
-            if is_settled and (on_model < 0 or score < _CLEARING):
+            if is_settled and (on_model < 0 or score < self._clearing):
                 finding = "other model" if on_model < 0 else "different"
 
         rounds = range(int(asked[-1].max()))

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaln, logsumexp
+from scipy.special import betaln
 
 from tellsign.arrays import Indices, Reals
 from tellsign.clones.detector import Calibration
@@ -109,5 +109,5 @@ def _beta_binomial(hits: Indices, replies: Indices, chances: Reals, concentratio
 
 def _mixture(kinds: Sequence[Reals], shares: Sequence[float]) -> Reals:
     """The log-likelihood of all pairs, for an app of any one kind and temperature."""
-    by_kind = np.stack([logsumexp(np.log(each).sum(-1), -1) for each in kinds], -1)
-    return np.asarray(logsumexp(by_kind, -1, shares))
+    by_kind = np.stack([np.logaddexp.reduce(np.log(each).sum(-1), -1) for each in kinds], -1)
+    return np.asarray(np.logaddexp.reduce(by_kind + np.log(shares), -1))
