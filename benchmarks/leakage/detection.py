@@ -1,4 +1,4 @@
-"""The verdicts of `verify` with a prompt, on copies and honest apps that neither tuned nor calibrated it."""
+"""The verdicts of `verify` with a prompt, on copies and honest apps that did not tune its score."""
 
 from collections import defaultdict
 from dataclasses import replace
