@@ -8,8 +8,8 @@ from random import Random
 
 import numpy as np
 import pytest
-from tellsign.clones.calibration import HonestScores
 
+from tellsign.clones.detector import Calibration
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.clones.verification import verify
 from tellsign.logs import Reply
@@ -245,7 +245,7 @@ def test_the_hash_is_the_same_however_the_prompt_was_saved():
 @pytest.mark.parametrize("rate", [0.05, 0.01, 0.001])
 def test_a_threshold_keeps_its_false_alarm_rate(rate):
     rng = np.random.default_rng(0)
-    bars = [HonestScores(rng.exponential(size=120)).bar(rate) for _ in range(2000)]
+    bars = [Calibration.of(rng.exponential(size=120), rate) for _ in range(2000)]
     passing = np.mean([np.exp(-bar.threshold) for bar in bars])
     assert bars[0].extrapolated == (rate < 1 / 121)
     assert rate / 2 < passing < rate * 1.05

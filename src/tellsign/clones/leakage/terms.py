@@ -30,6 +30,8 @@ _FUNCTION_WORD = 5.9
 
 
 class Term(NamedTuple):
+    """A telling word, and the characters and sentence that it stands in."""
+
     stem: str
     start: int
     end: int
@@ -49,6 +51,7 @@ class WordLists:
         self._read = lru_cache(200_000)(self._read_word)
 
     def terms(self, text: str) -> list[Term]:
+        """The text's words in order, without its grammar."""
         found, sentence = [], 0
         for match in _PIECE.finditer(text):
             kind, start = match.lastgroup, match.start()
@@ -112,6 +115,7 @@ class WordLists:
 
 
 def lists_for(text: str) -> WordLists:
+    """The word lists of the text's languages. They are none if no list fits."""
     if not (languages := _languages(text)):
         # A terse prompt has none of the short words that show a language.
         listed = [t.frequency >= _UNCOMMON for t in lists_of(("en",)).terms(text) if not t.stem.isdigit()]
@@ -143,10 +147,6 @@ def _languages(text: str) -> tuple[str, ...]:
 
 
 lists_of = cache(WordLists)
-
-
-def has_lists(languages: tuple[str, ...]) -> bool:
-    return set(languages) <= wordfreq.available_languages().keys()
 
 
 @cache
