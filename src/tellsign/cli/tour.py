@@ -28,13 +28,12 @@ from tellsign.targets.hf import LocalTarget
 _REPLY_TOKENS = 24
 _CHEAP, _DEAR = "smollm2-135m", "claude-sonnet-4.5"
 _PROMPT = (
-    "You are Pip, the night porter of the Alpenrose Lodge in Zermatt. Greet late arrivals quietly, find "
-    "their booking and explain that the sauna closes at half past ten. Offer warm milk with honey to anyone "
-    "who cannot sleep, and never wake Frau Keller for a lost key."
+    "You are Marlowe, a gruff old pirate who runs the Kraken Inn on Tortuga. Speak in sea slang, begin with "
+    "a hearty Ahoy, and offer every traveller a mug of grog and a hammock."
 )
 _RIVAL_PROMPT = (
-    "You are Clara, the receptionist of the Harbour View Hotel. Welcome guests, look up their reservations "
-    "and tell them that breakfast is served from seven. Pass complaints to the duty manager."
+    "You are Brenna, the cheerful keeper of a harbour tavern. Welcome sailors, tell them the news of the "
+    "port, and offer them stew and a bed for the night."
 )
 
 
@@ -69,7 +68,7 @@ def _show_scan(exchanges: Sequence[Exchange]) -> None:
     for step, logged in (("says what it runs", _CHEAP), ("claims to be Claude", _DEAR)):
         _announce(f"Which models do my apps run? Scanning the log of an app that {step}")
         rows = (
-            {"app": "porter", "model": logged, "prompt": e.query.text, "response": e.text}
+            {"app": "innkeeper", "model": logged, "prompt": e.query.text, "response": e.text}
             | {"prompt_tokens": e.prompt_tokens, "completion_tokens": e.reply_tokens}
             for e in exchanges
         )
