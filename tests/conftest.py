@@ -11,6 +11,8 @@ import httpx2
 import pytest
 from hypothesis import settings
 
+from tests.targets.loopback import Server
+
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROGRAMS = Path(sys.executable).parent
 
@@ -47,6 +49,20 @@ def run_cli():
         )
 
     return run
+
+
+@pytest.fixture
+def serve():
+    """Starts loopback servers, each answering with a function of the request."""
+    servers = []
+
+    def start(answer, tls=None):
+        servers.append(Server(answer, tls))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()
 
 
 @pytest.fixture

@@ -15,9 +15,9 @@ import pytest
 
 from tellsign import Fingerprint, InputError, Options, TargetError, fingerprint_many, scan
 from tellsign.cluster import connected
+from tests.clones.promprint.stored import PROMPT, UNRELATED
 from tests.conftest import PROGRAMS
-from tests.fingerprints.stored import PROMPT, UNRELATED
-from tests.fingerprints.tiny import save, tiny_model
+from tests.local.tiny import save, tiny_model
 
 PROMPTS = [PROMPT, UNRELATED, " ", f"{UNRELATED} Be brief."]
 CHEAP = Options(method="paper", pairs=1, quick=True, seed=0, device="cpu")

@@ -10,8 +10,8 @@ import pytest
 
 from tellsign import verify
 from tellsign.targets.hf import LocalTarget
+from tests.clones.promprint.stored import PATH, PROMPT, UNRELATED, stored
 from tests.conftest import SMOL
-from tests.fingerprints.stored import PATH, PROMPT, UNRELATED, stored
 
 
 def test_the_demo_names_the_model_fails_the_relay_and_tells_a_copy_from_a_competitor(run_cli):

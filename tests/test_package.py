@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import tellsign
-from tests.fingerprints.stored import PATH, PROMPT
+from tests.clones.promprint.stored import PATH, PROMPT
 
 ROOT = Path(__file__).parents[1]
 WITHOUT_TORCH = (

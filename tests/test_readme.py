@@ -10,8 +10,6 @@ import pytest
 from tests.clones.leakage.apps import FERRY, app_with
 from tests.comparing.relays import DEAR, relayed, selling
 from tests.conftest import SMOL
-from tests.fingerprints.conftest import command as command
-from tests.fingerprints.conftest import serve as serve
 from tests.targets.loopback import chat
 from tests.test_docs import FENCE, ROOT
 

@@ -3,7 +3,6 @@ import pytest
 from tellsign.comparing import comparison
 from tests.comparing.relays import DEAR
 from tests.evidence.apps import first_runs
-from tests.targets.conftest import serve as serve
 
 
 @pytest.fixture(autouse=True)

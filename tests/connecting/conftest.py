@@ -1,8 +1,8 @@
 import pytest
 
-from tests.targets.conftest import browser, serve, serve_socket
+from tests.targets.conftest import browser, serve_socket
 
-__all__ = ["browser", "serve", "serve_socket"]
+__all__ = ["browser", "serve_socket"]
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from tellsign.report.render import as_html, as_text
 from tellsign.report.scans import scan_report
 from tellsign.scanning.result import AppScan, LoggedModel, Period, Point, Scan, Swap, Writer
 from tellsign.targets import Exchange, Query
-from tests.fingerprints.stored import PATH, recorded_app, stored
+from tests.clones.promprint.stored import PATH, recorded_app, stored
 
 HOSTILE = "<script>document.title='run'</script><img src=x>\x1b[2J\u202e[bold]=SUM(1){{7*7}}\ud800"
 AS_SHOWN = r"<script>document.title='run'</script><img src=x>\x1b[2J\u202e[bold]=SUM(1){{7*7}}\ud800"

@@ -6,21 +6,6 @@ from websockets.sync.server import serve as socket_server
 
 from tellsign import InputError
 from tests.connecting.fronts.serving import offline_browser
-from tests.targets.loopback import Server
-
-
-@pytest.fixture
-def serve():
-    """Starts loopback servers, each answering with a function of the request."""
-    servers = []
-
-    def start(answer, tls=None):
-        servers.append(Server(answer, tls))
-        return servers[-1]
-
-    yield start
-    for server in servers:
-        server.stop()
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 import pytest
 
 from tests.clones.leakage.apps import FERRY
-from tests.fingerprints.conftest import command, serve  # noqa: F401
 
 
 @pytest.fixture

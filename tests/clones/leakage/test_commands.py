@@ -105,7 +105,7 @@ def test_a_key_is_checked_as_a_key(command, serve, prompt_file, tmp_path):
 def test_a_damaged_fingerprint_or_key_is_never_taken_for_a_prompt(
     command, serve, prompt_file, tmp_path, name
 ):
-    from tests.fingerprints.stored import stored
+    from tests.clones.promprint.stored import stored
 
     stored().save(tmp_path / "whole.json")
     plant(prompt_file, tmp_path / "new.txt", tmp_path / "key.json")

@@ -11,7 +11,7 @@ from tellsign.clones.prompts import read_prompt, stored_kind
 from tellsign.clones.prompts.own_files import kind_of
 from tellsign.errors import InputError
 
-FINGERPRINT = next(Path(__file__).parents[2].glob("**/fingerprints/version-1.json"))
+FINGERPRINT = next(Path(__file__).parents[2].glob("**/promprint/version-1.json"))
 
 
 def wrecks(text):

@@ -32,8 +32,8 @@ from tellsign.targets import Exchange, Query
 
 _WRONGLY_CLEARED = 0.05
 _CLEARING = math.log(_WRONGLY_CLEARED)
-_SAME_MODEL = 2.0
-"""The controls' score that settles which model an app runs, in either direction."""
+_SAME_MODEL, _ANOTHER_MODEL = 2.0, -4.0
+"""The controls' scores that settle which model an app runs. A strong persona can lower them a little."""
 _CONTROL_ROUNDS = 8
 _ORDER: tuple[Finding, ...] = ("clone", "lead", "unclear", "different", "other model")
 _AT_ONCE = 16
@@ -163,7 +163,7 @@ class _Subject:
             finding = "lead"
         elif score < _CLEARING or not due:
             # Only now does it matter whether the app runs this model: a copy on another may miss every pair.
-            is_settled = abs(on_model) > _SAME_MODEL
+            is_settled = not _ANOTHER_MODEL <= on_model <= _SAME_MODEL
             due = [] if is_settled else _due(controls, control_asked[-1], _CONTROL_ROUNDS)
             if is_settled and (on_model < 0 or score < self._clearing):
                 finding = "other model" if on_model < 0 else "different"

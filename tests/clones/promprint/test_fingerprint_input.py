@@ -6,9 +6,9 @@ import pytest
 from tellsign import Fingerprint, InputError, Options, fingerprint, fingerprint_many
 from tellsign.clones.promprint.maker import Maker
 from tellsign.clones.promprint.paper import PaperSettings
+from tests.clones.promprint.stored import PROMPT, UNRELATED, stored
 from tests.conftest import SMOL
-from tests.fingerprints.stored import PROMPT, UNRELATED, stored
-from tests.fingerprints.tiny import save, tiny_model
+from tests.local.tiny import save, tiny_model
 
 CHEAP = Options(method="paper", pairs=1, quick=True, seed=0, prefix="Answer.\n")
 SAVED = f"You’re the café’s “maître d’”.\nCharge €5™. {UNRELATED}"

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from tellsign import InputError, sweep, verify
 from tellsign.clones.detector import FALSE_ALARMS, rate_a_pair
 from tellsign.clones.promprint.hits import HitTest
-from tests.fingerprints.stored import PATH, queries_of
-from tests.fingerprints.synthetic import made_up_app, made_up_fingerprint
+from tests.clones.promprint.stored import PATH, queries_of
+from tests.clones.promprint.synthetic import made_up_app, made_up_fingerprint
 from tests.targets.loopback import Server, chat, error
 
 TEST = HitTest(made_up_fingerprint("prompt 1"))

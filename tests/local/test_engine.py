@@ -14,7 +14,7 @@ from tellsign.local.chat_model import ChatModel
 from tellsign.local.engines import PlainEngine, ResumedEngine
 from tellsign.local.packed import PackedEngine, Span, StartStore, build_tries
 from tellsign.local.scorer import Scorer
-from tests.fingerprints.tiny import ARCHITECTURES, HYBRIDS, save, tiny_model
+from tests.local.tiny import ARCHITECTURES, HYBRIDS, save, tiny_model
 
 SHORT = texts("unrelated")["prompts"][0]
 LONG = " ".join(texts("unrelated")["prompts"][:14])

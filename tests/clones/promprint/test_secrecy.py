@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from tellsign import sweep, verify
 from tellsign.report.clones import sweep_report, verification_report
 from tellsign.report.render import as_html
-from tests.fingerprints.stored import PATH, queries_of, stored
+from tests.clones.promprint.stored import PATH, queries_of, stored
 from tests.targets.loopback import Reply, Server, chat, error, sse, target_for
 
 QUERIES = queries_of(stored())

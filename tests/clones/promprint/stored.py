@@ -1,6 +1,6 @@
 """Real fingerprints in each format version, and apps that give replies which a real model once gave.
 
-`python -m tests.fingerprints.stored` records those replies again.
+`python -m tests.clones.promprint.stored` records those replies again.
 """
 
 import gzip

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tellsign import Fingerprint, InputError
 from tellsign.clones.promprint.packing import pack, unpack
 from tellsign.clones.promprint.wording import FUNCTION_WORDS, words
-from tests.fingerprints.stored import PATH, PATHS, PROMPT, stored
+from tests.clones.promprint.stored import PATH, PATHS, PROMPT, stored
 
 
 @pytest.mark.parametrize("version", PATHS)

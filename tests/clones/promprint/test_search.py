@@ -11,8 +11,8 @@ from tellsign.clones.promprint.swaps import SwapSearch, SwapSettings
 from tellsign.clones.promprint.vocabulary import Vocabulary
 from tellsign.clones.promprint.wording import Secrecy
 from tellsign.local.scorer import Scorer
-from tests.fingerprints.stored import PROMPT
-from tests.fingerprints.tiny import tiny_model
+from tests.clones.promprint.stored import PROMPT
+from tests.local.tiny import tiny_model
 
 CONTRASTS = texts("unrelated")["prompts"][:6]
 QUERY = "hotel river budget"

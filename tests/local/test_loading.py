@@ -10,7 +10,7 @@ from tellsign.local.chat_model import ChatModel
 from tellsign.local.loading import choose_device, placement
 from tellsign.local.packed import PackedEngine
 from tellsign.local.scorer import Scorer
-from tests.fingerprints.tiny import save, tiny_model
+from tests.local.tiny import save, tiny_model
 
 
 def quantised(folder, change, **settings):

@@ -13,8 +13,8 @@ from tellsign import InputError, open_target, verify
 from tellsign.clones.promprint.hits import MOST_ROUNDS, WITHOUT_A_FINGERPRINT, HitTest, without_weak_pairs
 from tellsign.clones.promprint.packing import pack
 from tellsign.report.clones import verification_report
-from tests.fingerprints.stored import PATH, PATHS, PROMPT, queries_of, recorded_app, stored
-from tests.fingerprints.synthetic import made_up_app, made_up_fingerprint
+from tests.clones.promprint.stored import PATH, PATHS, PROMPT, queries_of, recorded_app, stored
+from tests.clones.promprint.synthetic import made_up_app, made_up_fingerprint
 from tests.targets.loopback import QUICK, Server, chat, error, target_for
 
 IN_TURN = QUICK.model_copy(update={"concurrency": 1})

@@ -1,1 +1,0 @@
-from tests.targets.conftest import serve as serve
