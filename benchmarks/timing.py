@@ -4,7 +4,7 @@ python -m benchmarks.timing [--size small] [--only scan] [--fingerprint]
 
 Each run has a process of its own, with one thread. A command's figures are those of its whole process. A
 function's CPU time leaves out starting Python and importing it. The apps are scripts on loopback, whose work
-is not counted, and the texts are made up.
+is not counted, and the texts are mixtures of stored sentences.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import wordfreq
@@ -27,7 +28,7 @@ from tests.comparing.relays import official, relayed, selling
 from tests.comparing.writers import Writer
 from tests.conftest import PROGRAMS, SMOL
 from tests.connecting.captures import SAID, entry, har
-from tests.targets.loopback import Server
+from tests.targets.loopback import Server, chat
 
 MODEL = "claude-sonnet-4.6"
 # A child starts with its parent's peak of memory, so a small process stands between.
@@ -53,9 +54,25 @@ class Case:
     call: str | None = None
 
 
-def write_log(path, rows, apps):
-    """Each app has a made-up model of its own."""
-    writers = [Writer(f"model-{number}", words=60) for number in range(apps)]
+@cache
+def _sentences():
+    lines = (Path(__file__).parents[1] / "data" / "smollm-train.jsonl").read_text("utf-8").splitlines()
+    return [part for line in lines for part in json.loads(line)["response"].split(". ") if len(part) > 40]
+
+
+def talker(seed):
+    """Gives English replies, each a mixture of sentences that a small model once wrote."""
+    chance = random.Random(seed)
+    return lambda _: ". ".join(chance.sample(_sentences(), 4))
+
+
+def talking_api(seed=0):
+    reply = talker(seed)
+    return lambda seen: chat(reply(seen.asked))
+
+
+def write_log(path, rows, apps, writer=talker):
+    writers = [writer(number) for number in range(apps)]
     with path.open("w") as file:
         for number in range(rows):
             app, prompt = number % apps, f"question {number // apps}"
@@ -105,7 +122,7 @@ class Inputs:
             yield Case("the shipped reference", "models", "models()")
 
     def identify(self):
-        url = self.serve(self.size(relayed(MODEL), Writer("a").api()))
+        url = self.serve(self.size(relayed(MODEL), talking_api()))
         name = self.size("an app that gives years", "an app that gives only prose")
         yield Case(name, f"identify {url} --model m", f"identify({url!r}, model='m')")
         log = write_log(self.folder / "replies.jsonl", rows := self.size(20, 20_000), 1)
@@ -116,7 +133,7 @@ class Inputs:
         yield Case(f"{rows:,} rows of {apps} apps", f"scan {log}", f"scan('{log}')")
 
     def enroll(self):
-        url, budget = self.serve(self.size(relayed(MODEL), Writer("a").api())), self.size(60, 180)
+        url, budget = self.serve(self.size(relayed(MODEL), talking_api())), self.size(60, 180)
         yield Case(
             f"{self.size('years', 'prose')}, budget {budget}",
             f"enroll new-1 {url} --model m --budget {budget} -o out",
@@ -124,7 +141,11 @@ class Inputs:
         )
 
     def train(self):
-        corpus = write_log(self.folder / "corpus.jsonl", rows := self.size(400, 20_000), self.size(4, 20))
+        rows, models = self.size(400, 20_000), self.size(4, 20)
+        # Training refuses models that cannot be told apart.
+        corpus = write_log(
+            self.folder / "corpus.jsonl", rows, models, lambda n: Writer(f"model-{n}", words=60)
+        )
         yield Case(f"{rows:,} replies", f"train {corpus} -o out", f"train('{corpus}').save('out')")
 
     def audit(self):
@@ -166,12 +187,12 @@ class Inputs:
         )
 
     def verify(self):
-        (path, name), url = self.prompt(), self.serve(Writer("a").api())
+        (path, name), url = self.prompt(), self.serve(talking_api())
         yield Case(name, f"verify {path} {url}", f"verify('{path}', {url!r})")
 
     def sweep(self):
         prompts = write_prompts(self.folder / "prompts.csv", count := self.size(20, 2000))
-        urls = [self.serve(Writer("a", seed).api()) for seed in range(self.size(2, 10))]
+        urls = [self.serve(talking_api(seed)) for seed in range(self.size(2, 10))]
         name = f"{count:,} prompts, {len(urls)} apps"
         yield Case(name, f"sweep {prompts} {' '.join(urls)}", f"sweep('{prompts}', {urls})")
         prompts = write_prompts(self.folder / "store.csv", count := self.size(200, 20_000))
