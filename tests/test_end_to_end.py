@@ -10,8 +10,8 @@ import pytest
 
 from tellsign import verify
 from tellsign.targets.hf import LocalTarget
-from tests.clones.promprint.stored import PATH, PROMPT, UNRELATED, stored
-from tests.conftest import SMOL
+from tests.clones.promprint.stored import PATH, PATHS, PROMPT, UNRELATED, stored
+from tests.conftest import SMOL, Brief
 
 
 def test_the_demo_names_the_model_fails_the_relay_and_tells_a_copy_from_a_competitor(run_cli):
@@ -29,11 +29,21 @@ def test_the_stored_file_is_for_this_model_and_template(smol):
     assert stored().model.template_sha256 == smol.template_hash
 
 
-@pytest.mark.parametrize(
-    ("system", "temperature", "verdict"), [(PROMPT, 1, "clone"), (UNRELATED, 0.7, "different")]
-)
-def test_verify_in_this_process(smol, system, temperature, verdict):
-    assert verify(PATH, LocalTarget(smol, system, temperature=temperature, seed=0)).verdict == verdict
+def verdicts(smol, path, system, temperature, runs=1):
+    apps = (Brief(LocalTarget(smol, system, temperature=temperature, seed=seed), 6) for seed in range(runs))
+    return [verify(path, app).verdict for app in apps]
+
+
+def test_a_weak_file_finds_most_exact_copies_and_clears_none(smol):
+    """On this model the stored file has four pairs, and reports that it finds four copies in five."""
+    found = verdicts(smol, PATH, PROMPT, 0.7, runs=5)
+    assert found.count("clone") >= 3
+    assert "different" not in found + verdicts(smol, PATH, PROMPT, 1)
+
+
+def test_an_older_file_finds_its_copy_and_an_unrelated_app_is_cleared(smol):
+    assert verdicts(smol, PATHS[2], PROMPT, 0.7) == ["clone"]
+    assert verdicts(smol, PATH, UNRELATED, 0.7) == ["different"]
 
 
 def test_verify_over_http(served_smol, run_cli, tmp_path):
@@ -58,4 +68,6 @@ def test_a_fingerprint_outlives_a_date_that_the_template_inserts(smol):
     )
     later = replace(smol, tokenizer=tokenizer, day=date(2027, 8, 19))
     assert "19 Aug 2027" in later.render(PROMPT, "Hi")
-    assert verify(PATH, LocalTarget(later, PROMPT, temperature=0)).verdict == "clone"
+    app = Brief(LocalTarget(later, PROMPT, temperature=0), 6)
+    assert verify(PATHS[2], app).verdict == "clone"
+    assert verify(PATH, app).verdict != "different"

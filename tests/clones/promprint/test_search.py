@@ -84,7 +84,7 @@ def test_swaps_widen_the_contrast_and_the_gradient_finds_better_ones_than_chance
         settings = SwapSettings(candidates=4, top_k=2, guided=guided)
         search = SwapSearch(scorer, vocabulary, [PROMPT], CONTRASTS, Secrecy(PROMPT), settings, Random(0))
         tracks = search.choose(texts("queries")["starts"][:24], 8)
-        search.run(tracks, steps, lambda *_: None)
+        search.run(tracks, 8, steps, lambda *_: None)
         table = chances(scorer, [track.query for track in tracks])[:, range(8), [t.token for t in tracks]]
         return float((table[0].log() - table[1:].mean(0)).mean())
 

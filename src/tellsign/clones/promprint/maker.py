@@ -39,12 +39,12 @@ class Effort:
     """The edits, look-alikes and unrelated prompts of the search."""
     held_out: tuple[int, int, int] = (5, 21, 10)
     """Those that only measure its pairs."""
-    controls: int = 6
-    control_steps: int = 10
+    controls: int = 5
+    control_steps: int = 15
 
 
 NORMAL = Effort()
-QUICK = Effort(SwapSettings(steps=3), (1, 4, 0), (3, 10, 4), 5, 6)
+QUICK = Effort(SwapSettings(steps=3), (1, 4, 0), (3, 10, 4), 4, 7)
 
 
 class Maker:
@@ -105,7 +105,7 @@ class Maker:
             search = self._swap_search(self.scorer, [prompt, *seen.edits], others, secrecy, rng)
             progress("Searching", 0, self._effort.search.steps)
             tracks = search.choose(texts("queries")["starts"], pairs)
-            found = search.run(tracks, self._effort.search.steps, partial(progress, "Searching"))
+            found = search.run(tracks, pairs, self._effort.search.steps, partial(progress, "Searching"))
         if not found:
             raise InputError(f"Every query shares a word with this prompt. {WITHOUT_A_FINGERPRINT}")
         panel: dict[Kind, Sequence[str | None]] = {
@@ -138,9 +138,12 @@ class Maker:
             rng, scorer = self._random("controls"), Scorer(self.scorer.model, self.scorer.engine, lead)
             prompts = rng.sample(texts("unrelated")["prompts"], _CONTROL_GUIDES + _CONTROL_PANEL)
             search = self._swap_search(scorer, prompts[:_CONTROL_GUIDES], (), Secrecy(""), rng)
-            tracks = search.choose_unlikely(self._effort.controls)
+            tracks = search.choose_unlikely(2 * self._effort.controls)
             found = search.run(
-                tracks, self._effort.control_steps, partial(progress, "Making control queries")
+                tracks,
+                self._effort.controls,
+                self._effort.control_steps,
+                partial(progress, "Making control queries"),
             )
             self._controls[lead] = self._measure(
                 scorer, found, {"unrelated": prompts[_CONTROL_GUIDES:]}, silent

@@ -81,8 +81,7 @@ class SwapSearch:
         losses = self._loss(torch.stack([own.values, *others], -1), len(copies)).flatten()
         tokens = own.indices.flatten().tolist()
         ranked = ((queries[at // _TOP_TOKENS], tokens[at]) for at in losses.argsort().tolist())
-        tracks = self._tracks(self._distinct(ranked, 2 * count))
-        return sorted(tracks, key=lambda track: float(self._loss(track.chances)))[:count]
+        return self._best(self._tracks(self._distinct(ranked, 2 * count)), count)
 
     def choose_unlikely(self, count: int) -> list[Track]:
         """Random words, each with a token that nothing in them calls for.
@@ -104,13 +103,19 @@ class SwapSearch:
         return self._tracks(self._distinct(ranked, count))
 
     def run(
-        self, tracks: Sequence[Track], steps: int, progress: Callable[[int, int], None]
+        self, tracks: Sequence[Track], count: int, steps: int, progress: Callable[[int, int], None]
     ) -> list[tuple[str, int]]:
-        """Each track's query and token after so many steps."""
-        for done in range(steps if tracks else 0):
-            self._step(tracks)
-            progress(done + 1, steps)
+        """The queries and tokens of the `count` tracks that lead after a quarter of the steps."""
+        for done in range(steps + 1 if tracks else 0):
+            if done == steps // 4 and len(tracks) > count:
+                tracks = self._best(tracks, count)
+            if done < steps:
+                self._step(tracks)
+            progress(done, steps)
         return [(track.query, track.token) for track in tracks]
+
+    def _best(self, tracks: Sequence[Track], count: int) -> list[Track]:
+        return sorted(tracks, key=lambda track: float(self._loss(track.chances)))[:count]
 
     def _tracks(self, pairs: Sequence[tuple[str, int]]) -> list[Track]:
         return [Track(*pair, chances) for pair, chances in zip(pairs, self._all(pairs), strict=True)]
