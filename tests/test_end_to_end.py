@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import date
 
 import httpx2
-import pytest
 
 from tellsign import verify
 from tellsign.targets.hf import LocalTarget
