@@ -16,6 +16,8 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AutoModelForCausalLM, AutoTokenizer
 
+from tellsign.local.tokens import common_length
+
 _A_ROW = 16
 _SHARED, _PADDING = -1, -2
 
@@ -26,12 +28,6 @@ def _attend(module, query, key, value, attention_mask, *, memory, mask, scaling,
     grouped = query.reshape(*key.shape[:2], -1, key.shape[3])
     found = scaled_dot_product_attention(grouped, keys, values, mask, scale=scaling)
     return found.reshape(query.shape).transpose(1, 2), None
-
-
-def _common_length(rows):
-    return next(
-        (at for at, ids in enumerate(zip(*rows, strict=False)) if len(set(ids)) > 1), min(map(len, rows))
-    )
 
 
 class Sampler:
@@ -71,7 +67,7 @@ class Sampler:
         width, steps = max(map(len, rows)), rows[0][0]["max_tokens"]
         full = [row + row[:1] * (width - len(row)) for row in rows]
         prompts = [self._encode(row) for row in full]
-        shared = [_common_length([each[:-1] for each in row]) for row in prompts]
+        shared = [common_length(*(each[:-1] for each in row)) for row in prompts]
         # For each token: its id, its position, and the conversation that it belongs to.
         packed = [
             [(token, at, _SHARED) for at, token in enumerate(row[0][:count])]

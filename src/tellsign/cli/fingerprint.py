@@ -33,7 +33,7 @@ def command(
     pairs: Annotated[
         int | None, typer.Option(help="How many pairs to search for.", show_default="10, or 5 for `paper`")
     ] = None,
-    prefix: Annotated[str | None, typer.Option(help="Text that every query starts with.")] = None,
+    prefix: Annotated[str | None, typer.Option(help="Text that starts every query but the controls.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="A shorter search, for weaker pairs.")] = False,
     device: Annotated[
         str | None, typer.Option(help="cpu, cuda (all GPUs), cuda:N or mps.", show_default="cuda, else cpu")

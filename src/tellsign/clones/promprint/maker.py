@@ -164,11 +164,11 @@ class Maker:
         """The chance of each pair's hit, at each temperature and under each prompt of the panel."""
         if not found:
             return []
-        prompts, by_prompt, exact = [text for each in panel.values() for text in each], [], []
+        prompts, by_prompt, exact = [text for each in panel.values() for text in each], [], list[float]()
         tokens = torch.tensor([[token] for _, token in found], device=scorer.model.network.device)
         for system in prompts:
             logits = scorer.logits([(system, query) for query, _ in found])
-            exact.append(logits.softmax(-1).gather(1, tokens)[:, 0].tolist())
+            exact = exact or logits.softmax(-1).gather(1, tokens)[:, 0].tolist()  # Under the first prompt.
             by_heat = [self.vocabulary.hit_chances((logits / t).softmax(-1), tokens) for t in TEMPERATURES]
             by_prompt.append(torch.cat(by_heat, 1))
             progress("Trying other prompts", len(by_prompt), len(prompts))
@@ -182,7 +182,7 @@ class Maker:
                 others=round(float(table[-1, others].mean()), 4),
                 surprise=pack(table),
             )
-            for (query, token), own, table in zip(found, exact[0], chances, strict=True)
+            for (query, token), own, table in zip(found, exact, chances, strict=True)
         ]
 
     def _prompt_set(

@@ -46,7 +46,7 @@ class Options:
     """A shorter search, against fewer prompts."""
     device: str | None = None
     prefix: str | None = None
-    """Text that every query starts with."""
+    """Text that starts every query but the controls."""
 
 
 _DEFAULTS = Options()
