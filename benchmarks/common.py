@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from scipy.stats import binomtest
 
-from tellsign.files import write_file
+from tellsign.base.files import write_file
 
 
 def kept(path, compute):

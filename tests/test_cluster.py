@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from tellsign import Fingerprint, InputError, Options, TargetError, fingerprint_many, scan
-from tellsign.cluster import connected
+from tellsign.base.cluster import connected
 from tests.clones.promprint.stored import PROMPT, UNRELATED
 from tests.conftest import PROGRAMS
 from tests.local.tiny import save, tiny_model
@@ -187,7 +187,7 @@ def test_another_version_of_ray_is_a_named_failure(head, monkeypatch):
 def test_the_working_folder_is_not_uploaded_under_uv_run(head, tmp_path):
     """Ray knows `uv run` by the command line of a parent process, which a shell takes on here."""
     (tmp_path / "driver.py").write_text(f"""import ray
-from tellsign.cluster import connected
+from tellsign.base.cluster import connected
 with connected({head[0]!r}):
     uploaded = ray.get_runtime_context().runtime_env.working_dir()
 print(repr(uploaded))""")

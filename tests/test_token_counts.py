@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tellsign.token_counts import TokenCounts, read_usage
+from tellsign.base.responses import TokenCounts, read_usage
 
 CHAT = {"prompt_tokens": 40, "completion_tokens": 9}
 THOUGHT = {"completion_tokens_details": {"reasoning_tokens": 5}}

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from benchmarks.common import kept, share, table
 from tellsign.clones.canary import CanaryDetector, PlantedKey
-from tellsign.clones.canary.planting import new_key, with_sentence
-from tellsign.clones.canary.wording import draw_wording
+from tellsign.clones.canary.planting import draw_wording, new_key, with_sentence
 from tellsign.targets import Exchange, Query
 
 SAMPLING = {"temperature": 0.7, "max_tokens": 32}

@@ -6,7 +6,7 @@ from collections import defaultdict
 from benchmarks.common import share, table
 from benchmarks.identity.setting import SEED, arguments, cells_in, judge
 from tellsign.identity import Reference
-from tellsign.identity.expectation import check_style
+from tellsign.identity.conclusion import check_style
 
 REPLIES = 15
 OUTCOMES = ("match", "mismatch", "undecided")

@@ -13,16 +13,16 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.common import table
 from benchmarks.identity.setting import SEED, SIZES, UNSCORED, Study, Tally, arguments, judge
+from tellsign.base.progress import silent
 from tellsign.evidence.hypotheses import SAME
 from tellsign.evidence.style.classifier import Bags
 from tellsign.identity import identify
 from tellsign.identity import training as product
 from tellsign.identity.catalogue import Fusion, prompt_key
 from tellsign.identity.fusion import ProbePart, fuse
+from tellsign.identity.training import Hybrid
 from tellsign.identity.training.corpus import members
-from tellsign.identity.training.hybrid import Hybrid
 from tellsign.identity.training.trials import CrossValidation, folds
-from tellsign.progress import silent
 
 LIKE_THE_PAPERS = [
     "claude-3.5-sonnet-20240620",

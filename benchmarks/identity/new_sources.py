@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.common import table
 from benchmarks.identity.setting import APPS, DEVELOPMENT, SEED, UNSCORED, Study, Tally, arguments
 from tellsign.evidence.style.classifier import LEAST_FOR_VERSION
-from tellsign.identity.training.validation import Outcomes
+from tellsign.identity.training.calibration import Outcomes
 
 CONDITIONS = [*(("whole", size) for size in (10, 1, 5, 32)), ("plain", 10), ("short", 10), ("chat", 10)]
 ATTRACTORS = ("gpt", "smollm", "human")

@@ -10,8 +10,7 @@ from random import Random
 from benchmarks.common import kept
 from tellsign import open_target
 from tellsign.identity.apps import gather, plan, shipped_probes
-from tellsign.invisible_traces.claims import read_claim
-from tellsign.invisible_traces.manual import interview
+from tellsign.invisible_traces.manual import interview, read_claim
 from tellsign.logs import read_replies
 
 

@@ -7,6 +7,7 @@ from scipy.special import softmax
 from transformers import AutoTokenizer
 
 from tellsign import InputError, identify, train
+from tellsign.base.progress import silent
 from tellsign.invisible_traces import (
     LLMmap,
     LLMmapSettings,
@@ -15,8 +16,7 @@ from tellsign.invisible_traces import (
     manual_probabilities,
     weighted_sum,
 )
-from tellsign.invisible_traces.encoder import map_batches
-from tellsign.progress import silent
+from tellsign.invisible_traces.classifier import map_batches
 
 
 def modernbert(data, sizes, options):

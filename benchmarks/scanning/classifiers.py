@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from tellsign.scanning.style.classifier import THRESHOLD_SIZES, SplitClassifier
+from tellsign.scanning.style.series import THRESHOLD_SIZES, SplitClassifier
 
 _NETWORKS, _UNITS = 3, 16
 FALSE_ALARMS = {"swap": 0.008, "mixture": 0.012}

@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.common import share, table
 from benchmarks.scanning.routes import HALVES, read_routes
 from tellsign.evidence.table import shipped_table
-from tellsign.evidence.tokenizers.lineages import tokenizers_of
+from tellsign.evidence.tokenizers.probing import tokenizers_of
 from tellsign.evidence.tokenizers.vocabularies import Vocabularies
 from tellsign.scanning import scan
 

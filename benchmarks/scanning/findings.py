@@ -19,8 +19,8 @@ from benchmarks.common import kept, share, table
 from benchmarks.scanning import corpus
 from benchmarks.scanning.apps import HONEST, LogMaker
 from tellsign.logs.record import ReplyBatch
+from tellsign.scanning.apps import write_alike
 from tellsign.scanning.history import ScoredReplies
-from tellsign.scanning.name_doubts import write_alike
 from tellsign.scanning.spool import spooled
 from tellsign.scanning.style.search import find_changes, find_groups
 from tellsign.scanning.style.series import ReplySeries

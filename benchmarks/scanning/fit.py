@@ -20,11 +20,9 @@ from benchmarks.scanning import corpus
 from benchmarks.scanning.apps import HONEST, LogMaker
 from benchmarks.scanning.classifiers import FALSE_ALARMS, Splits, fit_classifier
 from benchmarks.scanning.projection import cells_of, fit_projection
-from tellsign.scanning.style.classifier import WEIGHTS
-from tellsign.scanning.style.features import Features, Projection, count_features
-from tellsign.scanning.style.kernels import PROMPT_STATISTICS, Kernels
-from tellsign.scanning.style.prose import distinct_prose, excerpt
+from tellsign.scanning.style.kernels import PROMPT_STATISTICS, Features, Kernels, Projection, count_features
 from tellsign.scanning.style.search import SHORTEST_PERIOD, groupings
+from tellsign.scanning.style.series import WEIGHTS, distinct_prose, excerpt
 from tellsign.stats.change_points import mean_shift
 
 KINDS = (*HONEST, "swap", "swap and new topic", "mixture")

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 from scipy import linalg
 
-from tellsign.scanning.style.features import Projection, select
+from tellsign.scanning.style.kernels import Projection, select
 
 NGRAMS, AXES = 4096, 96
 _SHRINKAGE = 0.5

@@ -1,4 +1,5 @@
 from .auditing import Audit, audit
+from .base.errors import InputError, TargetError, TellsignError
 from .clones.canary import PlantedKey, Planting, plant
 from .clones.promprint.fingerprint import Fingerprint
 from .clones.promprint.making import Options, fingerprint, fingerprint_many
@@ -8,7 +9,6 @@ from .clones.sweeping import Sweep, sweep
 from .clones.verification import Verification, verify, verify_planted
 from .comparing import Comparison, compare
 from .connecting import Connection, connect
-from .errors import InputError, TargetError, TellsignError
 from .identity import Identification, Reference, enroll, identify, models, train
 from .logs import Reply
 from .scanning import Scan, scan

@@ -10,19 +10,19 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from tellsign.base.errors import InputError, TargetError, TellsignError
+from tellsign.base.files import StrPath
+from tellsign.base.progress import Progress, silent
 from tellsign.comparing.comparison import DEFAULT_BUDGET, compare
 from tellsign.comparing.history import read_history
 from tellsign.comparing.result import Sign, Specimen, Verdict
 from tellsign.comparing.sides import side_settings
 from tellsign.comparing.signs import FURTHER_SIZES, further_questions, hidden_prompt, overbilling
 from tellsign.comparing.years import year_specimens
-from tellsign.errors import InputError, TargetError, TellsignError
 from tellsign.evidence.assessment import Assessment, survey
 from tellsign.evidence.table import Table
-from tellsign.files import StrPath
 from tellsign.identity import Reference
 from tellsign.names import covers, same_model
-from tellsign.progress import Progress, silent
 from tellsign.stats.sequential import Share
 from tellsign.targets import Limits, Rounds, Usage, kind_of, list_models, open_target, recorded_model
 from tellsign.targets.exchange import ProtocolName

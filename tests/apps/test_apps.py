@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tellsign.errors import InputError
-from tellsign.identity.apps import collect, plan, shipped_probes, simulated_apps
-from tellsign.identity.apps.simulation import parts
+from tellsign.base.errors import InputError
+from tellsign.identity.apps import collect, parts, plan, shipped_probes, simulated_apps
 from tellsign.logs import read_replies
 from tellsign.targets import Exchange
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.identity.apps import collect
 from tellsign.logs import read_replies
 from tellsign.targets import open_target

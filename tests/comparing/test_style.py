@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 from tellsign import compare
-from tellsign.comparing.prose import everyday_questions, looks
-from tellsign.comparing.style import p_value, pair_up
+from tellsign.comparing.style import everyday_questions, looks, p_value, pair_up
 from tests.comparing.writers import CHINESE, LATIN, Writer
 
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tellsign.evidence.table import shipped_table
-from tellsign.evidence.tokenizers.lineages import tokenizers_of
 from tellsign.evidence.tokenizers.logged import Call, match_calls
+from tellsign.evidence.tokenizers.probing import tokenizers_of
 from tellsign.logs import Reply
 from tellsign.stats.change_points import change_points
 from tests.counts.conftest import AT_HAND, LINES, TEXTS

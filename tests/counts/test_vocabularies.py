@@ -9,7 +9,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, models
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.evidence.table import shipped_table
 from tellsign.evidence.tokenizers import LABELS
 from tellsign.evidence.tokenizers.vocabularies import Vocabularies
@@ -19,8 +19,8 @@ from tests.evidence.apps import COUNTS
 
 COUNT_ALL = """
 from tellsign.evidence.table import shipped_table
-from tellsign.evidence.tokenizers import LABELS, downloads, vocabularies
-downloads._PATIENCE = 0.2
+from tellsign.evidence.tokenizers import LABELS, vocabularies
+vocabularies._PATIENCE = 0.2
 found = vocabularies.Vocabularies(shipped_table())
 found.count(["Hello"], LABELS)
 print(*found.notes)

@@ -5,7 +5,7 @@ import pytest
 
 from tellsign import InputError, Reference, TargetError, enroll, identify, open_target
 from tellsign.evidence.table import shipped_table
-from tellsign.identity.asking import ON_TOPIC
+from tellsign.identity.identification import ON_TOPIC
 from tellsign.report.models import identification_report
 from tests.evidence.apps import REFUSAL, App, ask, first_runs, made_up_years, second_run
 from tests.identity.writers import BIRCH

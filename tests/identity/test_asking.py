@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.evidence.assessment import is_measuring
 from tellsign.identity import identify
 from tellsign.identity.catalogue import Fusion

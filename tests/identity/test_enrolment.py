@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tellsign.errors import InputError, TargetError
+from tellsign.base.errors import InputError, TargetError
 from tellsign.identity import Reference, enroll, identify
 from tellsign.logs import Reply
 from tellsign.targets import Exchange

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from tellsign.cli.app import app
 from tellsign.identity import identify
 from tellsign.identity.catalogue import KnownModel
-from tellsign.identity.expectation import check_style
+from tellsign.identity.conclusion import check_style
 from tellsign.identity.result import Candidate, FamilyCandidate, Identification
 from tellsign.report.models import identification_report
 from tests.identity.writers import BIRCH, save

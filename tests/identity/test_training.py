@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.identity import Reference, identify, train
 from tellsign.identity.catalogue import prompt_key
 from tellsign.identity.training.corpus import gather

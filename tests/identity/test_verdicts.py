@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.identity import Evidence, identify
 from tellsign.logs import Reply
 from tests.identity.writers import ASH, ASH_TWO, BIRCH, CEDAR, DAMSON, KNOWN, judge

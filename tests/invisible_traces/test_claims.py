@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tellsign.invisible_traces.claims import Avowal, read_claim
+from tellsign.invisible_traces.manual import Avowal, read_claim
 from tests.invisible_traces.known import KNOWN
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.invisible_traces import (
     LLMmap,
     LLMmapSettings,

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.invisible_traces.manual import SEED_QUESTIONS, interview
 from tellsign.targets import Exchange
 from tests.conftest import Brief

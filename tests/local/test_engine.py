@@ -7,9 +7,9 @@ from accelerate import dispatch_model
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tellsign.base.errors import InputError
 from tellsign.clones.promprint.contrasts import texts
 from tellsign.clones.promprint.maker import Maker
-from tellsign.errors import InputError
 from tellsign.local.chat_model import ChatModel
 from tellsign.local.engines import PlainEngine, ResumedEngine
 from tellsign.local.packed import PackedEngine, Span, StartStore, build_tries

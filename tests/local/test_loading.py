@@ -5,7 +5,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.local.chat_model import ChatModel
 from tellsign.local.loading import choose_device, placement
 from tellsign.local.packed import PackedEngine

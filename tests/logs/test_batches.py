@@ -3,7 +3,7 @@
 import json
 import random
 
-from tellsign.logs import cleaning, reader
+from tellsign.logs import reader, replies
 from tests.logs.products import LOGS
 from tests.text.test_prose import ANSWER, REASONING, WRAPPED
 
@@ -35,8 +35,8 @@ WHOLE = [
 def test_no_text_that_cleaning_would_change_is_passed_over():
     texts = [*(start + ANSWER for start in (*REASONING, *OPENINGS)), *WRAPPED, *WHOLE]
     texts += [f"{ANSWER}\n{text}" for text in texts]
-    cleaned = [cleaning._cleaned(cleaning.whole(text)) for text in texts]
-    assert list(map(cleaning.clean, texts)) == cleaned
+    cleaned = [replies._cleaned(replies.whole(text)) for text in texts]
+    assert list(map(replies.clean, texts)) == cleaned
     assert sum(found != text.strip() for found, text in zip(cleaned, texts, strict=True)) > len(texts) / 3
 
 

@@ -20,8 +20,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from tellsign.errors import InputError
-from tellsign.files import NESTING, RECORD_CHARACTERS
+from tellsign.base.errors import InputError
+from tellsign.base.files import NESTING, RECORD_CHARACTERS
 from tellsign.logs import Reply, read_replies, read_rows
 
 ROWS = [

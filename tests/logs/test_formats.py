@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.logs import Reply, read_replies
 
 SAMPLES = Path(__file__).parent / "samples"

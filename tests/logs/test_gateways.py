@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 
 
 def completion(finish="stop", model="m", **message):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.logs import Reply
 
 

@@ -6,7 +6,7 @@ import zipfile
 import openpyxl
 import pytest
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.tables import MissingColumn, Row, read_table
 
 CELLS = [["A title"], [], [None, "ID", "Reply"], [0, 7, "Yes."], [1, 8, "Well", "no"]]

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.logs import Reply
 
 ASKED, SAID = "Could you please tell me, at some length, why that is so?", "That is just how it is."

@@ -11,10 +11,9 @@ from pydantic_core import to_jsonable_python
 
 from tellsign.report.render import as_html
 from tellsign.report.scans import scan_report
-from tellsign.scanning.style.classifier import shipped_projection
-from tellsign.scanning.style.features import count_features
+from tellsign.scanning.style.kernels import count_features
 from tellsign.scanning.style.search import find_changes, find_groups
-from tellsign.scanning.style.series import Entry, ReplySeries
+from tellsign.scanning.style.series import Entry, ReplySeries, shipped_projection
 
 GPT, MINI, CLAUDE, LLAMA = "gpt-4o-2024-08-06", "gpt-4o-mini", "claude-3-haiku", "llama-3-8b"
 GREEK = str.maketrans("abcdefghijklmnopqrstuvwxyz", "αβψδεφγηιξκλμνοπϙρστθωςχυζ")

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.scanning import intake, scanner
 from tellsign.scanning.history import _may_be_one
 from tellsign.scanning.style.kernels import Kernels

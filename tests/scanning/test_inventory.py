@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.evidence.tokenizers.logged import Call
 from tellsign.logs import Reply
 from tellsign.logs.record import ReplyBatch

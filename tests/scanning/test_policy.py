@@ -7,8 +7,8 @@ from subprocess import CompletedProcess
 
 import pytest
 
+from tellsign.base.errors import InputError
 from tellsign.cli.app import main
-from tellsign.errors import InputError
 from tellsign.scanning import AppScan, Writer
 from tellsign.scanning.apps import Examined
 from tellsign.scanning.intake import Traffic

@@ -8,7 +8,7 @@ import trustme
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.targets import Query, open_target
 from tellsign.targets.template import fill
 from tests.targets.loopback import KEY, LOGIN_PAGE, QUICK, Reply, echo, ndjson, queries, sse

@@ -5,7 +5,7 @@ import pytest
 import torch
 import transformers
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.targets import Query
 from tellsign.targets.hf import LocalTarget
 

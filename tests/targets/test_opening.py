@@ -5,9 +5,9 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from tellsign.base.errors import InputError
 from tellsign.cli.console import complaint
 from tellsign.cli.target_options import TargetOptions, with_target_options
-from tellsign.errors import InputError
 from tellsign.targets import Query, open_target, why_unusable
 from tests.conftest import SMOL
 from tests.targets.loopback import KEY, SYSTEM, echo, queries

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.targets import Query, open_target
 from tellsign.targets.credentials import Redactor, key_for
 from tellsign.targets.protocols import guess_protocol

@@ -3,7 +3,7 @@ import csv
 import openpyxl
 import pytest
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.tables import read_table
 from tellsign.targets import Query, Usage, add_to_sheet, is_sheet, open_target, recorded_queries, why_unusable
 

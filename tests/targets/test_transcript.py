@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.targets import Exchange, Limits, Query, Usage, open_target, recorded_queries, why_unusable
 from tests.targets.loopback import KEY, SYSTEM, Reply, chat, echo, error, queries, target_for
 

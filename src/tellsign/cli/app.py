@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from tellsign.base.errors import TargetError, TellsignError
 from tellsign.cli import (
     audit,
     compare,
@@ -25,7 +26,6 @@ from tellsign.cli import (
     verify,
 )
 from tellsign.cli.console import Exit, complaint, terminal
-from tellsign.errors import TargetError, TellsignError
 from tellsign.report.content import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -9,19 +9,19 @@ from typing import Annotated
 
 import typer
 
+from tellsign.base.errors import InputError
+from tellsign.base.files import cache_folder
 from tellsign.cli.console import (
     Exit,
     ForceOption,
     HtmlOption,
     JsonOption,
+    Output,
     ReferenceOption,
     progress_bars,
     terminal,
 )
-from tellsign.cli.output import Output
 from tellsign.cli.target_options import TargetOptions, with_target_options
-from tellsign.errors import InputError
-from tellsign.files import cache_folder
 from tellsign.report.content import printable
 
 _AGAINST_HELP = (

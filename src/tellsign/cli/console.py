@@ -1,9 +1,10 @@
-"""What all commands share: exit statuses, common options, JSON output and progress bars."""
+"""What all commands share: exit statuses, common options, progress bars, and where a result goes."""
 
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,8 +12,10 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 
-from tellsign.errors import TellsignError
-from tellsign.progress import Progress
+from tellsign.base.errors import InputError, TellsignError
+from tellsign.base.files import check_output, write_file
+from tellsign.base.progress import Progress
+from tellsign.report.content import Report, printable
 
 _FLAGS = {"overwrite": "force", "models": "model", "fields": "field"}
 """Those that are not named as their parameters are."""
@@ -92,3 +95,39 @@ def progress_bars() -> Iterator[Progress]:
     finally:
         if tasks:
             display.stop()
+
+
+@dataclass(frozen=True)
+class Output:
+    """Make it before the work, so that a page that cannot be written costs no requests."""
+
+    as_json: bool
+    page: Path | None = None
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if self.page and self.page.is_dir():
+            raise InputError(f"{self.page} is a folder; give --html the name of a file.")
+        if self.page and self.page.is_file():
+            from tellsign.clones.prompts import stored_kind
+
+            if kind := stored_kind(self.page):
+                raise InputError(f"{self.page} is a Tellsign {kind}; give --html another name.")
+        if self.page:
+            check_output(self.page, overwrite=self.overwrite)
+
+    def show(
+        self, result: object, report: Report, *, secret: set[str] | dict[str, Any] | None = None
+    ) -> None:
+        """`secret` names fields of the result that JSON leaves out."""
+        from tellsign.report.render import as_html, as_text
+
+        if self.as_json:
+            print_json(result, leave_out=secret)
+        else:
+            terminal().print(as_text(report))
+        if self.page:
+            try:
+                write_file(self.page, as_html(report).encode(), overwrite=self.overwrite)
+            except InputError as error:  # The verdict is out, and its exit status must stay.
+                terminal(stderr=True).print(printable(complaint(error)), soft_wrap=True)

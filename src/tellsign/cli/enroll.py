@@ -7,12 +7,11 @@ from typing import Annotated
 
 import typer
 
+from tellsign.base.files import check_output
 from tellsign.cli.console import ForceOption, JsonOption, ReferenceOption, print_json, progress_bars, terminal
-from tellsign.cli.log_options import FieldOption, remark_on_skipped
-from tellsign.cli.reply_options import Command as Command
-from tellsign.cli.reply_options import RepliesOption, stored_replies
+from tellsign.cli.log_options import Command as Command
+from tellsign.cli.log_options import FieldOption, RepliesOption, remark_on_skipped, stored_replies
 from tellsign.cli.target_options import TARGET_HELP, TargetOptions, with_target_options
-from tellsign.files import check_output
 
 
 @with_target_options

@@ -5,10 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from tellsign.cli.console import Exit, ForceOption, JsonOption, RayOption, progress_bars
-from tellsign.cli.output import Output
-from tellsign.errors import InputError
-from tellsign.files import check_output
+from tellsign.base.errors import InputError
+from tellsign.base.files import check_output
+from tellsign.cli.console import Exit, ForceOption, JsonOption, Output, RayOption, progress_bars
 
 
 def command(

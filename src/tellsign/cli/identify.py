@@ -5,11 +5,23 @@ from typing import Annotated
 
 import typer
 
-from tellsign.cli.console import Exit, ForceOption, HtmlOption, JsonOption, ReferenceOption, progress_bars
-from tellsign.cli.log_options import FieldOption, TokenizersOption, remark_on_skipped
-from tellsign.cli.output import Output
-from tellsign.cli.reply_options import Command as Command
-from tellsign.cli.reply_options import RepliesOption, stored_replies
+from tellsign.cli.console import (
+    Exit,
+    ForceOption,
+    HtmlOption,
+    JsonOption,
+    Output,
+    ReferenceOption,
+    progress_bars,
+)
+from tellsign.cli.log_options import Command as Command
+from tellsign.cli.log_options import (
+    FieldOption,
+    RepliesOption,
+    TokenizersOption,
+    remark_on_skipped,
+    stored_replies,
+)
 from tellsign.cli.target_options import TARGET_HELP, TargetOptions, with_target_options
 
 _PANEL = "Interview (shown beside the verdict, never part of it)"

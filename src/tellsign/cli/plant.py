@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tellsign.cli.console import JsonOption
-from tellsign.cli.output import Output
+from tellsign.cli.console import JsonOption, Output
 
 
 def command(

@@ -5,19 +5,19 @@ from typing import Annotated
 
 import typer
 
+from tellsign.base.errors import InputError
+from tellsign.base.files import check_output, write_file
 from tellsign.cli.console import (
     Exit,
     ForceOption,
     HtmlOption,
     JsonOption,
+    Output,
     RayOption,
     ReferenceOption,
     progress_bars,
 )
 from tellsign.cli.log_options import FieldOption, TokenizersOption, parse_fields, remark_on_skipped
-from tellsign.cli.output import Output
-from tellsign.errors import InputError
-from tellsign.files import check_output, write_file
 
 _EXITS = {"done": Exit.DONE, "breach": Exit.FINDING, "undecided": Exit.COULD_NOT_TELL}
 

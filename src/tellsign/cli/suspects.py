@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tellsign.base.errors import InputError
 from tellsign.cli.target_options import TargetOptions
-from tellsign.errors import InputError
 from tellsign.targets.exchange import Target
 
 _SETTINGS = ("protocol", "key_env")

@@ -5,8 +5,15 @@ from typing import Annotated
 
 import typer
 
-from tellsign.cli.console import Exit, ForceOption, HtmlOption, JsonOption, ReferenceOption, progress_bars
-from tellsign.cli.output import Output
+from tellsign.cli.console import (
+    Exit,
+    ForceOption,
+    HtmlOption,
+    JsonOption,
+    Output,
+    ReferenceOption,
+    progress_bars,
+)
 from tellsign.cli.suspects import open_suspects
 from tellsign.cli.target_options import TargetOptions, with_target_options
 

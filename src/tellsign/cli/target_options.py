@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tellsign.errors import InputError
-from tellsign.files import read_text, tidy_prompt
+from tellsign.base.errors import InputError
+from tellsign.base.files import read_text, tidy_prompt
 from tellsign.targets.exchange import DEFAULT_LIMITS, ProtocolName, Target
 
 if TYPE_CHECKING:

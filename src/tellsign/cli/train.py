@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tellsign.base.files import check_output
 from tellsign.cli.console import ForceOption, JsonOption, print_json, progress_bars, terminal
-from tellsign.cli.log_options import FieldOption, remark_on_skipped
+from tellsign.cli.log_options import FieldOption, remark_on_skipped, stored_replies
 from tellsign.cli.models import summary
-from tellsign.cli.reply_options import stored_replies
-from tellsign.files import check_output
 
 if TYPE_CHECKING:
     from tellsign.identity.catalogue import NeuralName

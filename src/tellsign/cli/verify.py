@@ -6,11 +6,17 @@ from typing import Annotated
 
 import typer
 
-from tellsign.cli.console import Exit, ForceOption, HtmlOption, JsonOption, ReferenceOption, progress_bars
-from tellsign.cli.log_options import FieldOption, remark_on_skipped
-from tellsign.cli.output import Output
-from tellsign.cli.reply_options import Command as Command
-from tellsign.cli.reply_options import RepliesOption, stored_replies
+from tellsign.cli.console import (
+    Exit,
+    ForceOption,
+    HtmlOption,
+    JsonOption,
+    Output,
+    ReferenceOption,
+    progress_bars,
+)
+from tellsign.cli.log_options import Command as Command
+from tellsign.cli.log_options import FieldOption, RepliesOption, remark_on_skipped, stored_replies
 from tellsign.cli.target_options import TARGET_HELP, TargetOptions, with_target_options
 
 _EXITS = {"clone": Exit.FINDING, "different": Exit.DONE, "inconclusive": Exit.COULD_NOT_TELL}

@@ -5,17 +5,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from tellsign.base.errors import InputError
+from tellsign.base.files import StrPath
+from tellsign.base.progress import Progress, silent
 from tellsign.clones.detector import SWEEP_FALSE_ALARMS, Calibration, Check, Detector, DetectorName
 from tellsign.clones.leakage.table import PromptTable
 from tellsign.clones.promprint.detector import PromprintDetector
 from tellsign.clones.prompts.near_copies import PromptGroup, group_numbers, groups_of
 from tellsign.clones.prompts.prompt import Prompt
-from tellsign.clones.subjects import Sought, sort_out
-from tellsign.clones.verification import Verification, examine
-from tellsign.errors import InputError
-from tellsign.files import StrPath
+from tellsign.clones.verification import Sought, Verification, examine, sort_out
 from tellsign.identity import Identification, Reference
-from tellsign.progress import Progress, silent
 from tellsign.targets import Target, TargetSpec, Usage, open_target
 
 Suspects = Mapping[str, TargetSpec] | Iterable[TargetSpec]

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy.special import logsumexp
 
-from tellsign.arrays import Floats, Mask, Reals
+from tellsign.base.arrays import Floats, Mask, Reals
 from tellsign.evidence.assessment import Assessment
 from tellsign.evidence.hypotheses import CHEAPER, RELATIVE, SAME, UNLIKE_ITSELF
 from tellsign.evidence.knowledge import Knowledge

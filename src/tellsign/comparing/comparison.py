@@ -7,21 +7,21 @@ from itertools import islice
 from pathlib import Path
 from typing import Unpack
 
+from tellsign.base.errors import InputError
+from tellsign.base.files import StrPath
+from tellsign.base.progress import Progress, silent
 from tellsign.comparing.history import read_history, with_history
-from tellsign.comparing.prose import ProseComparison, prose_queries
 from tellsign.comparing.result import Comparison, Contrast, Specimen, nearest_of
 from tellsign.comparing.sides import LoggedApp, Side, open_sides, transcript_of
+from tellsign.comparing.style import ProseComparison, prose_queries
 from tellsign.comparing.verdict import conclude
 from tellsign.comparing.years import YearsComparison, holds_years
-from tellsign.errors import InputError
 from tellsign.evidence.hypotheses import EvidenceSummary
 from tellsign.evidence.table import shipped_table
-from tellsign.evidence.tokenizers.lineages import named
 from tellsign.evidence.tokenizers.logged import Call, CallSample, CountedCalls, Match, read_counts
+from tellsign.evidence.tokenizers.probing import named
 from tellsign.evidence.tokenizers.vocabularies import Vocabularies
-from tellsign.files import StrPath
 from tellsign.logs.reader import Replies, each_reply
-from tellsign.progress import Progress, silent
 from tellsign.targets import Query, TargetArguments, TargetSpec, check_arguments, transcript_seed
 
 DEFAULT_BUDGET = 40

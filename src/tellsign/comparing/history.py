@@ -12,11 +12,11 @@ import numpy as np
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
+from tellsign.base.errors import InputError
+from tellsign.base.files import check_output, read_text, refuse_newer
 from tellsign.comparing.answers import FALSE_ALARMS
 from tellsign.comparing.result import Comparison, PastRun
 from tellsign.comparing.verdict import some_requests
-from tellsign.errors import InputError
-from tellsign.files import check_output, read_text, refuse_newer
 from tellsign.stats.sequential import SHARES, Share, pooled
 
 _FORMAT = "tellsign-history"

@@ -11,13 +11,13 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from typing_extensions import override
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
+from tellsign.base.files import StrPath
+from tellsign.base.progress import Progress, silent
 from tellsign.evidence.assessment import is_measuring
 from tellsign.evidence.tokenizers.logged import CallSample
-from tellsign.files import StrPath
 from tellsign.logs import Reply
 from tellsign.names import covers
-from tellsign.progress import Progress, silent
 from tellsign.targets import (
     Exchange,
     Query,

@@ -14,8 +14,8 @@ from urllib.parse import quote, urlencode
 
 import httpx2
 
-from tellsign.errors import InputError
-from tellsign.files import read_text
+from tellsign.base.errors import InputError
+from tellsign.base.files import read_text
 from tellsign.logs.values import dig, objects
 
 _LARGEST = 256 << 20

@@ -9,7 +9,9 @@ from typing import Any, Literal
 
 from typing_extensions import override
 
-from tellsign import extras
+from tellsign.base import extras
+from tellsign.base.errors import InputError, TargetError
+from tellsign.base.files import StrPath, check_output
 from tellsign.connecting.capture import Recorded, read_capture
 from tellsign.connecting.drafting import (
     Candidate,
@@ -26,8 +28,6 @@ from tellsign.connecting.drafting import (
 from tellsign.connecting.fields import Id, rewritten
 from tellsign.connecting.replies import find_reply, is_packed, may_be_reply, other_settings
 from tellsign.connecting.route import Route, find_route
-from tellsign.errors import InputError, TargetError
-from tellsign.files import StrPath, check_output
 from tellsign.targets import Exchange, Limits, Query, open_target
 from tellsign.targets.answer import Answer
 from tellsign.targets.credentials import Redactor

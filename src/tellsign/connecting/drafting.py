@@ -11,6 +11,7 @@ from typing import Any, Literal
 import tomlkit
 from tomlkit.items import Item
 
+from tellsign.base.files import write_file
 from tellsign.connecting.capture import Recorded
 from tellsign.connecting.fields import (
     OMITTED,
@@ -24,7 +25,6 @@ from tellsign.connecting.fields import (
     speaker,
 )
 from tellsign.connecting.route import Route, holds
-from tellsign.files import write_file
 from tellsign.targets.app import BUILT_IN, HttpApp
 from tellsign.targets.app_file import VERSION, filled, validate_app, written_secrets
 from tellsign.targets.credentials import Secrets, looks_random, names_a_secret

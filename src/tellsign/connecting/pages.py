@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from tellsign.base.errors import TargetError
 from tellsign.connecting.drafting import Candidate, Draft, Probes, as_lines, load_draft
-from tellsign.errors import TargetError
 from tellsign.targets.app import HttpApp, Page
 from tellsign.targets.credentials import Redactor
 from tellsign.targets.documents import is_prose, vocabulary

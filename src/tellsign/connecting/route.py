@@ -6,9 +6,9 @@ from typing import Any
 
 import httpx2
 
+from tellsign.base.errors import InputError
 from tellsign.connecting.capture import Recorded
 from tellsign.connecting.fields import CONVERSATION, SESSION, Field, Id, fields_of, ids_in
-from tellsign.errors import InputError
 from tellsign.targets.documents import EACH, Documents, Leaf, is_prose, leaves, vocabulary, words
 from tellsign.targets.failure import Failure
 from tellsign.targets.sockets import is_engine_io

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from tellsign.arrays import Mask
+from tellsign.base.arrays import Mask
 from tellsign.evidence.hypotheses import (
     SAME,
     UNLIKE_ITSELF,

@@ -12,7 +12,7 @@ from typing import Literal, Protocol
 import numpy as np
 from scipy.special import softmax
 
-from tellsign.arrays import Mask, Reals
+from tellsign.base.arrays import Mask, Reals
 from tellsign.evidence.table import NO_FAMILY, Table
 from tellsign.targets import Exchange
 

@@ -4,20 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from tellsign.base.files import StrPath
+from tellsign.base.progress import Progress
 from tellsign.evidence.assessment import FAMILY_THRESHOLD, Expectation
 from tellsign.evidence.hypotheses import EvidenceSummary
 from tellsign.evidence.table import Table
-from tellsign.evidence.tokenizers.lineages import UNPUBLISHED, Lineage, lineage_of, tokenizers_of
 from tellsign.evidence.tokenizers.logged import CallSample, CountedCalls, Match, read_counts
+from tellsign.evidence.tokenizers.probing import UNPUBLISHED, Lineage, lineage_of, tokenizers_of
 from tellsign.evidence.tokenizers.vocabularies import Vocabularies
-from tellsign.files import StrPath
 from tellsign.identity.reference import Reference
 from tellsign.identity.result import FamilyCandidate, Identification
 from tellsign.identity.stylometry import Stylometry
 from tellsign.identity.verdicts import rounded
 from tellsign.logs import Reply
 from tellsign.names import covers
-from tellsign.progress import Progress
 
 MOST_CALLS_FIT = 0.8
 """The share of calls from which counts speak for all of them."""

@@ -16,13 +16,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from tellsign.arrays import Mask, Reals
-from tellsign.errors import InputError
+from tellsign.base.arrays import Mask, Reals
+from tellsign.base.errors import InputError
 from tellsign.evidence.hypotheses import SAME, STRANGER
 from tellsign.evidence.style.classifier import Bags, Space
 from tellsign.identity.catalogue import Fusion, NeuralName, PartName, prompt_key
 from tellsign.invisible_traces import weighted_sum
 from tellsign.logs import Reply
+
+if TYPE_CHECKING:
+    from tellsign.invisible_traces import LLMmap, ModernBERT
 
 _TINY = 1e-12
 _THRESHOLDS = (0.7, 0.8, 0.9, 0.95, 0.99)
@@ -89,10 +92,6 @@ def naming_threshold(fused: Reals, truth: Sequence[int], independent: int) -> fl
         if right and special.betaincinv(wrong + 1, right, 0.95) <= _MOST_WRONG:
             return threshold
     return None
-
-
-if TYPE_CHECKING:
-    from tellsign.invisible_traces import LLMmap, ModernBERT
 
 
 @dataclass(frozen=True, eq=False)

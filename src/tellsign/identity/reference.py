@@ -7,16 +7,26 @@ from pathlib import Path
 
 import numpy as np
 
-from tellsign.arrays import Indices, Reals
+from tellsign.base.arrays import Indices, Reals
+from tellsign.base.files import StrPath, write_folder
 from tellsign.evidence.style import readings
 from tellsign.evidence.style.classifier import Space, by_family
 from tellsign.evidence.style.readings import Readings, prose_of
 from tellsign.evidence.table import NO_FAMILY, Table, shipped_table, years_given
 from tellsign.evidence.tokenizers import LABELS
-from tellsign.files import StrPath, write_folder
-from tellsign.identity import storage
 from tellsign.identity.apps import shipped_probes
-from tellsign.identity.catalogue import Catalogue, KnownModel, Listing, OnRecord, PartName, prompt_key
+from tellsign.identity.catalogue import (
+    Catalogue,
+    KnownModel,
+    Listing,
+    OnRecord,
+    PartName,
+    flatten,
+    prompt_key,
+    read_files,
+    rebuild,
+    write_files,
+)
 from tellsign.identity.fusion import NeuralPart, Part, ProbePart
 from tellsign.logs import Reply
 
@@ -40,17 +50,15 @@ class Reference:
             return _shipped()
         if isinstance(folder, Reference):
             return folder
-        catalogue, arrays = storage.read(Path(folder))
-        spaces = (
-            storage.rebuild(Space, arrays, f"style.{language.name}") for language in catalogue.languages
-        )
+        catalogue, arrays = read_files(Path(folder))
+        spaces = (rebuild(Space, arrays, f"style.{language.name}") for language in catalogue.languages)
         keys = frozenset(probe.key for probe in catalogue.probes)
         # A reference that may not hold its probes' text is asked them in other words.
         reworded = {prompt_key(probe.text) for probe in shipped_probes() if probe.rewords in keys}
         parts: dict[PartName, Part] = {}
         for name in (fusion.part for fusion in catalogue.fusions):
             if name == "probes":
-                parts[name] = ProbePart(storage.rebuild(Space, arrays, name), keys | reworded)
+                parts[name] = ProbePart(rebuild(Space, arrays, name), keys | reworded)
             else:
                 parts[name] = NeuralPart(name, Path(folder).resolve(), keys)
         return cls(catalogue, tuple(spaces), parts)
@@ -65,8 +73,8 @@ class Reference:
                     spaces[name] = part.space
                 else:
                     part.save(staged)
-            arrays = dict(item for name, space in spaces.items() for item in storage.flatten(space, name))
-            storage.write(staged, self.catalogue, arrays)
+            arrays = dict(item for name, space in spaces.items() for item in flatten(space, name))
+            write_files(staged, self.catalogue, arrays)
 
     @property
     def models(self) -> tuple[KnownModel, ...]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tellsign.arrays import Indices, Mask, Reals
-from tellsign.errors import InputError
+from tellsign.base.arrays import Indices, Mask, Reals
+from tellsign.base.errors import InputError
 from tellsign.evidence.hypotheses import RELATIVE, SAME, STRANGER
 from tellsign.evidence.style.classifier import FEWEST_REPLIES, LEAST_FOR_VERSION
 from tellsign.evidence.table import NO_FAMILY

@@ -7,7 +7,7 @@ Dynamic fingerprinting reads ordinary replies: `ModernBERT` (3.2). The combined 
 
 from typing import TYPE_CHECKING
 
-from tellsign.extras import require
+from tellsign.base.extras import require
 from tellsign.invisible_traces.manual import interview as manual_fingerprinting
 from tellsign.invisible_traces.pipeline import manual_probabilities, weighted_sum
 

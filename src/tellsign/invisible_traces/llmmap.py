@@ -13,12 +13,22 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from tellsign.arrays import Floats
-from tellsign.errors import InputError
-from tellsign.invisible_traces.classifier import Classifier, Examples, Settings, Standardise, fit, log_softmax
-from tellsign.invisible_traces.encoder import Encoder, map_batches, masked_mean, pad
+from tellsign.base.arrays import Floats
+from tellsign.base.errors import InputError
+from tellsign.base.progress import Progress, silent
+from tellsign.invisible_traces.classifier import (
+    Classifier,
+    Encoder,
+    Examples,
+    Settings,
+    Standardise,
+    fit,
+    log_softmax,
+    map_batches,
+    masked_mean,
+    pad,
+)
 from tellsign.logs.record import Reply
-from tellsign.progress import Progress, silent
 
 _WIDTH = 128
 _BATCH = 64

@@ -7,12 +7,22 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from transformers.masking_utils import create_bidirectional_mask, create_bidirectional_sliding_window_mask
 
-from tellsign.arrays import Floats
-from tellsign.errors import InputError
-from tellsign.invisible_traces.classifier import Classifier, Examples, Settings, Standardise, fit, log_softmax
-from tellsign.invisible_traces.encoder import Encoder, map_batches, masked_mean, pad
+from tellsign.base.arrays import Floats
+from tellsign.base.errors import InputError
+from tellsign.base.progress import Progress, silent
+from tellsign.invisible_traces.classifier import (
+    Classifier,
+    Encoder,
+    Examples,
+    Settings,
+    Standardise,
+    fit,
+    log_softmax,
+    map_batches,
+    masked_mean,
+    pad,
+)
 from tellsign.logs.record import Reply
-from tellsign.progress import Progress, silent
 
 _CPU_LAYERS = 2
 _BATCH = 16

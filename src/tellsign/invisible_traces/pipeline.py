@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from tellsign.arrays import Reals
+from tellsign.base.arrays import Reals
 
 Probabilities = TypeVar("Probabilities", float, Reals)
 

@@ -12,7 +12,7 @@ import torch
 import transformers
 from jinja2 import TemplateError
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.local.loading import choose_device, fetch, load_network, load_tokenizer, revision_of
 
 _CLOCK = re.compile(r"""strftime_now\((["'])(.*?)\1\)""")

@@ -12,7 +12,7 @@ from torch import Tensor
 from transformers import DynamicCache
 from transformers.cache_utils import DummyLayer, DynamicLayer, DynamicSlidingWindowLayer
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.local.chat_model import ChatModel
 from tellsign.local.kernels import FastLinear
 from tellsign.local.loading import first_line

@@ -11,7 +11,7 @@ import transformers
 from safetensors import SafetensorError
 from transformers.utils.hub import LEGACY_PROCESSOR_CHAT_TEMPLATE_FILE, cached_file
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 
 
 def choose_device(name: str | None) -> torch.device:

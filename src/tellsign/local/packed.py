@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import linear, scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from tellsign.arrays import Mask
+from tellsign.base.arrays import Mask
 from tellsign.local.chat_model import ChatModel
 from tellsign.local.kernels import FastLinear
 from tellsign.local.tokens import Row, Tokens, by_start, common_length

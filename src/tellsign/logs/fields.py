@@ -5,15 +5,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tellsign.errors import InputError
-from tellsign.files import Unreadable
+from tellsign.base.errors import InputError
+from tellsign.base.files import Unreadable
+from tellsign.base.wording import bare_name
 from tellsign.logs import names
 from tellsign.logs.formats import chats
 from tellsign.logs.formats.chats import conversation_of
 from tellsign.logs.formats.messages import role
 from tellsign.logs.formats.responses import described
-from tellsign.logs.hints import REPLY_LIKE, shown
-from tellsign.logs.shapes import RowShape
+from tellsign.logs.shapes import REPLY_LIKE, RowShape, shown
 from tellsign.logs.sources import Place
 from tellsign.logs.values import (
     AMOUNTS,
@@ -28,7 +28,6 @@ from tellsign.logs.values import (
     objects,
     spellings,
 )
-from tellsign.tables.header import bare_name
 
 DATE_ORDERS = ("day-first", "month-first")
 _FIELDS = ("response", *names.USUAL)

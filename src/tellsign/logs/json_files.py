@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from tellsign.files import RECORD_CHARACTERS, Unreadable, too_deep, too_long
+from tellsign.base.files import RECORD_CHARACTERS, Unreadable, too_deep, too_long
+from tellsign.base.wording import bare_name
 from tellsign.logs.names import ENVELOPES, RESPONSE
 from tellsign.logs.values import DECODER, NOT_JSON, has, is_too_deep, parse_json
-from tellsign.tables.header import bare_name
 
 LINE_WITH_JSON = re.compile(r'^[^{"\n]*+(?=\{".*\}\s*$)', re.MULTILINE)
 """Matches what a log collector puts before the record: a time, a level, the name of a pod."""

@@ -1,6 +1,6 @@
 """The names under which logs usually keep things. Case, spaces and underscores do not matter."""
 
-from tellsign.tables.header import bare_name
+from tellsign.base.wording import bare_name
 
 
 def _names(text: str) -> tuple[str, ...]:

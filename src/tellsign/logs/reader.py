@@ -8,20 +8,18 @@ from itertools import chain, groupby
 from time import perf_counter
 from typing import Any, TypeVar
 
-from tellsign.errors import InputError
-from tellsign.files import StrPath, Unreadable, reading
+from tellsign.base.errors import InputError
+from tellsign.base.files import StrPath, Unreadable, reading
 from tellsign.logs import names
-from tellsign.logs.cleaning import clean
 from tellsign.logs.fields import Fields, NamedResponse
 from tellsign.logs.formats import chats
 from tellsign.logs.formats.messages import OpenConversations
 from tellsign.logs.formats.opentelemetry import join_span
 from tellsign.logs.formats.plain import RowItems
-from tellsign.logs.hints import RowCount, advice
 from tellsign.logs.record import Reply, ReplyBatch
-from tellsign.logs.replies import ReplyMaker
+from tellsign.logs.replies import ReplyMaker, clean
 from tellsign.logs.scratch import Scratch
-from tellsign.logs.shapes import HEADER_NAMES, records_in, shape_of
+from tellsign.logs.shapes import HEADER_NAMES, RowCount, advice, records_in, shape_of
 from tellsign.logs.sources import LogFile, Place, file_rows, open_files
 from tellsign.logs.values import Fragment, Generation, Record, Skip, SpanLink, TurnRow
 from tellsign.tables.header import Columns, NoHeader

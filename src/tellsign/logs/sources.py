@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple
 
-from tellsign.errors import InputError
-from tellsign.files import (
+from tellsign.base.errors import InputError
+from tellsign.base.files import (
     ENCODING_ADVICE,
     RECORD_CHARACTERS,
     StrPath,
@@ -27,9 +27,8 @@ from tellsign.files import (
     too_long,
 )
 from tellsign.logs.json_files import LINE_WITH_JSON, json_lines, json_records, lines
-from tellsign.tables import parquet, workbooks
-from tellsign.tables.delimited import csv_rows, find_delimiter
 from tellsign.tables.header import Columns, Row
+from tellsign.tables.reader import PARQUET, WORKBOOK, csv_rows, find_delimiter, parquet_rows, workbook_rows
 
 HEAD_BYTES = 1 << 20
 _SUFFIXES = {
@@ -209,10 +208,10 @@ def read_rows(path: StrPath, *, column: str | Sequence[str] = "prompt") -> Itera
 def file_rows(file: LogFile, columns: Columns) -> Iterator[Any]:
     """Rows, or strings from a text file."""
     head = file.head()
-    if head.startswith(parquet.SIGNATURE):
-        return parquet.parquet_rows(file.stream)
-    if head.startswith(workbooks.SIGNATURES):
-        return (row.cells for row in workbooks.workbook_rows(file.stream, columns))
+    if head.startswith(PARQUET):
+        return parquet_rows(file.stream)
+    if head.startswith(WORKBOOK):
+        return (row.cells for row in workbook_rows(file.stream, columns))
     encoding, start = _decode(head)
     text = io.TextIOWrapper(file.stream, encoding)
     if not start.strip() and len(head) < HEAD_BYTES:

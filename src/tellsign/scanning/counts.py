@@ -8,9 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from tellsign.arrays import Indices
+from tellsign.base.arrays import Indices
 from tellsign.evidence.table import Table
 from tellsign.evidence.tokenizers.logged import (
+    FEWEST_OWN,
     MOST_CALLS,
     UNEXPLAINED,
     Call,
@@ -18,7 +19,6 @@ from tellsign.evidence.tokenizers.logged import (
     label_calls,
     read_counts,
 )
-from tellsign.evidence.tokenizers.remainders import FEWEST_OWN
 from tellsign.evidence.tokenizers.vocabularies import Counts, Vocabularies
 from tellsign.identity import Identification, Reference, Verdict
 from tellsign.identity.counts import MOST_CALLS_FIT, CountedWriter
@@ -26,8 +26,7 @@ from tellsign.scanning.history import History, as_writer, hides_mixture, identif
 from tellsign.scanning.intake import Traffic
 from tellsign.scanning.result import Change, LoggedModel, Period, Writer
 from tellsign.scanning.spool import Spool
-from tellsign.scanning.style.prose import distinct_prose
-from tellsign.scanning.style.series import thinned
+from tellsign.scanning.style.series import distinct_prose, thinned
 from tellsign.stats.change_points import change_points, label_change
 
 _NAMES, _CALLS_A_NAME = 10, 20

@@ -9,14 +9,20 @@ from typing import Literal, Self
 
 import numpy as np
 
-from tellsign.arrays import Indices
+from tellsign.base.arrays import Indices
 from tellsign.identity import Evidence, Identification, Readings, Reference
 from tellsign.names import same_model
 from tellsign.scanning.result import Change, Period, Point, Writer
 from tellsign.scanning.spool import Spool
-from tellsign.scanning.style.prose import distinct_prose, set_apart
 from tellsign.scanning.style.search import find_changes, find_groups
-from tellsign.scanning.style.series import SMALLEST_GROUP, Cause, ReplySeries, thinned
+from tellsign.scanning.style.series import (
+    SMALLEST_GROUP,
+    Cause,
+    ReplySeries,
+    distinct_prose,
+    set_apart,
+    thinned,
+)
 from tellsign.stats.change_points import vector_change
 from tellsign.text import language_of
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from operator import or_
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.logs.record import ReplyBatch
 
 Moment = str | date | None

@@ -12,8 +12,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from tellsign.errors import InputError
-from tellsign.files import StrPath, read_text, refuse_newer
+from tellsign.base.errors import InputError
+from tellsign.base.files import StrPath, read_text, refuse_newer
 from tellsign.identity import Reference
 from tellsign.names import KnownModels, allows, families_in, forbids
 

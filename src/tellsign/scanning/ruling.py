@@ -7,13 +7,13 @@ names. Only token counts or the text can clear an app.
 from collections.abc import Iterable, Sequence
 from itertools import product
 
-from tellsign.evidence.tokenizers.lineages import UNPUBLISHED
+from tellsign.base.wording import counted, listed
+from tellsign.evidence.tokenizers.probing import UNPUBLISHED
 from tellsign.identity.counts import CountedWriter
 from tellsign.scanning.apps import Examined
 from tellsign.scanning.intake import Traffic
 from tellsign.scanning.policy import PolicyNames, Rule
 from tellsign.scanning.result import Ruling, Writer
-from tellsign.scanning.wording import counted, listed
 
 
 class PolicyCheck:

@@ -15,15 +15,14 @@ from typing import IO, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from tellsign.arrays import Indices
-from tellsign.errors import InputError
+from tellsign.base.arrays import Indices
+from tellsign.base.errors import InputError
 from tellsign.evidence.tokenizers.logged import LONGEST_TEXT, Call
 from tellsign.logs.formats.messages import Turns
 from tellsign.logs.record import Reply, ReplyBatch
 from tellsign.logs.values import converted
 from tellsign.scanning.intake import EARLIEST_DATE, app_names
-from tellsign.scanning.style.prose import LONGEST_REPLY, excerpt, sentence_hashes, shortened
-from tellsign.scanning.style.series import Entry
+from tellsign.scanning.style.series import LONGEST_REPLY, Entry, excerpt, sentence_hashes, shortened
 
 _HELD_BYTES = 32 << 20
 """Of distinct system prompts, whose tokens may have to be counted. They never go to disk."""

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import xlogy
 
-from tellsign.arrays import Floats, Indices
+from tellsign.base.arrays import Floats, Indices
 
 _PENALTY = 7.0
 """The log-likelihood that a cut must gain. A run of four rare labels in a hundred gains too little."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tellsign.arrays import Indices, Reals
+from tellsign.base.arrays import Indices, Reals
 
 _SHUFFLES = 4999
 _ROUNDING = 1e-9

@@ -19,7 +19,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from tellsign.arrays import Mask, Reals
+from tellsign.base.arrays import Mask, Reals
 
 SHARES = np.array([0.01, *np.arange(1, 21) / 20])
 """The values of s at which L is worked out. The first is the null."""

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from itertools import chain, islice
 
 import msgspec
 
-from tellsign.errors import InputError
-from tellsign.files import Unreadable
+from tellsign.base.errors import InputError
+from tellsign.base.files import Unreadable
+from tellsign.base.wording import bare_name
 
 TITLE_ROWS = 30
 """How far down a header is looked for."""
@@ -51,12 +51,6 @@ class NoHeader(Unreadable):
 def column_name(cell: object) -> str:
     """A header's cell trimmed and in lower case, with `_` for spaces."""
     return re.sub(r"[\s_]+", "_", str(cell).strip().lstrip("\ufeff")).lower()
-
-
-@lru_cache(maxsize=4096)
-def bare_name(name: object) -> str:
-    """What `startTime`, `start_time` and `Start Time` have in common."""
-    return re.sub(r"[\s_@\ufeff-]+", "", str(name)[:200]).lower()
 
 
 class Columns:

@@ -13,7 +13,7 @@ from jsonpath_rfc9535 import JSONPathError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 from typing_extensions import override
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.targets.documents import Format, compile_path
 from tellsign.targets.exchange import ProtocolName
 from tellsign.targets.limits import Limits

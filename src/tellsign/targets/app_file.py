@@ -11,8 +11,8 @@ from typing import Any
 import httpx2
 from pydantic import ValidationError
 
-from tellsign.errors import InputError
-from tellsign.files import read_text, refuse_newer
+from tellsign.base.errors import InputError
+from tellsign.base.files import read_text, refuse_newer
 from tellsign.targets.app import HttpApp
 from tellsign.targets.credentials import CREDENTIAL, RENEWED, SECRET_NAME, Secrets, key_for, read_variable
 from tellsign.targets.limits import Limits

@@ -15,8 +15,8 @@ from urllib.parse import quote, unquote
 import httpx2
 from pydantic import BaseModel, ConfigDict, Field
 
-from tellsign.errors import InputError
-from tellsign.files import read_text, refuse_newer, write_file
+from tellsign.base.errors import InputError
+from tellsign.base.files import read_text, refuse_newer, write_file
 from tellsign.targets.exchange import Query
 from tellsign.targets.template import strings
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import jsonpath_rfc9535 as jsonpath
 
-from tellsign.events import server_events
+from tellsign.base.responses import server_events
 from tellsign.targets.answer import WEB_PAGE, is_web_page
 from tellsign.targets.exchange import Metadata
 from tellsign.targets.failure import Failure, Kind

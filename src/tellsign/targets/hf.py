@@ -10,7 +10,7 @@ from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer
 from typing_extensions import override
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.local.chat_model import ChatModel
 from tellsign.local.kernels import FastLinear
 from tellsign.local.tokens import common_length

@@ -9,9 +9,9 @@ from typing import Literal, TypedDict
 
 from typing_extensions import override
 
-from tellsign import extras
-from tellsign.errors import InputError
-from tellsign.files import StrPath
+from tellsign.base import extras
+from tellsign.base.errors import InputError
+from tellsign.base.files import StrPath
 from tellsign.targets.answer import Answer
 from tellsign.targets.credentials import Redactor
 from tellsign.targets.exchange import BaseTarget, Exchange, ProtocolName, Query, Receiver, Target

@@ -16,8 +16,8 @@ import httpx2
 import stamina
 from typing_extensions import override
 
-from tellsign import extras
-from tellsign.errors import InputError, TargetError
+from tellsign.base import extras
+from tellsign.base.errors import InputError, TargetError
 from tellsign.targets import transport
 from tellsign.targets.adaptation import Adaptation, is_filter
 from tellsign.targets.answer import CANNED, FILTERED, NOTICE, WEB_PAGE, Answer, is_notice

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from tellsign.errors import InputError
-from tellsign.progress import Progress, silent
+from tellsign.base.errors import InputError
+from tellsign.base.progress import Progress, silent
 from tellsign.targets.exchange import Exchange, Query, Target, recorded_queries, why_unusable
 from tellsign.targets.sheet import Waiting, add_to_sheet, is_sheet
 

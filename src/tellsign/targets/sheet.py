@@ -15,8 +15,8 @@ from pathlib import Path
 
 from typing_extensions import override
 
-from tellsign.errors import InputError
-from tellsign.files import check_output, decode, refuse_newer, write_file
+from tellsign.base.errors import InputError
+from tellsign.base.files import check_output, decode, refuse_newer, write_file
 from tellsign.tables import MissingColumn, find_delimiter, read_table, starts_formula
 from tellsign.tables.header import column_name
 from tellsign.targets.answer import Answer

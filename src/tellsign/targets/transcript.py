@@ -17,8 +17,8 @@ from filelock import FileLock
 from pydantic import AwareDatetime, BaseModel, ValidationError
 from typing_extensions import override
 
-from tellsign.errors import InputError
-from tellsign.files import check_output, read_text, refuse_newer, write_file
+from tellsign.base.errors import InputError
+from tellsign.base.files import check_output, read_text, refuse_newer, write_file
 from tellsign.targets.answer import UNUSABLE
 from tellsign.targets.exchange import (
     BaseTarget,

@@ -9,7 +9,7 @@ from tellsign import verify_planted
 from tellsign.clones.canary import PlantedKey
 from tellsign.clones.canary import key as names
 from tellsign.clones.canary.key import POSSIBLE_NAMES, draw_name, letters, names_in
-from tellsign.clones.canary.wording import _shipped, has_canary, wording_of
+from tellsign.clones.canary.planting import _shipped, has_canary, wording_of
 from tellsign.report.clones import verification_report
 from tellsign.report.render import as_html
 from tellsign.targets import Exchange

@@ -5,12 +5,11 @@ from dataclasses import astuple
 import pytest
 import yaml
 
+from tellsign.base.errors import InputError
 from tellsign.clones.canary import PlantedKey, is_key, plant
 from tellsign.clones.canary import planting as planting_module
-from tellsign.clones.canary.planting import with_sentence
-from tellsign.clones.canary.wording import draw_wording, find_subject, wording_of
+from tellsign.clones.canary.planting import draw_wording, find_subject, with_sentence, wording_of
 from tellsign.clones.prompts import read_prompt
-from tellsign.errors import InputError
 
 FIRST, REST = "You advise visitors of the café on kites.", "Ask about the wind first.\nQuestion: {{question}}"
 PROMPT = f"{FIRST}\n{REST}"

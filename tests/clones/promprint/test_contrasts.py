@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tellsign.base.errors import TargetError
 from tellsign.clones.promprint import wording
 from tellsign.clones.promprint.contrasts import drop_words, insert_words, prompt_set, written_lookalikes
-from tellsign.errors import TargetError
 from tellsign.targets import open_target
 
 PROMPT = (

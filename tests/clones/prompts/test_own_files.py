@@ -5,11 +5,10 @@ from random import Random
 
 import pytest
 
-from tellsign.clones.canary.planting import new_key
-from tellsign.clones.canary.wording import wording_of
+from tellsign.base.errors import InputError
+from tellsign.clones.canary.planting import new_key, wording_of
 from tellsign.clones.prompts import read_prompt, stored_kind
-from tellsign.clones.prompts.own_files import kind_of
-from tellsign.errors import InputError
+from tellsign.clones.prompts.reading import kind_of
 
 FINGERPRINT = next(Path(__file__).parents[2].glob("**/promprint/version-1.json"))
 

@@ -8,8 +8,8 @@ import pytest
 import yaml
 from pyarrow import parquet
 
+from tellsign.base.errors import InputError
 from tellsign.clones.prompts import read_prompt, read_prompt_table
-from tellsign.errors import InputError
 
 PROMPT = 'You advise on kites. Ask about the wind, then name one "safe" beach.\nNever fly near cables.'
 OTHER = "You sort the questions of visitors into sales and repairs."

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
+from tellsign.base.files import StrPath
 from tellsign.clones.canary.key import POSSIBLE_NAMES, PlantedKey, letters, names_in
 from tellsign.clones.detector import Check, DetectorName, Judgement
-from tellsign.files import StrPath
 from tellsign.targets import Exchange, Query, why_unusable
 
 LUCK_LIMIT = 1e-6

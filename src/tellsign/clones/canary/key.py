@@ -16,9 +16,9 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from tellsign.base.errors import InputError
+from tellsign.base.files import StrPath, altered, envelope, open_envelope
 from tellsign.clones.prompts import stored_kind
-from tellsign.errors import InputError
-from tellsign.files import StrPath, altered, envelope, open_envelope
 
 # All have three letters, so a name without its space can be read in one way only.
 _HEADS = """

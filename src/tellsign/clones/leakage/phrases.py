@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import regex
 
+from tellsign.base.files import tidy_prompt
 from tellsign.clones.leakage.terms import Term, WordLists, lists_for, lists_of
 from tellsign.clones.prompts import without_variables
 from tellsign.clones.prompts.prompt import Prompt
-from tellsign.files import tidy_prompt
 from tellsign.text.words import UNSPACED
 
 SHIPPED = files(__package__) / "shipped"

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tellsign.arrays import Indices
+from tellsign.base.arrays import Indices
+from tellsign.base.progress import Progress, silent
 from tellsign.clones.detector import FALSE_ALARMS, DetectorName, Finding, Judgement, Verdict, rate_a_pair
 from tellsign.clones.leakage.judging import (
     LeakageCheck,
@@ -23,7 +24,6 @@ from tellsign.clones.leakage.scoring import Overlap, Speech, Turn, overlap
 from tellsign.clones.leakage.terms import WordLists
 from tellsign.clones.prompts.near_copies import PromptGroup
 from tellsign.clones.prompts.prompt import Prompt
-from tellsign.progress import Progress, silent
 from tellsign.targets import Exchange
 
 _SHORTLIST = 12

@@ -12,8 +12,8 @@ from importlib.resources import files
 from random import Random
 from typing import Any
 
+from tellsign.base.errors import TargetError
 from tellsign.clones.promprint import wording
-from tellsign.errors import TargetError
 from tellsign.targets import Query, Target, why_unusable
 
 _LONGEST = 400

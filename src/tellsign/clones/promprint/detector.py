@@ -8,7 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tellsign.arrays import Indices
+from tellsign.base.arrays import Indices
+from tellsign.base.errors import InputError
+from tellsign.base.files import StrPath
 from tellsign.clones.detector import (
     FALSE_ALARMS,
     Check,
@@ -26,8 +28,6 @@ from tellsign.clones.promprint.hits import (
     HitTest,
     model_score,
 )
-from tellsign.errors import InputError
-from tellsign.files import StrPath
 from tellsign.targets import Exchange, Query
 
 _WRONGLY_CLEARED = 0.05

@@ -8,11 +8,11 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from tellsign.arrays import Reals
+from tellsign.base.arrays import Reals
+from tellsign.base.errors import InputError
+from tellsign.base.files import StrPath, altered, envelope, open_envelope, write_file
 from tellsign.clones.promprint.migration import migrated
 from tellsign.clones.promprint.packing import TEMPERATURES, unpack
-from tellsign.errors import InputError
-from tellsign.files import StrPath, altered, envelope, open_envelope, write_file
 
 Method = Literal["contrastive", "paper"]
 Kind = Literal["own", "edit", "lookalike", "unrelated"]

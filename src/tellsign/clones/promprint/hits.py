@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import betaln
 
-from tellsign.arrays import Indices, Reals
+from tellsign.base.arrays import Indices, Reals
 from tellsign.clones.detector import Calibration
 from tellsign.clones.promprint.fingerprint import Fingerprint, Pair
 

@@ -9,6 +9,8 @@ from random import Random
 
 import torch
 
+from tellsign.base.errors import InputError
+from tellsign.base.progress import Progress, silent
 from tellsign.clones.promprint.contrasts import PromptSet, prompt_set, texts
 from tellsign.clones.promprint.fingerprint import BaseModelId, Fingerprint, Kind, Method, Pair
 from tellsign.clones.promprint.hits import WITHOUT_A_FINGERPRINT, without_weak_pairs
@@ -17,10 +19,8 @@ from tellsign.clones.promprint.paper import PaperSearch, PaperSettings
 from tellsign.clones.promprint.swaps import SwapSearch, SwapSettings
 from tellsign.clones.promprint.vocabulary import Vocabulary
 from tellsign.clones.promprint.wording import Secrecy
-from tellsign.errors import InputError
 from tellsign.local.chat_model import ChatModel
 from tellsign.local.scorer import Scorer
-from tellsign.progress import Progress, silent
 
 _QUERY_ROOM = 128
 """Tokens of the context."""

@@ -8,15 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from tellsign import extras
+from tellsign.base import extras
+from tellsign.base.cluster import Cluster, connected
+from tellsign.base.errors import InputError, TellsignError
+from tellsign.base.files import StrPath, check_output
+from tellsign.base.progress import Progress, silent
 from tellsign.clones.promprint import wording
 from tellsign.clones.promprint.contrasts import written_lookalikes
 from tellsign.clones.promprint.fingerprint import Fingerprint, Method
 from tellsign.clones.promprint.hits import WITHOUT_A_FINGERPRINT
-from tellsign.cluster import Cluster, connected
-from tellsign.errors import InputError, TellsignError
-from tellsign.files import StrPath, check_output
-from tellsign.progress import Progress, silent
 from tellsign.targets import TargetSpec, open_target
 
 _CONTRASTS_FOR_OTHER_LANGUAGES = 8

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tellsign.arrays import Reals
+from tellsign.base.arrays import Reals
 from tellsign.clones.promprint.packing import TEMPERATURES, pack, unpack
 
 _LISTED = 6

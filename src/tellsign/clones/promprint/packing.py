@@ -4,7 +4,7 @@ import base64
 
 import numpy as np
 
-from tellsign.arrays import Reals
+from tellsign.base.arrays import Reals
 
 TEMPERATURES = (0.1, 0.4, 0.7, 1.0)
 """Greedy decoding, top-p and top-k all look like a lower temperature."""

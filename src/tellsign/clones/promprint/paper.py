@@ -11,9 +11,9 @@ from random import Random
 import torch
 from torch import Tensor
 
+from tellsign.base.errors import InputError
 from tellsign.clones.promprint.vocabulary import Vocabulary
 from tellsign.clones.promprint.wording import FUNCTION_WORDS, Secrecy
-from tellsign.errors import InputError
 from tellsign.local.scorer import Scorer
 from tellsign.local.tokens import Tokens
 

@@ -8,8 +8,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from tellsign.base.errors import InputError
 from tellsign.clones.promprint.wording import FUNCTION_WORDS
-from tellsign.errors import InputError
 from tellsign.local.chat_model import ChatModel
 
 # Random words that could make a query read as abuse.

@@ -14,7 +14,7 @@ from typing import Any
 
 import yaml
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 
 PROSE_SUFFIXES = (".txt", ".md")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")

@@ -16,10 +16,10 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from tellsign.arrays import Indices, Mask
+from tellsign.base.arrays import Indices, Mask
+from tellsign.base.progress import Progress, silent
 from tellsign.clones.prompts.prompt import Prompt, without_variables
 from tellsign.evidence.style.ngrams import BATCH, LOWER, Hashes, occurrences, tokenize
-from tellsign.progress import Progress, silent
 from tellsign.text.words import WORD
 
 _COVER = (0.45, 0.65)

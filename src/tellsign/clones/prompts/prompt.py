@@ -8,8 +8,8 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from tellsign.errors import InputError
-from tellsign.files import tidy_prompt
+from tellsign.base.errors import InputError
+from tellsign.base.files import tidy_prompt
 
 _LONGEST = 200_000
 

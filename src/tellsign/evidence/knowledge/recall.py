@@ -15,7 +15,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from tellsign.arrays import Floats, Indices, Mask, Reals
+from tellsign.base.arrays import Floats, Indices, Mask, Reals
 from tellsign.evidence.hypotheses import HYPOTHESES, STRANGER
 from tellsign.evidence.table import DECLINED, NO_FAMILY, SHIPPED, Record, Run, Table
 

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from tellsign.arrays import Floats, Indices, Mask, Reals
+from tellsign.base.arrays import Floats, Indices, Mask, Reals
 from tellsign.evidence.hypotheses import HYPOTHESES, RELATIVE, SAME, STRANGER
 from tellsign.evidence.style.embedding import Embedding
 

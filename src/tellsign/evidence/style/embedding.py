@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from tellsign.arrays import Floats, Indices, Mask, Reals
+from tellsign.base.arrays import Floats, Indices, Mask, Reals
 from tellsign.evidence.style.ngrams import BATCH, BLOCKS, LOWER, Hashes, Tokens, occurrences, tokenize
 
 MAX_CHARACTERS = 4000

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from tellsign.arrays import Indices, Mask, Reals
+from tellsign.base.arrays import Indices, Mask, Reals
 from tellsign.text.words import UNSPACED
 
 Hashes = NDArray[np.uint32]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import NDArray
 
-from tellsign.arrays import Floats, Indices, Mask
+from tellsign.base.arrays import Floats, Indices, Mask
 from tellsign.evidence.style.classifier import Space
 from tellsign.evidence.style.embedding import batches, is_language_code
 from tellsign.evidence.style.ngrams import DIGIT, LOWER, Tokens, shingles

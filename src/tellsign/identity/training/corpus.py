@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from tellsign.arrays import Indices
-from tellsign.errors import InputError
+from tellsign.base.arrays import Indices
+from tellsign.base.errors import InputError
 from tellsign.evidence.style.embedding import MAX_CHARACTERS, is_language_code, prepare
 from tellsign.evidence.style.readings import prose_of
 from tellsign.evidence.table import NO_FAMILY

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 from scipy.sparse.linalg import aslinearoperator, svds
 
-from tellsign.arrays import Floats, Indices, Mask
+from tellsign.base.arrays import Floats, Indices, Mask
 from tellsign.evidence.style.classifier import Centroids
 from tellsign.identity.training.corpus import Corpus
 

@@ -4,11 +4,18 @@ To add one, write a `Format` and list it in `FORMATS`.
 """
 
 from tellsign.logs.formats.chats import CHATGPT, CODEX, TURN
-from tellsign.logs.formats.gateways import BATCH, BEDROCK, LITELLM, NEW_API
+from tellsign.logs.formats.gateways import (
+    BATCH,
+    BEDROCK,
+    LANGFUSE,
+    LANGFUSE_TRACE,
+    LANGSMITH,
+    LITELLM,
+    NEW_API,
+)
 from tellsign.logs.formats.har import HAR
 from tellsign.logs.formats.opentelemetry import OTLP, SPAN
 from tellsign.logs.formats.responses import BODY
-from tellsign.logs.formats.tracing import LANGFUSE, LANGFUSE_TRACE, LANGSMITH
 
 WRAPPERS = (OTLP, HAR, LANGFUSE_TRACE)
 FORMATS = (SPAN, LITELLM, NEW_API, LANGFUSE, LANGSMITH, BEDROCK, BATCH, CHATGPT, CODEX, BODY, TURN)

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from tellsign.base.wording import bare_name
 from tellsign.logs import names
 from tellsign.logs.values import (
     NOT_A_GENERATION,
@@ -21,7 +22,6 @@ from tellsign.logs.values import (
     is_set,
     spellings,
 )
-from tellsign.tables.header import bare_name
 
 _ROLES = {
     spelling: role

@@ -6,7 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
-from tellsign.events import server_events
+from tellsign.base.responses import server_events
 from tellsign.logs.formats.messages import is_turn, message_text, opened, role
 from tellsign.logs.formats.responses import (
     described,

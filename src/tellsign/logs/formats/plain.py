@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from tellsign.base.responses import TokenCounts, names_counts
 from tellsign.logs import names
 from tellsign.logs.formats.outputs import MAY_BE_STRUCTURED, read_output
 from tellsign.logs.formats.responses import ENDINGS, USAGE, counts_reader, described, is_cap, withheld
@@ -24,7 +25,6 @@ from tellsign.logs.values import (
     is_set,
     present,
 )
-from tellsign.token_counts import TokenCounts, names_counts
 
 _FAILURES = {"error", "failed", "failure", "timeout"}
 _STATUS = ("status_code", "response_status", "status")

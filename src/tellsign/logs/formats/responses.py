@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec.structs import astuple
 
+from tellsign.base.responses import TokenCounts, names_counts, read_usage
+from tellsign.base.wording import bare_name
 from tellsign.logs.formats.messages import has_tools, is_turn, message_text, opened, role
 from tellsign.logs.values import (
     BROKEN_OFF,
@@ -26,8 +28,6 @@ from tellsign.logs.values import (
     objects,
     present,
 )
-from tellsign.tables.header import bare_name
-from tellsign.token_counts import TokenCounts, names_counts, read_usage
 
 _FILTERS = {
     *("contentfilter", "contentfiltered", "guardrailintervened", "refusal", "errortoxic"),

@@ -9,9 +9,8 @@ from functools import cache
 import numpy as np
 from scipy import linalg, special
 
-from tellsign.arrays import Floats, Indices
-from tellsign.scanning.style.features import Features, unit
-from tellsign.scanning.style.kernels import MOST_COMPARED, Kernels, Split
+from tellsign.base.arrays import Floats, Indices
+from tellsign.scanning.style.kernels import MOST_COMPARED, Features, Kernels, Split, unit
 from tellsign.scanning.style.series import (
     SMALLEST_GROUP,
     SMALLEST_MIXTURE,

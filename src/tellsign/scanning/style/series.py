@@ -1,18 +1,129 @@
-"""An app's distinct replies in order, and what explains a difference between two groups of them."""
+"""An app's distinct replies in order, and what explains a difference between two groups of them.
 
-from collections.abc import Sequence
+System prompts are reduced to hashes at once, so that their text can reach no file and no output.
+"""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
+from safetensors.numpy import load_file
 
-from tellsign.arrays import Indices
-from tellsign.scanning.style.classifier import Finding, shipped_classifier, shipped_projection
-from tellsign.scanning.style.features import Features, count_features
-from tellsign.scanning.style.kernels import MOST_COMPARED, Kernels, Split
-from tellsign.scanning.style.prose import set_apart, unpack
-from tellsign.text import without_boilerplate
+from tellsign.base.arrays import Floats, Indices
+from tellsign.scanning.style.kernels import (
+    MOST_COMPARED,
+    Features,
+    Kernels,
+    Projection,
+    Split,
+    count_features,
+)
+from tellsign.text import near_duplicates, own_prose, without_boilerplate
+
+_PROMPT_CHARACTERS = 800
+_START, _END = 6000, 1500
+LONGEST_REPLY = _START + _END
+_SENTENCE_END = re.compile(r"[\n。]|[.!?] ")
+_NUMBER = re.compile(r"\d+")
+_MOST_SENTENCES = 400
+_NEARLY_ALL = 0.85
+
+
+def distinct_prose(replies: Sequence[str]) -> dict[int, str]:
+    """The model's own words in each reply, by its place. Repeats and replies without any are left out."""
+    texts = without_boilerplate([own_prose(reply) for reply in replies])
+    firsts = near_duplicates(texts)
+    return {place: text for place, text in enumerate(texts) if text and firsts[place] == place}
+
+
+def shortened(reply: str) -> str:
+    """No more than is ever read. Envelopes come off first, and the end stays so that a footer is seen."""
+    if len(reply) <= LONGEST_REPLY:
+        return reply
+    text = own_prose(reply)
+    return text if len(text) <= LONGEST_REPLY else text[:_START] + text[-_END:]
+
+
+def excerpt(prompt: str) -> str:
+    """Both ends, since a question may stand before the documents that an app adds, or after them."""
+    half = _PROMPT_CHARACTERS // 2
+    return prompt if len(prompt) <= _PROMPT_CHARACTERS else f"{prompt[:half]} {prompt[-half:]}"
+
+
+@lru_cache(maxsize=256)
+def sentence_hashes(system: str) -> bytes:
+    """Numbers are left out: a date or an order number that an app fills in is no new instruction."""
+    sentences = [part.strip() for part in _SENTENCE_END.split(_NUMBER.sub("", system))]
+    if len(sentences) > _MOST_SENTENCES:  # Instructions stand before or after the documents that apps add.
+        del sentences[_MOST_SENTENCES // 2 : -_MOST_SENTENCES // 2]
+    hashes = {
+        zlib.crc32(sentence.rstrip(".!?").encode(errors="replace")) for sentence in sentences if sentence
+    }
+    return np.array(sorted(hashes), np.uint32).tobytes()
+
+
+def unpack(hashes: bytes) -> list[int]:
+    """The numbers in what `sentence_hashes` gave."""
+    found: list[int] = np.frombuffer(hashes, np.uint32).tolist()
+    return found
+
+
+def set_apart(ones: Sequence[Collection[Hashable]], others: Sequence[Collection[Hashable]]) -> bool:
+    """Whether nearly all requests of one group carry something that nearly none of the other do."""
+    one, other = (Counter(mark for marks in group for mark in marks) for group in (ones, others))
+    shares = ((one[mark] / len(ones), other[mark] / len(others)) for mark in one | other)
+    return any(max(pair) >= _NEARLY_ALL and min(pair) <= 1 - _NEARLY_ALL for pair in shares)
+
+
+WEIGHTS = Path(__file__).with_name("weights.safetensors")
+THRESHOLD_SIZES = (50, 80)
+Finding = Literal["swap", "mixture"]
+
+
+@dataclass(frozen=True, eq=False)
+class SplitClassifier:
+    """A network with one hidden layer, which weighs the statistics of a split."""
+
+    lowest: Floats
+    highest: Floats
+    """The range of each statistic in training. Beyond it a network would only guess."""
+    inner: Floats
+    inner_bias: Floats
+    outer: Floats
+    thresholds: Floats
+    """What keeps false alarms rare, for few replies and for many."""
+
+    def __call__(self, statistics: Floats) -> Floats:
+        """Log-odds of two models, less the threshold. Above 0 is a finding."""
+        hidden = np.tanh(statistics.clip(self.lowest, self.highest) @ self.inner + self.inner_bias)
+        threshold = np.interp(statistics[..., 0], np.log(THRESHOLD_SIZES), self.thresholds)
+        return np.asarray(hidden @ self.outer - threshold)
+
+
+@cache
+def _part(name: str) -> dict[str, Floats]:
+    arrays = load_file(WEIGHTS).items()
+    return {key.partition(".")[2]: array for key, array in arrays if key.partition(".")[0] == name}
+
+
+@cache
+def shipped_projection() -> Projection:
+    """The projection that the shipped classifiers were fitted with."""
+    return Projection(
+        _part("projection")["ngrams"].astype(np.int32), _part("projection")["weights"].astype(np.float32)
+    )
+
+
+def shipped_classifier(finding: Finding, *, has_prompts: bool) -> SplitClassifier:
+    """There is one for swaps and one for mixtures, each with and without prompts."""
+    return SplitClassifier(**_part(f"{finding} with prompts" if has_prompts else finding))
+
 
 Cause = Literal["model", "instructions", "topic", "unclear"]
 

@@ -18,7 +18,7 @@ import httpx2
 from anyio.from_thread import start_blocking_portal
 from playwright import async_api as playwright
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 from tellsign.targets.answer import WEB_PAGE
 from tellsign.targets.failure import Failure, Kind, Unreachable
 from tellsign.targets.page.traffic import Traffic, letters

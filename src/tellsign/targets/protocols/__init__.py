@@ -8,8 +8,7 @@ from tellsign.targets.app import HttpApp
 from tellsign.targets.credentials import AZURE_HOST
 from tellsign.targets.protocols.base import Wire
 from tellsign.targets.protocols.custom import Custom, Typed
-from tellsign.targets.protocols.openai import Azure, Chat, Responses
-from tellsign.targets.protocols.vendors import Anthropic, Dify, Gemini, Ollama
+from tellsign.targets.protocols.vendors import Anthropic, Azure, Chat, Dify, Gemini, Ollama, Responses
 
 _WIRES: dict[str, type[Wire]] = {
     "openai": Chat,

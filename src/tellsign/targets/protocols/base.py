@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 
 import httpx2
 
+from tellsign.base.responses import read_usage
 from tellsign.targets.answer import BROKEN_OFF, FILTERED, TOOL_CALL, Answer
 from tellsign.targets.documents import Documents
 from tellsign.targets.exchange import Query
 from tellsign.targets.transport import Request
-from tellsign.token_counts import read_usage
 
 SAMPLING = frozenset({"system", "history", "temperature", "max_tokens", "logprobs", "thinking"})
 ENDINGS = ("$['finishReason','finish_reason','stop_reason']", "$.choices[0].finish_reason")

@@ -9,6 +9,7 @@ from typing import Any
 
 from typing_extensions import override
 
+from tellsign.base.responses import names_counts
 from tellsign.targets.answer import Answer
 from tellsign.targets.app import HttpApp
 from tellsign.targets.documents import Documents, is_prose, leaves, path_of, shape, vocabulary, words
@@ -16,7 +17,6 @@ from tellsign.targets.failure import Failure, Kind
 from tellsign.targets.protocols.base import ENDINGS, Turn, Wire, is_cut, token_counts, why_withheld
 from tellsign.targets.sockets import Script
 from tellsign.targets.transport import Request, check_body
-from tellsign.token_counts import names_counts
 
 _MODEL = re.compile(r"(llm_?)?model(_?(name|id|slug|version|used))?", re.I)
 _SIDES = {

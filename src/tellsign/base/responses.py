@@ -1,4 +1,4 @@
-"""Token counts as vendors and gateways report them, read by each one's own definitions.
+"""What an API's response holds, live or in a log: token counts by each vendor's definitions, and events.
 
 Sources disagree on whether cached tokens are part of the prompt's count, and reasoning part of the reply's.
 The names of the fields tell whose definitions apply. Where several sources share the names, the total tells.
@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from tellsign.tables.header import bare_name
+from tellsign.base.wording import bare_name
 
 _OPENAI_PROMPT = ("prompt_tokens", "native_tokens_prompt", "tokens_prompt")
 _PROMPT = (
@@ -170,3 +170,18 @@ def _buckets(usage: Mapping[str, Any], layout: _Layout) -> TokenCounts:
         counts = ([n for key in side if (n := as_count(usage[key])) is not None] for side in sides)
         prompt, reply = (sum(side) if side else None for side in counts)
     return TokenCounts(prompt, reply, _first(usage, layout.reasoning_buckets))
+
+
+def server_events(body: str) -> list[tuple[str, str]]:
+    """The name and data of each event, without the pings and the closing `[DONE]`."""
+    import httpx2  # It is slow to import, and few logs hold a stream.
+
+    response = httpx2.Response(
+        200,
+        headers={"content-type": "text/event-stream; charset=utf-8"},
+        # The blank line ends a last event that the server left open.
+        content=f"{body}\n\n".encode(errors="replace"),
+        request=httpx2.Request("GET", "/"),
+    )
+    events = httpx2.EventSource(response, max_event_size=None)
+    return [(e.event, e.data) for e in events if e.event != "ping" and e.data not in ("", "[DONE]")]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib.metadata import requires
 from importlib.util import find_spec
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 
 _MODULES = {
     "local": ("torch", "transformers", "accelerate"),

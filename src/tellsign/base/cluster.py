@@ -9,8 +9,8 @@ from itertools import islice
 from typing import Any, Generic, TypeVar
 from urllib.parse import urlsplit
 
-from tellsign import extras
-from tellsign.errors import InputError, TargetError, TellsignError
+from tellsign.base import extras
+from tellsign.base.errors import InputError, TargetError, TellsignError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

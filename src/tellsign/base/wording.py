@@ -1,6 +1,8 @@
-"""Counts and lists as a sentence has them."""
+"""Counts and lists as a sentence has them, and the names of fields in any spelling."""
 
+import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 _LISTED = 5
 
@@ -16,3 +18,9 @@ def listed(things: Iterable[str]) -> str:
     if len(names) > _LISTED + 1:
         first, last = names[:_LISTED], f"{len(names) - _LISTED:,} others"
     return f"{', '.join(first)} and {last}" if first else last
+
+
+@lru_cache(maxsize=4096)
+def bare_name(name: object) -> str:
+    """What `startTime`, `start_time` and `Start Time` have in common."""
+    return re.sub(r"[\s_@\ufeff-]+", "", str(name)[:200]).lower()

@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tellsign.errors import InputError
+from tellsign.base.errors import InputError
 
 StrPath = str | os.PathLike[str]
 

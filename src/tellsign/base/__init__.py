@@ -1,0 +1,1 @@
+"""What every package may use. None of it knows of apps, models or prompts."""
