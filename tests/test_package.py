@@ -1,12 +1,17 @@
+import ast
+import re
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 import tellsign
 from tests.clones.promprint.stored import PATH, PROMPT
+from tests.targets.loopback import QUICK, error
+from tests.test_docs import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 WITHOUT_TORCH = (
@@ -59,3 +64,41 @@ def test_reading_and_verifying_need_no_torch(tmp_path):
     ):
         done = run_without_torch(*command, "--json")
         assert done.stdout.startswith("{"), done.stderr
+
+
+@pytest.mark.parametrize("name", ["compare", "enroll", "identify", "sweep", "verify", "verify_planted"])
+def test_every_function_that_asks_an_app_takes_the_options_of_a_target(name, serve, tmp_path):
+    (tmp_path / "prompt.txt").write_text(PROMPT)
+    tellsign.plant(tmp_path / "prompt.txt", tmp_path / "new.txt", tmp_path / "key.json")
+    server, function = serve(error(401, "Bad key")), getattr(tellsign, name)
+    arguments = {
+        "compare": (server.url, server.url),
+        "enroll": ("new-1", server.url),
+        "identify": (server.url,),
+        "verify_planted": (tmp_path / "key.json", server.url),
+    }.get(name, (tmp_path / "prompt.txt", server.url))
+    with suppress(tellsign.TargetError):
+        function(*arguments, model="chosen", limits=QUICK, transcript=tmp_path / "kept")
+    assert {seen.json["model"] for seen in server.seen} == {"chosen"}
+    assert (tmp_path / "kept").is_dir() == (name == "sweep")
+    with pytest.raises(TypeError, match="modle"):
+        function(*arguments, modle="chosen")
+
+
+def test_help_shows_only_the_options_that_a_command_takes(command):
+    pages = {name: command(name, "--help").stdout for name in ("audit", "sweep", "verify")}
+    assert [name for name, page in pages.items() if "--system" in page] == ["sweep", "verify"]
+    assert [re.search(r"--transcript +(\w+)", page)[1] for page in pages.values()] == ["DIR", "DIR", "FILE"]
+
+
+def test_no_text_of_the_library_names_a_flag():
+    flags = {flag for command in COMMANDS.values() for option in command.params for flag in option.opts}
+    found = [
+        (path.name, node.value)
+        for path in (ROOT / "src" / "tellsign").rglob("*.py")
+        if path.parent.name not in ("cli", "report")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Constant)
+        and flags.intersection(re.findall(r"\W(--[\w-]++)(?!=)", str(node.value)))
+    ]
+    assert found == []

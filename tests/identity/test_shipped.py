@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tellsign.cli.models import summary
+from tellsign.cli.references import summary
 from tellsign.identity import Reference, enroll, identify, models
 from tellsign.identity.reference import SHIPPED
 from tellsign.logs import Reply, read_replies

@@ -18,9 +18,9 @@ def program():
     app = typer.Typer()
 
     @app.command()
-    @with_target_options
+    @with_target_options()
     def command(target: str, message: str = "Hi", *, target_options: TargetOptions):
-        typer.echo(target_options.open(target).ask([Query(message)])[0].text)
+        typer.echo(open_target(target, **target_options.arguments()).ask([Query(message)])[0].text)
 
     return lambda *args: CliRunner().invoke(app, list(map(str, args)), catch_exceptions=False).stdout
 

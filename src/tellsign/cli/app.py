@@ -4,43 +4,42 @@ import io
 import os
 import sys
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from tellsign.base.errors import TargetError, TellsignError
-from tellsign.cli import (
-    audit,
-    compare,
-    connect,
-    demo,
-    enroll,
-    fingerprint,
-    identify,
-    models,
-    plant,
-    scan,
-    sweep,
-    train,
-    verify,
-)
-from tellsign.cli.console import Exit, complaint, terminal
-from tellsign.report.content import printable
+from tellsign.cli.clones import plant_command, sweep_command, verify_command
+from tellsign.cli.console import Exit, complaint, remark
+from tellsign.cli.fingerprint import fingerprint_command
+from tellsign.cli.identify import identify_command, scan_command
+from tellsign.cli.log_options import SeveralReplies
+from tellsign.cli.references import enroll_command, models_command, train_command
+from tellsign.cli.relays import audit_command, compare_command
+from tellsign.cli.start import connect_command, demo_command
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-_QUESTIONS = {
-    "Which model is behind an app?": (identify, scan, models, enroll, train),
-    "Is it the model that I pay for?": (audit, compare),
-    "Was my prompt copied?": (verify, sweep, plant, fingerprint),
-    "Getting started": (connect, demo),
+_QUESTIONS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Which model is behind an app?": (
+        identify_command,
+        scan_command,
+        models_command,
+        enroll_command,
+        train_command,
+    ),
+    "Is it the model that I pay for?": (audit_command, compare_command),
+    "Was my prompt copied?": (verify_command, sweep_command, plant_command, fingerprint_command),
+    "Getting started": (connect_command, demo_command),
 }
 
-for _question, _modules in _QUESTIONS.items():
-    for _module in _modules:
-        _name, _kind = _module.__name__.rpartition(".")[2], getattr(_module, "Command", None)
-        app.command(_name, cls=_kind, rich_help_panel=_question)(_module.command)
+for _question, _commands in _QUESTIONS.items():
+    for _command in _commands:
+        app.command(
+            _command.__name__.removesuffix("_command"), cls=SeveralReplies, rich_help_panel=_question
+        )(_command)
 
 
 def _show_version(asked: bool) -> None:
@@ -89,4 +88,4 @@ def _status() -> int:
 
 def _complain(text: str) -> None:
     with suppress(OSError):
-        terminal(stderr=True).print(printable(text), soft_wrap=True)
+        remark(text)

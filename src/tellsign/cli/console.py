@@ -54,6 +54,11 @@ def terminal(*, stderr: bool = False) -> Console:
     return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
+def remark(text: str) -> None:
+    """Say something on stderr. The text may be untrusted."""
+    terminal(stderr=True).print(printable(text), soft_wrap=True)
+
+
 def complaint(error: TellsignError) -> str:
     """The error's message, with the flag that would mend it."""
     flag = error.argument and _FLAGS.get(error.argument, error.argument).replace("_", "-")
@@ -130,4 +135,4 @@ class Output:
             try:
                 write_file(self.page, as_html(report).encode(), overwrite=self.overwrite)
             except InputError as error:  # The verdict is out, and its exit status must stay.
-                terminal(stderr=True).print(printable(complaint(error)), soft_wrap=True)
+                remark(complaint(error))

@@ -10,7 +10,7 @@ from tellsign.base.files import check_output
 from tellsign.cli.console import Exit, ForceOption, JsonOption, Output, RayOption, progress_bars
 
 
-def command(
+def fingerprint_command(
     prompt_file: Annotated[Path, typer.Argument(help="A file with a system prompt, or a table of many.")],
     model: Annotated[
         str, typer.Option(help="The Hugging Face chat model that suspects run.", metavar="ID_OR_FOLDER")

@@ -60,7 +60,7 @@ RepliesOption = Annotated[
 ]
 
 
-class Command(TyperCommand):
+class SeveralReplies(TyperCommand):
     """Reads `--replies a b` as `--replies a --replies b`, as far as the words are paths of logs."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

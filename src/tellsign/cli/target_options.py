@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,7 +11,7 @@ import typer
 
 from tellsign.base.errors import InputError
 from tellsign.base.files import read_text, tidy_prompt
-from tellsign.targets.exchange import DEFAULT_LIMITS, ProtocolName, Target
+from tellsign.targets.exchange import DEFAULT_LIMITS, ProtocolName
 
 if TYPE_CHECKING:
     from tellsign.targets import Limits
@@ -59,12 +59,6 @@ class TargetOptions:
             raise InputError("--model was given twice; a side with a model of its own names it as URL#MODEL.")
         return self.models[0] if self.models else None
 
-    def open(self, target: str) -> Target:
-        """The target with these options, not yet asked."""
-        from tellsign.targets import open_target
-
-        return open_target(target, **self.arguments())
-
     def arguments(self) -> dict[str, Any]:
         """The keyword arguments of `open_target`."""
         return {
@@ -91,16 +85,38 @@ class TargetOptions:
             raise InputError(f"--{str(first['loc'][0]).replace('_', '-')}: {first['msg']}.") from None
 
 
-def with_target_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer the fields of TargetOptions in place of the command's parameter `target_options`."""
+_Command = Callable[..., None]
+_FOLDER = Annotated[Path | None, _option("Record every exchange in this folder, and resume from it.", "DIR")]
+_MODELS = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--model", help="A model to check. May be repeated.", metavar="NAME", rich_help_panel="Target"
+    ),
+]
+MANY_TARGETS = {"transcript": _FOLDER}
+"""For `with_target_options`, where a command asks several apps."""
+MANY_MODELS = {"transcript": _FOLDER, "models": _MODELS, "system": None, "temperature": None}
+"""The same for an audit, which sends no system prompt and sets its own temperature."""
 
-    @wraps(command)
-    def run(**given: Any) -> None:
-        options = TargetOptions(**{field.name: given.pop(field.name) for field in fields(TargetOptions)})
-        command(**given, target_options=options)
 
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "target_options"]
-    added = [p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(TargetOptions).parameters.values()]
-    run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
-    return run
+def with_target_options(**changed: Any) -> Callable[[_Command], _Command]:
+    """Show typer the fields of TargetOptions in place of the command's parameter `target_options`.
+
+    `changed` gives a field another annotation, or with None leaves it out.
+    """
+    usual = inspect.signature(TargetOptions).parameters.values()
+    added = [p.replace(kind=p.KEYWORD_ONLY, annotation=changed.get(p.name, p.annotation)) for p in usual]
+    added = [parameter for parameter in added if parameter.annotation is not None]
+
+    def decorate(command: _Command) -> _Command:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            options = TargetOptions(**{parameter.name: given.pop(parameter.name) for parameter in added})
+            command(**given, target_options=options)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "target_options"]
+        run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
+        return run
+
+    return decorate

@@ -177,9 +177,12 @@ def verify_planted(
     budget: int | None = None,
     reveal: bool = False,
     progress: Progress = silent,
+    **options: Unpack[TargetArguments],
 ) -> Verification:
     """`verify`, for a key from `plant`. Any other file is refused."""
-    return examine(CanaryDetector(key, reveal=reveal), open_target(target), budget, progress=progress)
+    check_arguments(options)
+    detector = CanaryDetector(key, reveal=reveal)
+    return examine(detector, open_target(target, **options), budget, progress=progress)
 
 
 def examine(

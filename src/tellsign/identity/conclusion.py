@@ -67,7 +67,7 @@ def _why_no_family(name: str, *, is_known: bool) -> str:
 
 
 def _vendors(family: str) -> str:
-    """A model enrolled without --family is a family of its own, though its name may say whose it is."""
+    """A model enrolled without a family is a family of its own, though its name may say whose it is."""
     return parse_model(family).family or family
 
 

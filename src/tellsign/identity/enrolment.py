@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from itertools import islice
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
@@ -27,7 +28,18 @@ from tellsign.identity.reference import Reference
 from tellsign.logs import Reply
 from tellsign.logs.reader import Replies, each_reply
 from tellsign.names import parse_model
-from tellsign.targets import Exchange, Query, Rounds, Target, TargetSpec, Usage, open_target, why_unusable
+from tellsign.targets import (
+    Exchange,
+    Query,
+    Rounds,
+    Target,
+    TargetArguments,
+    TargetSpec,
+    Usage,
+    check_arguments,
+    open_target,
+    why_unusable,
+)
 
 _MESSAGES = 48
 _AT_ONCE = 8
@@ -145,6 +157,7 @@ def enroll(
     budget: int = DEFAULT_BUDGET,
     journal: StrPath | None = None,
     progress: Progress = silent,
+    **options: Unpack[TargetArguments],
 ) -> Enrolment:
     """Learn `name` from at most `budget` answers of `target`, from stored `replies`, or from both.
 
@@ -152,7 +165,9 @@ def enroll(
     `replies`, and from the rest of the budget under simulated apps. Without `family`, the model is of the
     family that its name says, or else one of its own. `journal` is a file that keeps the target's prose as it
     comes, with its other answers in a transcript beside it, so that an interrupted run resumes.
+    `options` are those of `open_target`.
     """
+    check_arguments(options)
     base = Reference.load(reference)
     name, family = _check_names(base, name, family)
     has_style = name.casefold() in {model.name.casefold() for model in base.models}
@@ -167,7 +182,7 @@ def enroll(
     gathered, skipped = _own_replies(name, replies)
     record, usage = None, None
     if target is not None:
-        app = open_target(target)
+        app = open_target(target, **options)
         kept = open_target(app, transcript=transcript_beside(journal)) if journal else app
         recorded = record_model(name, family, kept, base.table, budget, progress)
         record, usage, left = recorded.record, Usage.of(recorded.exchanges), budget - len(recorded.exchanges)

@@ -1,4 +1,4 @@
-"""`tellsign connect`"""
+"""The commands to start with: `connect` and `demo`."""
 
 import shlex
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from tellsign.cli.target_options import TargetOptions
 from tellsign.report.content import printable
 
 
-def command(
+def connect_command(
     source: Annotated[
         str,
         typer.Argument(help='A chat page\'s URL, a file from "Copy as cURL", a HAR file, or a ws:// URL.'),
@@ -60,3 +60,13 @@ def _paragraphs(connection: "connecting.Connection") -> Iterator[str]:
         yield f"The app calls its model {connection.claimed_model}."
     if connection.reply is not None:
         yield f"Question: {connection.question}\nReply: {connection.reply}"
+
+
+def demo_command() -> None:
+    """Try identify, scan, audit and a fingerprint on a small local model, with honest and dishonest apps."""
+    from tellsign.base import extras
+
+    extras.require("local", "The demo")
+    from tellsign.cli.tour import show_all
+
+    show_all()
