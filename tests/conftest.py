@@ -80,6 +80,15 @@ def command(monkeypatch, capsys):
     return run
 
 
+@pytest.fixture
+def without_second_runs(monkeypatch):
+    """For a command, whose app answers from a second run: the shipped reference lacks those."""
+    from tests.evidence.apps import first_runs
+
+    reference = first_runs()
+    monkeypatch.setattr("tellsign.identity.reference._shipped", lambda: reference)
+
+
 @pytest.fixture(scope="session")
 def smol():
     from tellsign.local.chat_model import ChatModel

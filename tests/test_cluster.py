@@ -4,11 +4,8 @@ import json
 import os
 import random
 import signal
-import socket
 import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
 import pytest
@@ -16,61 +13,17 @@ import pytest
 from tellsign import Fingerprint, InputError, Options, TargetError, fingerprint_many, scan
 from tellsign.base.cluster import connected
 from tests.clones.promprint.stored import PROMPT, UNRELATED
-from tests.conftest import PROGRAMS
 from tests.local.tiny import save, tiny_model
+from tests.ray_head import free_port, ray_head
 
 PROMPTS = [PROMPT, UNRELATED, " ", f"{UNRELATED} Be brief."]
 CHEAP = Options(method="paper", pairs=1, quick=True, seed=0, device="cpu")
-# Ray binds to loopback alone, and reports no statistics.
-LOCAL = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_AUTH_MODE": "disabled",
-    "OMP_NUM_THREADS": "1",
-}
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
 
 
 @pytest.fixture(scope="module")
 def head():
-    """Its one GPU is only declared. Ray's socket paths must be short, hence the folder."""
-    port = free_port()
-    options = f"--head --block --port {port} --num-cpus 4 --num-gpus 1 --object-store-memory 100000000"
-    with (
-        pytest.MonkeyPatch.context() as patch,
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
-    ):
-        for name, value in LOCAL.items():
-            patch.setenv(name, value)
-        # Without this file in its home, the head asks the metadata addresses of clouds where it runs.
-        (Path(folder) / "ray_bootstrap_config.yaml").write_text("{}")
-        log = Path(folder) / "start.log"
-        with log.open("w") as output:
-            process = subprocess.Popen(
-                [
-                    PROGRAMS / "ray",
-                    "start",
-                    *options.split(),
-                    "--include-dashboard=false",
-                    "--temp-dir",
-                    folder,
-                ],
-                stdout=output,
-                stderr=output,
-                env={**os.environ, "PYTHONUNBUFFERED": "1", "HOME": folder},
-            )
-        try:
-            while "Ray runtime started" not in log.read_text():
-                assert process.poll() is None, log.read_text()
-                time.sleep(0.2)
-            yield f"127.0.0.1:{port}", process.pid, Path(folder)
-        finally:
-            process.terminate()
-            process.wait()
+    with ray_head(cpus=4, gpus=1) as started:
+        yield started
 
 
 def busy_actors(pid):

@@ -53,7 +53,7 @@ def test_identify_names_a_real_model_behind_a_hidden_prompt_without_pytorch(run_
     assert_shows(done.stdout, shown[0])
 
 
-def test_audit(command, serve, monkeypatch, tmp_path):
+def test_audit(command, serve, without_second_runs, monkeypatch, tmp_path):
     monkeypatch.setenv("RELAY_KEY", "sk-not-a-key")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setenv("COLUMNS", "120")

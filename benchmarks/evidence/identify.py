@@ -6,6 +6,7 @@ The reported half of the models fitted nothing, and their second runs are in no 
 """
 
 import argparse
+import json
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
@@ -20,9 +21,11 @@ from data.evidence.runs import is_reported, read_runs
 from tellsign import identify
 from tellsign.evidence import tokenizers
 from tellsign.evidence.knowledge.recall import Recall
-from tellsign.evidence.table import NO_FAMILY, shipped_table
-from tests.evidence.apps import COUNTS, reference_with
+from tellsign.evidence.table import NO_FAMILY, SHIPPED, shipped_table
+from tests.evidence.apps import reference_with
 from tests.targets.loopback import QUICK, Server
+
+COUNTS = json.loads((SHIPPED / "counts.json").read_text())
 
 CONDITIONS = {"as recorded": (0, 0), "guesses redrawn": (0.8, 0), "two thirds declined": (0, 2 / 3)}
 """The share of unstable answers that are redrawn, and of the facts that are declined."""

@@ -3,6 +3,7 @@
 import random
 
 from tellsign.evidence.table import shipped_table
+from tests.counts.real import AT_HAND
 from tests.evidence.apps import App, second_run
 
 DEAR, CHEAP = "claude-sonnet-4.6", "claude-3.5-haiku"
@@ -10,7 +11,9 @@ DEAR, CHEAP = "claude-sonnet-4.6", "claude-3.5-haiku"
 
 def official(model, **options):
     [record] = (record for record in shipped_table().records if record.name == model)
-    return App(record.runs[0], **{"counts": record.tokenizers[0]} | options)
+    # Where the model's own vocabulary is not at hand, a gateway estimates the counts.
+    counts = next((name for name in record.tokenizers if name in AT_HAND), "cl100k")
+    return App(record.runs[0], **{"counts": counts} | options)
 
 
 def relayed(model, **options):

@@ -122,7 +122,7 @@ def test_another_tokenizer_is_a_finding_unless_it_may_be_an_estimate(check):
 
         return answer
 
-    found = [check(counted(name), budget=12) for name in ("qwen2", "o200k")]
+    found = [check(counted(name), budget=12) for name in ("qwen2", "cl100k")]
     assert [(each.verdict, each.nearest.method == "tokenizer") for each in found] == [
         ("different", True),
         ("inconclusive", False),

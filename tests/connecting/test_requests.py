@@ -13,11 +13,10 @@ import pytest
 
 from tellsign import InputError, TargetError, connect, identify, open_target
 from tellsign.connecting.capture import read_capture
-from tellsign.evidence.tokenizers import probes
 from tellsign.targets import Query
 from tests.connecting.captures import SAID, answer, assert_exact, curl, entry, har
 from tests.connecting.fronts.script import THOUGHT, pieces
-from tests.evidence.apps import COUNTS
+from tests.counts.real import prompt_tokens
 from tests.targets.loopback import KEY, LOGIN_PAGE, Reply, error, ndjson, sse
 
 UUID = "3f2b8c1e-9d4a-4b7e-8a61-0c5d7e9f1a23"
@@ -134,10 +133,8 @@ def test_counts_are_read_by_their_vendors_definitions(serve, saved, tmp_path, ev
 
 
 def test_counts_and_the_models_name_reach_identify(serve, saved, tmp_path):
-    counts = {probes()[name].text: count["message"] for name, count in COUNTS["qwen2"].items()}
-
     def respond(seen):
-        llm = {"model": "qwen2.5-7b", "tokens_in": 200 + counts.get(seen.json["q"], 0)}
+        llm = {"model": "qwen2.5-7b", "tokens_in": prompt_tokens("qwen2", seen.json["q"])}
         return {"answer": answer(seen.json["q"]), "stats": {"llm": llm}}
 
     result = identify(connect(saved(curl(serve(respond).url, {"q": SAID})), tmp_path / "app.toml").file)

@@ -8,7 +8,7 @@ from tellsign.logs import Reply
 from tellsign.report.render import as_html
 from tellsign.report.scans import scan_csv, scan_report
 from tellsign.targets import Exchange
-from tests.counts.conftest import LINES, SYSTEM
+from tests.counts.real import LINES, SYSTEM
 
 CLAUDE, LLAMA, SMOL = "claude-sonnet-4-6", "llama-4-scout", "smollm2-360m"
 POLICY = """

@@ -10,7 +10,7 @@ from tellsign.evidence.tokenizers.logged import Call, match_calls
 from tellsign.evidence.tokenizers.probing import tokenizers_of
 from tellsign.logs import Reply
 from tellsign.stats.change_points import change_points
-from tests.counts.conftest import AT_HAND, LINES, TEXTS
+from tests.counts.real import AT_HAND, LINES, TEXTS
 
 CASES = {
     "name": st.sampled_from(AT_HAND),

@@ -11,11 +11,9 @@ from tokenizers import Tokenizer, models
 
 from tellsign.base.errors import InputError
 from tellsign.evidence.table import shipped_table
-from tellsign.evidence.tokenizers import LABELS
 from tellsign.evidence.tokenizers.vocabularies import Vocabularies
 from tests.conftest import SMOL
-from tests.counts.conftest import AT_HAND, TEXTS
-from tests.evidence.apps import COUNTS
+from tests.counts.real import AT_HAND, TEXTS
 
 COUNT_ALL = """
 from tellsign.evidence.table import shipped_table
@@ -25,10 +23,6 @@ found = vocabularies.Vocabularies(shipped_table())
 found.count(["Hello"], LABELS)
 print(*found.notes)
 """
-
-
-def test_every_tokenizer_with_counts_on_record_has_a_source():
-    assert LABELS.keys() == COUNTS.keys()
 
 
 def test_a_first_run_fetches_what_the_folder_lacks_and_says_so(fetched):

@@ -1,19 +1,19 @@
-"""Loopback APIs that answer from a recorded run which the table under test does not hold."""
+"""Loopback APIs that answer from a recorded run which the table under test does not hold.
 
-import json
+Their token counts are those of real vocabularies.
+"""
+
 import random
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 from tellsign import Reference, identify
-from tellsign.evidence import tokenizers
 from tellsign.evidence.knowledge.questions import facts_in
-from tellsign.evidence.table import SHIPPED, shipped_table
+from tellsign.evidence.table import shipped_table
+from tests.counts.real import SERVED, cut_copy, prompt_tokens
 from tests.targets.loopback import QUICK, Reply, chat
 
 REFUSAL = "Sorry, I can only help with your Fernway Travel bookings."
-COUNTS = json.loads((SHIPPED / "counts.json").read_text())
-PROBES = {query.text: probe for probe, query in tokenizers.probes().items()}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,14 +56,13 @@ class App:
     headers: dict = field(default_factory=dict)
 
     def __call__(self, seen):
-        text, finish, probe = self.answer(seen.asked), "stop", PROBES.get(seen.asked)
-        if probe and self.cuts:
-            fitting = sum(n <= seen.json["max_tokens"] for n in COUNTS[self.cuts][probe]["prefixes"]) - 1
-            text, finish = seen.asked.split("\n\n")[1][:fitting], "length"
+        text, finish = self.answer(seen.asked), "stop"
+        if seen.asked in SERVED and self.cuts:
+            text, finish = cut_copy(self.cuts, seen.asked, seen.json["max_tokens"]), "length"
         body = chat(text, finish) | {"model": seen.json.get("model")}
         if self.counts:
-            own = COUNTS[self.counts][probe]["message"] if probe else len(seen.asked) // 4
-            body["usage"] = {"prompt_tokens": 412 + own, "completion_tokens": len(text) // 3}
+            read = 400 + prompt_tokens(self.counts, seen.asked)
+            body["usage"] = {"prompt_tokens": read, "completion_tokens": len(text) // 3}
         return Reply(body, headers=self.headers)
 
     def answer(self, message):

@@ -1,5 +1,6 @@
 import csv
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -7,7 +8,7 @@ from tellsign import InputError, Reference, TargetError, enroll, identify, open_
 from tellsign.evidence.table import shipped_table
 from tellsign.identity.identification import ON_TOPIC
 from tellsign.report.models import identification_report
-from tests.evidence.apps import REFUSAL, App, ask, first_runs, made_up_years, second_run
+from tests.evidence.apps import REFUSAL, App, ask, first_runs, made_up_years, reference_with, second_run
 from tests.identity.writers import BIRCH
 from tests.targets.loopback import QUICK, chat, error
 
@@ -20,7 +21,7 @@ def sonnet(**options):
 
 @pytest.mark.parametrize(
     ("model", "family", "counts"),
-    [(SONNET, "claude", "claude3"), ("gpt-4o-mini", "gpt", "o200k"), ("mimo-v2-flash", "mimo", None)],
+    [(SONNET, "claude", "claude3"), ("gpt-4o-mini", "gpt", "cl100k"), ("mimo-v2-flash", "mimo", None)],
 )
 def test_a_run_that_is_not_in_the_table_is_named(serve, model, family, counts):
     server = serve(App(second_run(model), counts))
@@ -128,7 +129,7 @@ def test_a_sheet_is_filled_in_once(tmp_path):
     assert identify(path, reference=first_runs()).candidates[0].model == SONNET
 
 
-def test_the_command_prints_the_evidence(serve, command):
+def test_the_command_prints_the_evidence(serve, command, without_second_runs):
     done = command("identify", serve(sonnet()).url, "--model", "m", "--expect", "claude-opus-4-6", "--json")
     assert done.returncode == 1
     assert [set(each) for each in json.loads(done.stdout)["evidence"]] == [{"kind", "summary"}] * 2
@@ -137,19 +138,19 @@ def test_the_command_prints_the_evidence(serve, command):
 def test_an_enrolled_model_is_named_in_another_app(serve, tmp_path):
     years = made_up_years(1)
     assert ask(serve(App(years))).family is None
-    server = serve(App(years, "tekken"))
+    server = serve(App(years, "llama4"))
     result = enroll("larch-2", open_target(server.url, limits=QUICK), family="larch")
     assert (result.recognised, result.notes) == (1, ()) and len(server.seen) <= 60
     result.reference.save(tmp_path / "grown")
     found = ask(serve(App(years)), tmp_path / "grown", expect="larch-2")
     assert (found.model, found.family, found.expected.outcome) == ("larch-2", "larch", "match")
-    assert ask(serve(App(made_up_years(2), "tekken")), tmp_path / "grown").model is None
+    assert ask(serve(App(made_up_years(2), "llama4")), tmp_path / "grown").model is None
     with pytest.raises(InputError, match="already has"):
         enroll("Larch-2", server.url, reference=tmp_path / "grown")
 
 
 def test_an_interrupted_enrolment_pays_nothing_twice(serve, tmp_path):
-    app, quota = App(made_up_years(1), "tekken"), [20]
+    app, quota = App(made_up_years(1), "llama4"), [20]
     server = serve(lambda seen: app(seen) if seen.number < quota[0] else error(401, "The key has expired."))
     options = {"journal": tmp_path / "journal.jsonl"}
     with pytest.raises(TargetError, match="expired"):
@@ -173,7 +174,11 @@ def test_years_that_fit_no_record_accuse_only_an_app_that_knows_less(serve, expe
 
 def test_a_model_that_guesses_is_not_named_for_a_tokenizer_that_only_able_models_have(serve):
     [tiny] = (record for record in shipped_table().records if record.name == "gemma3-1b")
-    result = ask(serve(App(tiny.runs[0], "gemma3")), first_runs("gemma"), rounds=0)
+    table = first_runs("gemma", "smollm").table
+    lent = (replace(r, tokenizers=("smollm2",)) if r.family == "gemini" else r for r in table.records)
+    result = ask(
+        serve(App(tiny.runs[0], "smollm2")), reference_with(replace(table, records=tuple(lent))), rounds=0
+    )
     assert (result.family, result.lineage.families) == (None, ("gemini",))
 
 

@@ -33,7 +33,7 @@ def test_character_ngrams_are_those_of_the_plain_definition():
 @pytest.mark.parametrize("text", ["ab ab cd", "猫猫犬", "กกข", "ကကခ"])
 def test_words_are_counted_in_scripts_with_and_without_spaces(text):
     counts = count_ngrams([text])
-    assert sorted(counts.data[counts.indices >> BITS == WORD]) == [1, 1, 2]  # With the text's start.
+    assert sorted(counts.data[counts.indices >> BITS == WORD]) == [1, 2]
 
 
 def test_weighted_rows_have_unit_length_unless_empty():

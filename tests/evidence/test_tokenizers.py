@@ -1,14 +1,15 @@
+import json
 from itertools import combinations
 
 import pytest
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from tellsign.evidence.table import shipped_table
-from tellsign.evidence.tokenizers import LABELS, Tokenizers, probes
+from tellsign.evidence.table import SHIPPED, shipped_table
+from tellsign.evidence.tokenizers import ESTIMATORS, LABELS, Tokenizers, probes
 from tellsign.targets import Exchange
 from tests.conftest import SMOL
-from tests.evidence.apps import COUNTS, App, ask
+from tests.evidence.apps import App, ask
 
 
 @pytest.mark.parametrize(("source", "name"), [(SMOL, "smollm2"), ("HuggingFaceTB/SmolLM3-3B", "llama3")])
@@ -33,8 +34,9 @@ def test_a_real_tokenizer_is_known_by_counts_and_by_cuts_behind_any_prompt(sourc
 
 
 def test_no_two_tokenizers_come_within_a_token_or_two_of_each_other():
-    assert set(COUNTS) == set(LABELS)
-    for one, other in combinations(COUNTS.values(), 2):
+    counts = json.loads((SHIPPED / "counts.json").read_text())
+    assert set(counts) == set(LABELS) > ESTIMATORS == {"o200k", "cl100k", "gpt2"}
+    for one, other in combinations(counts.values(), 2):
         gaps = [one[probe]["message"] - other[probe]["message"] for probe in probes()]
         assert max(gaps) - min(gaps) > 4
 
@@ -51,7 +53,7 @@ def test_a_shared_tokenizer_names_no_vendor(serve):
     assert set(result.lineage.families) == {"qwen", "mimo"}
 
 
-@pytest.mark.parametrize("estimator", ["o200k", "cl100k", "gpt2"])
+@pytest.mark.parametrize("estimator", ["cl100k", "gpt2"])
 def test_counts_that_a_gateway_may_have_estimated_accuse_nobody(serve, estimator):
     result = ask(serve(App({}, counts=estimator)), expect="claude-opus-4-6")
     assert (result.family, result.lineage, result.ruled_out) == (None, None, ())

@@ -21,7 +21,8 @@ _LONG, _SHORT = (24, 16), 4
 """Facts in a message. A small model answers only short ones. Replies of two lengths show a padded bill."""
 _TRIES = 3
 """Messages after which a side that has given no year is taken to give none."""
-_ROUND = 2
+_ROUND, _LONG_RUN = 2, 40
+"""Each look judges all replies so far, so from so many requests on a round adds a quarter to them."""
 _MOST_NEW = 14
 """Messages of new facts. Those that are left tell little."""
 
@@ -60,8 +61,9 @@ class YearsComparison:
     def _next_round(self, exchanges: Sequence[Exchange]) -> list[Query]:
         if self._is_over or self._is_futile or not (rivals := self._rivals()):
             return []
+        size = len(exchanges) // 4 if len(exchanges) >= _LONG_RUN else _ROUND if exchanges else 1
         # A sheet is filled in once, so it gets all the questions together.
-        count = min(self._suspect.left, _MOST_NEW if self._is_export else _ROUND if exchanges else 1)
+        count = min(self._suspect.left, _MOST_NEW if self._is_export else size)
         if self._recorded:
             return self._recorded[len(exchanges) :][:count]
         return self._probes(rivals) or self._questions(rivals, count)

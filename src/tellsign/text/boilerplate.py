@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 from tellsign.text.prose import own_prose, without_first_rule, without_last_rule
-from tellsign.text.words import WORD, is_unspaced, length_in_words, masked, masked_word
+from tellsign.text.words import WORD, has_unspaced, is_unspaced, length_in_words, masked, masked_word
 
 _REACH = 800
 _DEPTH = 16
@@ -134,7 +134,9 @@ _Phrase = tuple[str, ...]
 
 def _phrases(words: Sequence[str]) -> Iterator[_Phrase]:
     """The three words that start at each word."""
-    plain = tuple(map(masked_word, words))
+    plain = tuple([word if word.isalpha() else masked_word(word) for word in words])
+    if not has_unspaced("".join(plain)):
+        return zip(plain, plain[1:], plain[2:], strict=False)
     return (plain[i : i + (6 if is_unspaced(word) else 3)] for i, word in enumerate(plain[:-2]))
 
 

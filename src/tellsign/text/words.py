@@ -21,6 +21,11 @@ def is_unspaced(word: str) -> bool:
     return len(word) == 1 and bool(_UNSPACED_CHARACTER.match(word))
 
 
+def has_unspaced(text: str) -> bool:
+    """Whether any character is of a script without spaces."""
+    return not text.isascii() and bool(_UNSPACED_CHARACTER.search(text))
+
+
 def length_in_words(text: str) -> float:
     """Comparable across scripts: two characters of one without spaces count as a word."""
     unspaced = 0 if text.isascii() else len(_UNSPACED_CHARACTER.findall(text))

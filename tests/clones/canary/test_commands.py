@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 from tellsign import verify_planted
 from tellsign.cli.app import app
 from tellsign.clones.canary import PlantedKey
+from tests.conftest import Brief
 
 PROMPT = "You advise visitors on kites."
 
@@ -41,5 +42,5 @@ def test_a_real_model_gives_the_name_only_if_its_prompt_has_it(smol, request, is
     from tellsign.targets.hf import LocalTarget
 
     key = PlantedKey.load(request.path.with_name("key-version-1.json"))
-    target = LocalTarget(smol, f"{PROMPT} {key.sentence * is_copy}", temperature=0)
+    target = Brief(LocalTarget(smol, f"{PROMPT} {key.sentence * is_copy}", temperature=0), 30)
     assert verify_planted(key, target, budget=1).verdict == verdict

@@ -65,6 +65,8 @@ def serving(name, folder):
         port = free.getsockname()[1]
     words = {"PORT": str(port), "python": HOME / "bin" / "python"}
     quiet = {"GRADIO_ANALYTICS_ENABLED": "False", "HF_HUB_OFFLINE": "1", "HOME": str(folder)}
+    # They were installed without bytecode, and compiling what they import takes longer than their test.
+    quiet["PYTHONDONTWRITEBYTECODE"] = ""
     with (folder / "log").open("w") as log:
         process = subprocess.Popen(
             [words.get(word, word) for word in COMMANDS[name].split()],

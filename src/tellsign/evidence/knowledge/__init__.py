@@ -19,6 +19,15 @@ _AFTER_SILENCE = (FACTS_A_MESSAGE, 4, 1)
 _answer_model = lru_cache(maxsize=2)(AnswerModel)
 
 
+@lru_cache(maxsize=4096)
+def _reading(message: str, reply: str, table: Table) -> Run | None:
+    """Every round looks at all replies so far, so each is parsed once."""
+    if not (facts := facts_in(message, table)):
+        return None
+    years = read_years(reply, facts)
+    return {fact.name: years.get(fact.name, DECLINED) for fact in facts if fact.year}
+
+
 def _next_size(last: Run) -> int:
     """An app that works through a message but declines much of it is asked more at once."""
     years = list(last.values())
@@ -40,12 +49,8 @@ class Knowledge:
 
     def readings(self, exchanges: Sequence[Exchange]) -> list[Run]:
         """For each of our messages among the exchanges, the year given for each of its facts."""
-        found: list[Run] = []
-        for exchange in exchanges:
-            if facts := facts_in(exchange.query.text, self._table):
-                years = read_years(exchange.text or "", facts)
-                found.append({fact.name: years.get(fact.name, DECLINED) for fact in facts if fact.year})
-        return found
+        found = (_reading(exchange.query.text, exchange.text or "", self._table) for exchange in exchanges)
+        return [reading for reading in found if reading is not None]
 
     def years(self, exchanges: Sequence[Exchange]) -> Run:
         """The first year given for each fact that was asked."""

@@ -80,7 +80,6 @@ _KINDS_OF_THING = frozenset(
 _LONGEST_REPLY = 20_000
 
 
-@lru_cache(maxsize=512)
 def read_years(reply: str, facts: tuple[Fact, ...]) -> Run:
     """By the name of each fact that got one. Of several years for one thing, the first counts.
 

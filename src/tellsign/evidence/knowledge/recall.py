@@ -9,7 +9,7 @@ throughout, so its answers show which, and a guess weighs little unless the app 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -219,11 +219,12 @@ class Choices:
         blocks = (slice(start, start + 4) for start in range(0, len(recall.own), 4))
         logits = (np.tensordot(self._weights, recall.features(block), axes=1) for block in blocks)
         self._totals = np.concatenate([recall.by_fact(np.exp(each, out=each)) for each in logits], axis=1)
+        self._log_totals = np.log(self._totals)
 
     def log_chances(self, cells: Indices) -> Floats:
         """(regimes, models, cells)."""
         logits = np.tensordot(self._weights, self.recall.features(cells=cells), axes=1)
-        return np.asarray(logits - np.log(self._totals)[..., self.recall.fact_of[cells]])
+        return np.asarray(logits - self._log_totals[..., self.recall.fact_of[cells]])
 
     def chances(self, regimes: Indices, model: int) -> Floats:
         """(regimes, cells), for one anchor. Those of one fact sum to 1."""
@@ -240,13 +241,18 @@ class AnswerModel:
         self._hypothesis = np.array([regime.hypothesis for regime in regimes])
         self._prior = np.log([regime.prior for regime in regimes])[:, None]
         self._choices = Choices(self.recall, regimes)
+        self._fits_of = lru_cache(maxsize=8)(self._fit)
 
     def _entropy(self, chances: Floats) -> Floats:
         return -self.recall.by_fact(chances * np.log(chances))
 
     def _fits(self, cells: Indices) -> Reals:
-        """(regimes, models): the log of prior times likelihood."""
-        found: Reals = self._prior + TEMPER * self._choices.log_chances(cells).sum(axis=2, dtype=np.float64)
+        """(regimes, models): the log of prior times likelihood. A run asks for the same ones many times."""
+        return self._fits_of(tuple(cells.tolist()))
+
+    def _fit(self, cells: tuple[int, ...]) -> Reals:
+        chances = self._choices.log_chances(np.array(cells, np.intp))
+        found: Reals = self._prior + TEMPER * chances.sum(axis=2, dtype=np.float64)
         return found
 
     def _untelling(self, cells: Indices) -> Reals:
@@ -275,7 +281,7 @@ class AnswerModel:
 
     def gains(self, years: Run, belief: Reals) -> Mapping[str, float]:
         """For each fact, the information that its answer is expected to give, with `belief` as it stands."""
-        fits = self._fits(self.recall.cells(years))
+        fits = self._fits(self.recall.cells(years)).copy()
         for h in range(HYPOTHESES):
             own = self._hypothesis == h
             fits[own] += np.log(belief[:, h] + 1e-300) - logsumexp(fits[own], axis=0)

@@ -33,6 +33,7 @@ _CHARACTER_BITS = 18
 _SIZE_CLASSES = np.array([(size * size).bit_length() for size in range(1, 1025)], np.uint32)
 _BASE = 0x01000193
 _PLANE = 0x20000
+_MARKDOWN = [ord(mark) for mark in "*#-.`"]
 
 
 @dataclass(frozen=True)
@@ -71,14 +72,14 @@ class Occurrences:
 
 
 def count_ngrams(texts: Sequence[str]) -> sparse.csr_array:
-    """(texts, 3 << BITS): how often each text, in any language, has each word, phrase and layout n-gram.
+    """(texts, 3 << BITS): how often each text, in any language, has each word, pair and run of layout.
 
-    Texts are read whole, so cut them first. All numbers of one length count as the same token.
+    These are fewer and coarser than the `occurrences`, for comparing an app's replies with each other.
     """
     found = []
     for start in range(0, len(texts), BATCH):
-        tokens = tokenize(texts[start : start + BATCH], split_unspaced=True)
-        found.append(_counts(occurrences(tokens), tokens.rows, BITS, len(BLOCKS)))
+        tokens = tokenize(texts[start : start + BATCH], split_unspaced=True, coarse=True)
+        found.append(_counts(_coarse_occurrences(tokens), tokens.rows, BITS, len(BLOCKS)))
     return _stacked(found, len(BLOCKS) << BITS)
 
 
@@ -144,13 +145,15 @@ def _mix(values: Hashes, salt: int) -> Hashes:
 
 
 @cache
-def _alphabet(split_unspaced: bool) -> tuple[NDArray[np.uint8], Hashes]:
+def _alphabet(split_unspaced: bool, coarse: bool) -> tuple[NDArray[np.uint8], Hashes]:
     """The kind and the hash of each code point. All digits hash alike."""
     kinds = np.full(_PLANE, MARK, np.uint8)
     kinds[:0x10000] = [_kind(chr(point)) for point in range(0x10000)]
     if split_unspaced:
         letters = re.findall(f"[{UNSPACED}]", "".join(map(chr, np.flatnonzero(kinds == LOWER).tolist())))
         kinds[list(map(ord, letters))] = SYLLABLE
+    if coarse:
+        kinds[[point for point in range(0x3001) if chr(point).isspace() and kinds[point] == MARK]] = SPACE
     points = np.arange(_PLANE, dtype=np.uint32)
     points[kinds == DIGIT] = ord("0")
     return kinds, _mix(points, 1)
@@ -168,19 +171,22 @@ def _joined(texts: Sequence[str]) -> tuple[str, NDArray[np.uint32]]:
     return text, np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
 
 
-def tokenize(texts: Sequence[str], *, split_unspaced: bool = False) -> Tokens:
+def tokenize(texts: Sequence[str], *, split_unspaced: bool = False, coarse: bool = False) -> Tokens:
     """Cut one text or more into tokens. A Chinese, Japanese or Korean character is a token.
 
     With `split_unspaced`, so is one of any script without spaces. References store Thai by whole clauses.
+    With `coarse`, all numbers are one token, and a mark is the same after a space as without one.
     """
     text, narrow = _joined(texts)
     points = narrow.astype(np.intp)
-    kind_of, hash_of = _alphabet(split_unspaced)
+    kind_of, hash_of = _alphabet(split_unspaced, coarse)
     kinds = kind_of.take(points, mode="clip")
     runs = np.where(kinds == UPPER, np.uint8(LOWER), kinds)
     opens = (runs == MARK) | (runs == START) | (runs == SYLLABLE)
     opens[1:] |= runs[1:] != runs[:-1]
-    opens[1:] &= (points[1:] != points[:-1]) | (runs[1:] != MARK)  # "**" and "---" are one mark each.
+    repeats = np.flatnonzero((points[1:] == points[:-1]) & (runs[1:] == MARK)) + 1
+    # "**" and "---" are one mark each.
+    opens[repeats[np.isin(points[repeats], _MARKDOWN)] if coarse else repeats] = False
     starts = np.flatnonzero(opens)
     ends = np.append(starts[1:], len(points))
     kinds = kinds[starts]
@@ -193,7 +199,8 @@ def tokenize(texts: Sequence[str], *, split_unspaced: bool = False) -> Tokens:
     up, down = _powers(len(points).bit_length())
     sums = np.zeros(len(points) + 1, np.uint32)
     np.cumsum(hash_of.take(points, mode="clip") * up[: len(points)], out=sums[1:])
-    hashes = (sums[ends] - sums[starts]) * down[starts] + (spaced & (kinds <= MARK))
+    hashes = (sums[ends] - sums[starts]) * down[starts]
+    hashes = hashes * (kinds != DIGIT) if coarse else hashes + (spaced & (kinds <= MARK))
     openings = np.flatnonzero(kinds == START)
     rows = np.repeat(np.arange(len(openings)), np.diff(openings, append=len(kinds)))
     return Tokens(_mix(hashes, 2), kinds, rows, starts, ends, text, openings)
@@ -236,6 +243,15 @@ def occurrences(tokens: Tokens) -> Iterator[Occurrences]:
     lines = _mix(shapes[np.minimum(first + 1, last)] + shapes[first] * np.uint32(3), 7) + shapes[last]
     yield from _grams(LAYOUT, 8, lines, first, last, range(1, 4))
     yield Occurrences(LAYOUT, _mix(lines + _size_class(last - first), 9), first, last)
+
+
+def _coarse_occurrences(tokens: Tokens) -> Iterator[Occurrences]:
+    hashes, is_word, everywhere = tokens.hashes, tokens.kinds >= LOWER, np.arange(len(tokens.hashes))
+    yield Occurrences(WORD, hashes[is_word], everywhere[is_word], everywhere[is_word])
+    yield from _grams(PHRASE, 3, hashes, everywhere, everywhere, range(2, 3))
+    shapes = np.where(is_word, _mix((tokens.kinds == UPPER).astype(np.uint32), 4), hashes)
+    first = np.flatnonzero(~(is_word & np.roll(is_word, 1)))
+    yield from _grams(LAYOUT, 5, shapes[first], first, first, range(1, 5))
 
 
 def shingles(tokens: Tokens) -> tuple[Hashes, Indices]:

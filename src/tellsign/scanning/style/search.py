@@ -10,7 +10,8 @@ import numpy as np
 from scipy import linalg, special
 
 from tellsign.base.arrays import Floats, Indices
-from tellsign.scanning.style.kernels import MOST_COMPARED, Features, Kernels, Split, unit
+from tellsign.evidence.style.classifier import unit
+from tellsign.scanning.style.kernels import MOST_COMPARED, Features, Kernels, Split
 from tellsign.scanning.style.series import (
     SMALLEST_GROUP,
     SMALLEST_MIXTURE,
