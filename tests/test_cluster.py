@@ -121,9 +121,9 @@ def test_gpus_are_used_where_the_cluster_has_them(head):
 @pytest.mark.parametrize(
     ("address", "status"), [(f"127.0.0.1:{free_port()}", 3), ("somewhere", 2)], ids=["dead", "bad"]
 )
-def test_a_wrong_address_is_one_sentence(run_cli, tmp_path, address, status):
+def test_a_wrong_address_is_one_sentence(command, tmp_path, address, status):
     (tmp_path / "log.jsonl").write_text('{"response": "Hello there."}\n')
-    done = run_cli("scan", tmp_path / "log.jsonl", "--ray", address)
+    done = command("scan", tmp_path / "log.jsonl", "--ray", address)
     assert (done.returncode, len(done.stderr.splitlines())) == (status, 1)
     assert "Ray cluster" in done.stderr
 

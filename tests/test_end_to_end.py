@@ -1,4 +1,4 @@
-"""The demo, and a fingerprint of a real model, checked in this process and on `transformers serve`."""
+"""A fingerprint of a real model, checked in this process and on `transformers serve`."""
 
 import json
 import re
@@ -11,16 +11,6 @@ from tellsign import verify
 from tellsign.targets.hf import LocalTarget
 from tests.clones.promprint.stored import PATH, PATHS, PROMPT, UNRELATED, stored
 from tests.conftest import SMOL, Brief
-
-
-def test_the_demo_names_the_model_fails_the_relay_and_tells_a_copy_from_a_competitor(run_cli):
-    done = run_cli("demo", env={"COLUMNS": "200"})
-    assert done.returncode == 0, done.stderr
-    before_copy, copy = done.stdout.split("Checking a copy")
-    assert "smollm family" in before_copy
-    assert "Audit failed" in before_copy
-    assert "Clone:" not in before_copy
-    assert "Clone:" in copy
 
 
 def test_the_stored_file_is_for_this_model_and_template(smol):

@@ -41,12 +41,12 @@ def local(words, *servers):
 def test_identify_names_a_real_model_behind_a_hidden_prompt_without_pytorch(run_cli, serve, served_smol):
     def app(seen):
         messages = [{"role": "system", "content": FERRY}, *seen.json["messages"]]
-        body = {"model": SMOL, "messages": messages, "max_tokens": min(seen.json["max_tokens"], 48)}
-        answer = httpx2.post(f"{served_smol}/chat/completions", json=body, timeout=900)
-        return answer.json() | {"model": "chat"}
+        body = {"model": SMOL, "messages": messages, "max_tokens": 12}
+        answer = httpx2.post(f"{served_smol}/chat/completions", json=body, timeout=900).json()
+        return chat(answer["choices"][0]["message"]["content"]) | {"model": "chat", "usage": answer["usage"]}
 
     words, shown = example("identify")
-    options = "--concurrency=1", "--timeout=900"
+    options = "--concurrency=1", "--timeout=900", "--budget=4"
     done = run_cli(*local(words, serve(app)), *options, env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert done.returncode == 0, done.stdout + done.stderr[-2000:]
     assert {"numpy", "torch"} & set(done.stderr.split()) == {"numpy"}

@@ -25,7 +25,7 @@ from tellsign.scanning import scan
 from tellsign.targets import Exchange, Limits, Query
 from tellsign.targets.hf import LocalTarget
 
-_REPLY_TOKENS = 24
+_REPLY_TOKENS = 12
 _CHEAP, _DEAR = "smollm2-135m", "claude-sonnet-4.5"
 _PROMPT = (
     "You are Marlowe, a gruff old pirate who runs the Kraken Inn on Tortuga. Speak in sea slang, begin with "
@@ -35,48 +35,65 @@ _RIVAL_PROMPT = (
     "You are Brenna, the cheerful keeper of a harbour tavern. Welcome sailors, tell them the news of the "
     "port, and offer them stew and a bed for the night."
 )
+_GUESTS = (
+    "Have you a room for 2 nights, from 14/03?",
+    "¿Cuánto cuesta una habitación con vistas al puerto?",
+    "My parrot (Capt. O'Shaughnessy) eats only pistachios. Is that OK?",
+    "Wann fährt das nächste Schiff nach Port-au-Prince?",
+    "I owe you 1,250 doubloons; will you take 37.5% now?",
+    "Is breakfast served before 06:30?",
+    "Où puis-je faire réparer ma grand-voile ?",
+    "WHERE IS MY LUGGAGE?!",
+    "Сколько стоит ужин на троих?",
+    "What's the difference between a brigantine and a barquentine?",
+)
 
 
 class _App:
-    """A model behind a hidden prompt, which keeps its replies short."""
+    """A model behind a hidden prompt. It trims its replies itself, and so heeds no token cap."""
 
     def __init__(self, model: ChatModel, system: str | None) -> None:
         self.name, self._target = "the app", LocalTarget(model, system, temperature=0)
 
     def ask(self, queries: Sequence[Query]) -> list[Exchange]:
         short = [replace(query, max_tokens=min(query.max_tokens, _REPLY_TOKENS)) for query in queries]
-        return [replace(e, query=query) for e, query in zip(self._target.ask(short), queries, strict=True)]
+        pairs = zip(self._target.ask(short), queries, strict=True)
+        return [replace(exchange, query=query, cut=False, cap=None) for exchange, query in pairs]
 
 
 def show_all() -> None:
     """Run each check on apps that all run one small model."""
     model = ChatModel.load("HuggingFaceTB/SmolLM2-135M-Instruct")
+    app = _App(model, _PROMPT)
     _announce("Which model is behind it? Asking an app that runs SmolLM2 under a hidden prompt")
     with progress_bars() as progress:
-        found = identify(_App(model, _PROMPT), budget=8, rounds=0, progress=progress)
+        found = identify(app, budget=4, rounds=0, progress=progress)
     _show(identification_report(found))
-    _show_scan(found.exchanges)
+    _show_scan(app)
     _announce(f"Is it the model that I pay for? Auditing a relay that sells SmolLM2 as {_DEAR}")
     with _relay(_App(model, None)) as url, progress_bars() as progress:
         limits = Limits(concurrency=1, timeout=600)
-        _show(audit_report(audit(url, _DEAR, budget=6, protocol="openai", limits=limits, progress=progress)))
+        _show(audit_report(audit(url, _DEAR, budget=4, protocol="openai", limits=limits, progress=progress)))
     _show_fingerprint(model)
 
 
-def _show_scan(exchanges: Sequence[Exchange]) -> None:
-    """The log holds the calls that the app has just answered."""
-    for step, logged in (("says what it runs", _CHEAP), ("claims to be Claude", _DEAR)):
-        _announce(f"Which models do my apps run? Scanning the log of an app that {step}")
-        rows = (
-            {"app": "innkeeper", "model": logged, "prompt": e.query.text, "response": e.text}
-            | {"prompt_tokens": e.prompt_tokens, "completion_tokens": e.reply_tokens}
-            for e in exchanges
-        )
-        with TemporaryDirectory() as folder:
-            log, policy = Path(folder, "log.jsonl"), Path(folder, "policy.toml")
-            log.write_text("\n".join(map(json.dumps, rows)), "utf-8")
-            policy.write_text(f'allow = ["{"claude" if logged == _DEAR else "smollm"}"]', "utf-8")
-            _show(scan_report(scan([log], policy=policy)))
+def _show_scan(app: _App) -> None:
+    _announce(
+        "Which models do my apps run? Scanning calls to SmolLM2, logged once as that and once as Claude"
+    )
+    exchanges = app.ask([Query(text) for text in _GUESTS])
+    rows = (
+        {"app": name, "model": logged, "prompt": e.query.text, "response": e.text}
+        | {"prompt_tokens": e.prompt_tokens, "completion_tokens": e.reply_tokens}
+        for name, logged in (("honest", _CHEAP), ("mislabelled", _DEAR))
+        for e in exchanges
+    )
+    with TemporaryDirectory() as folder, progress_bars() as progress:
+        log, policy = Path(folder, "log.jsonl"), Path(folder, "policy.toml")
+        log.write_text("\n".join(map(json.dumps, rows)), "utf-8")
+        policy.write_text('allow = ["claude"]\n[apps.honest]\nallow = ["smollm"]', "utf-8")
+        found = scan([log], policy=policy, progress=progress)
+    _show(scan_report(found))
 
 
 def _show_fingerprint(model: ChatModel) -> None:
@@ -98,10 +115,7 @@ def _relay(app: _App) -> Iterator[str]:
             [answer] = app.ask(
                 [Query(asked["messages"][-1]["content"], asked.get("max_tokens", _REPLY_TOKENS))]
             )
-            choice = {
-                "message": {"content": answer.text},
-                "finish_reason": "length" if answer.cut else "stop",
-            }
+            choice = {"message": {"content": answer.text}, "finish_reason": "stop"}
             usage = {"prompt_tokens": answer.prompt_tokens, "completion_tokens": answer.reply_tokens}
             self.send_response(200)
             self.send_header("content-type", "application/json")
