@@ -4,6 +4,7 @@ import json
 import random
 
 from tellsign.logs import reader, replies
+from tellsign.text import prose
 from tests.logs.products import LOGS
 from tests.text.test_prose import ANSWER, REASONING, WRAPPED
 
@@ -37,6 +38,7 @@ def test_no_text_that_cleaning_would_change_is_passed_over():
     texts += [f"{ANSWER}\n{text}" for text in texts]
     cleaned = [replies._cleaned(replies.whole(text)) for text in texts]
     assert list(map(replies.clean, texts)) == cleaned
+    assert list(map(prose.own_prose, texts)) == [prose._peeled(text, prose._TO_PROSE) for text in texts]
     assert sum(found != text.strip() for found, text in zip(cleaned, texts, strict=True)) > len(texts) / 3
 
 

@@ -13,7 +13,6 @@ from typing import Any
 
 from msgspec.structs import astuple
 from msgspec.structs import replace as changed
-from pydantic_core import SchemaValidator, core_schema
 
 from tellsign.base.files import RECORD_CHARACTERS, Unreadable, too_long
 from tellsign.base.responses import as_count
@@ -22,6 +21,8 @@ from tellsign.logs.record import Reply, ReplyBatch
 from tellsign.logs.scratch import Seen
 from tellsign.logs.values import AMOUNTS, COUNTS, NO_TEXT, NOT_TEXT, Generation, Skip, converted, parse_time
 from tellsign.text import answer_of
+from tellsign.text.prose import EARLY, EARLY_CUES, INNER_CUES, OPENING_CUES
+from tellsign.text.words import searcher
 
 _REDACTED = {"__redacted__", "redacted-by-litellm", "[redacted]", "<redacted>"}
 _PLACEHOLDERS = {"null", "none", "nan", "undefined", "n/a", "#n/a", "[object object]"}
@@ -43,27 +44,16 @@ _TRANSCRIPT = re.compile(rf"\s*+(?:System|Human|User):.*?{_ASSISTANT.pattern}", 
 _TERMINAL_NOISE = re.compile(r"\0|\x1b\[[\d;]*m")
 _PAGE_TITLE = re.compile(r"<title>\s*(?:[45]\d\d\b|Just a moment|Attention Required)", re.IGNORECASE)
 _LONGEST_PLACEHOLDER = 23
-_EARLY = 56
-
-
-def _searcher(pattern: str) -> Callable[[str], bool]:
-    """Pydantic's patterns run on Rust's engine, which looks for many words in one pass. `re` does not."""
-    return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
 
 
 # Cleaning leaves a text alone unless it has one of these cues. Most replies have none.
-_has_inner_cue = _searcher(
-    r"[◁†\x00\x1b\xa0]|\[(?:BEGIN|END|doc)|assistantfinal|oaicite"
-    r"|<(?:[|｜]|channel|end_of|turn|eos|/s>|(?i:details))"
-    r"|(?i:</?[\w:-]*(?:think|thought|reason|scratch|monologue|思考))"
-    r"|runcat|RUNCAT|ipped|snip\]|cut off|too long|omitted|截断|chars|more char"
+_has_inner_cue = searcher(rf"{INNER_CUES}|[\x00\x1b\xa0]")
+_has_opening_cue = searcher(
+    rf"{OPENING_CUES}|\A(?:\$|(?:System|Human|User):|[\w.]*(?:Error|Exception|ERROR|\((?:id|content)=))"
 )
-_has_opening_cue = _searcher(
-    r"\A(?:[<>\[&$\u{feff}]|(?:System|Human|User):|[\w.]*(?:Error|Exception|ERROR|\((?:id|content)=))"
-)
-_has_early_cue = _searcher(
-    r"(?i:think|thought|reason|analysis|the user|we need to)|思考|推理|用户"
-    r"|Error|Traceback|Gateway|Unavailable|Too Many|Unauthorized|Forbidden|timed out|Rate limit|upstream"
+_has_early_cue = searcher(
+    rf"{EARLY_CUES}|Error|Traceback|Gateway|Unavailable|Too Many|Unauthorized|Forbidden|timed out|Rate limit"
+    "|upstream"
 )
 
 
@@ -86,7 +76,7 @@ def clean(text: str) -> str | Skip:
         raise too_long("a reply")
     text = whole(text)
     bare = text.strip()
-    has_cue = _has_inner_cue(bare) or _has_early_cue(bare[:_EARLY]) or _has_opening_cue(bare)
+    has_cue = _has_inner_cue(bare) or _has_early_cue(bare[:EARLY]) or _has_opening_cue(bare)
     return _cleaned(text) if has_cue or len(bare) <= _LONGEST_PLACEHOLDER else bare
 
 

@@ -1,12 +1,11 @@
 """Replies that are one text with small changes, and so one piece of evidence."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from zlib import crc32
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tellsign.text.words import WORD, masked
+from tellsign.text.words import WORD, masked, ngram_hashes
 
 _READ = 1500
 _SKETCH = 48
@@ -14,12 +13,6 @@ _KEYS = 4
 _MOST_RIVALS = 4
 """Texts kept under one key. It bounds the work for each text, whatever the others are."""
 _LEAST_OVERLAP = 0.6
-
-
-def shingles(words: Sequence[bytes]) -> NDArray[np.uint32]:
-    """A hash of each three words in a row."""
-    codes = np.fromiter(map(crc32, words), np.uint32, len(words))
-    return (codes[:-2] * np.uint32(0x9E3779B1) + codes[1:-1]) * np.uint32(0x85EBCA6B) + codes[2:]
 
 
 def _sketch(text: str) -> list[int]:
@@ -30,7 +23,8 @@ def _sketch(text: str) -> list[int]:
     words = " ".join(WORD.findall(plain)).encode(errors="replace").split()
     if len(words) < 3:
         return [crc32(b" ".join(words) or plain.encode(errors="replace"))]
-    return sorted(set(shingles(words).tolist()))[:_SKETCH]
+    triples = ngram_hashes(np.fromiter(map(crc32, words), np.uint32, len(words)), 0, 3)[-1]
+    return sorted(set(triples.tolist()))[:_SKETCH]
 
 
 def _overlap(one: list[int], other: list[int]) -> float:

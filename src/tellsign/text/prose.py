@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from tellsign.text.reasoning import without_reasoning
-from tellsign.text.words import length_in_words
+from tellsign.text.words import length_in_words, searcher
 
 # Within backticks or quotes the model is writing about a token.
 _TOKEN = re.compile(
@@ -244,6 +244,17 @@ _TO_ANSWER = (without_reasoning, _without_tokens, without_truncation_marks)
 _TO_PROSE = (*_TO_ANSWER, _without_receipt, _unwrapped)
 
 
+# `answer_of` leaves a text alone unless it has one of these cues: anywhere, at its start, or early on.
+INNER_CUES = (
+    r"[◁†\r]|\[(?:BEGIN|END|doc)|assistantfinal|oaicite|<(?:[|｜]|channel|end_of|turn|eos|/s>|(?i:details))"
+    r"|(?i:</?[\w:-]*(?:think|thought|reason|scratch|monologue|思考))"
+    rf"|{'|'.join(map(re.escape, _TRUNCATION_CUES))}"
+)
+OPENING_CUES = r"\A[<>\[&\u{feff}]"
+EARLY_CUES, EARLY = r"(?i:think|thought|reason|analysis|the user|we need to)|思考|推理|用户", 56
+_has_cue, _has_early_cue, _is_searchable = map(searcher, (f"{INNER_CUES}|{OPENING_CUES}", EARLY_CUES, ""))
+
+
 def _peeled(text: str, steps: tuple[Callable[[str], str], ...]) -> str:
     text = text.strip()
     for _ in range(_MOST_LAYERS):  # Wrappings nest in any order.
@@ -264,4 +275,6 @@ def answer_of(text: str) -> str:
 
 def own_prose(text: str) -> str:
     """As `answer_of`, and also without a relay's receipt and without JSON around the prose."""
-    return _peeled(text, _TO_PROSE)
+    text = text.strip()
+    is_answer = _is_searchable(text) and not (_has_cue(text) or _has_early_cue(text[:EARLY]))
+    return text if is_answer and _unwrapped(_without_receipt(text)) == text else _peeled(text, _TO_PROSE)

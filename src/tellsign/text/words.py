@@ -1,6 +1,12 @@
-"""Words in any script, and text with its ids, numbers and names masked."""
+"""Words in any script, text with its ids, numbers and names masked, and the hashes of n-grams."""
 
 import re
+from collections.abc import Callable
+
+import numpy as np
+from pydantic_core import SchemaValidator, core_schema
+
+from tellsign.base.arrays import Hashes
 
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """The scripts that put no spaces between words, as ranges for a character class of `re` or `regex`.
@@ -42,3 +48,27 @@ def masked(text: str, *, names: bool = True) -> str:
     if _DIGIT.search(text):
         text = _ID.sub("0", text)
     return _NAMES.sub(" X", text) if names else text
+
+
+def searcher(pattern: str) -> Callable[[str], bool]:
+    """Pydantic's patterns run on Rust's engine, which looks for many words in one pass. `re` does not.
+
+    Nothing is found in a text that holds half a surrogate pair.
+    """
+    return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
+
+
+def mix(values: Hashes, salt: int) -> Hashes:
+    """Hashes of the values. References and shipped weights store them, so they must never change."""
+    mixed = (values + np.uint32(salt * 0x632BE5AB & 0xFFFFFFFF)) * np.uint32(0x9E3779B1)
+    mixed ^= mixed >> np.uint32(15)
+    mixed *= np.uint32(0x85EBCA6B)
+    return mixed
+
+
+def ngram_hashes(symbols: Hashes, salt: int, longest: int) -> list[Hashes]:
+    """For each n from 1 to `longest`, a hash of every n symbols in a row."""
+    found = [symbols + np.uint32(salt)]
+    for start in range(1, longest):
+        found.append(mix(found[-1][:-1], salt) + symbols[start:])
+    return found

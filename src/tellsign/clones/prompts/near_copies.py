@@ -16,10 +16,10 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from tellsign.base.arrays import Indices, Mask
+from tellsign.base.arrays import Hashes, Indices, Mask
 from tellsign.base.progress import Progress, silent
 from tellsign.clones.prompts.prompt import Prompt, without_variables
-from tellsign.evidence.style.ngrams import BATCH, LOWER, Hashes, occurrences, tokenize
+from tellsign.evidence.style.ngrams import BATCH, LOWER, occurrences, tokenize
 from tellsign.text.words import WORD
 
 _COVER = (0.45, 0.65)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from tellsign.base.arrays import Floats, Indices, Mask, Reals
-from tellsign.evidence.style.ngrams import BATCH, BLOCKS, LOWER, Hashes, Tokens, occurrences, tokenize
+from tellsign.base.arrays import Floats, Hashes, Indices, Mask, Reals
+from tellsign.evidence.style.ngrams import BATCH, BLOCKS, LOWER, Tokens, occurrences, tokenize
 
 MAX_CHARACTERS = 4000
 """Only the start of a reply is read, and its end is no feature: where it was cut says nothing."""

@@ -15,10 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from tellsign.base.arrays import Indices, Mask, Reals
-from tellsign.text.words import UNSPACED
-
-Hashes = NDArray[np.uint32]
+from tellsign.base.arrays import Hashes, Indices, Mask, Reals
+from tellsign.text.words import UNSPACED, mix, ngram_hashes
 
 BATCH = 128
 """Texts to tokenize at once, so that the arrays stay in the processor's cache."""
@@ -89,7 +87,7 @@ def count_character_ngrams(texts: Sequence[str]) -> sparse.csr_array:
     for start in range(0, len(texts), BATCH):
         _, points = _joined(texts[start : start + BATCH])
         places = np.arange(len(points))
-        ngrams = _grams(0, 11, _mix(points, 1), places, places, range(2, 5))
+        ngrams = _grams(0, 11, mix(points, 1), places, places, range(2, 5))
         found.append(_counts(ngrams, np.cumsum(points == 0) - 1, _CHARACTER_BITS, 1))
     return _stacked(found, 1 << _CHARACTER_BITS)
 
@@ -137,13 +135,6 @@ def _kind(character: str) -> int:
     return DIGIT if category == "Nd" else {" ": SPACE, "\n": NEWLINE, "\0": START}.get(character, MARK)
 
 
-def _mix(values: Hashes, salt: int) -> Hashes:
-    mixed = (values + np.uint32(salt * 0x632BE5AB & 0xFFFFFFFF)) * np.uint32(0x9E3779B1)
-    mixed ^= mixed >> np.uint32(15)
-    mixed *= np.uint32(0x85EBCA6B)
-    return mixed
-
-
 @cache
 def _alphabet(split_unspaced: bool, coarse: bool) -> tuple[NDArray[np.uint8], Hashes]:
     """The kind and the hash of each code point. All digits hash alike."""
@@ -156,7 +147,7 @@ def _alphabet(split_unspaced: bool, coarse: bool) -> tuple[NDArray[np.uint8], Ha
         kinds[[point for point in range(0x3001) if chr(point).isspace() and kinds[point] == MARK]] = SPACE
     points = np.arange(_PLANE, dtype=np.uint32)
     points[kinds == DIGIT] = ord("0")
-    return kinds, _mix(points, 1)
+    return kinds, mix(points, 1)
 
 
 @cache
@@ -203,22 +194,18 @@ def tokenize(texts: Sequence[str], *, split_unspaced: bool = False, coarse: bool
     hashes = hashes * (kinds != DIGIT) if coarse else hashes + (spaced & (kinds <= MARK))
     openings = np.flatnonzero(kinds == START)
     rows = np.repeat(np.arange(len(openings)), np.diff(openings, append=len(kinds)))
-    return Tokens(_mix(hashes, 2), kinds, rows, starts, ends, text, openings)
+    return Tokens(mix(hashes, 2), kinds, rows, starts, ends, text, openings)
 
 
 def _grams(
     block: int, salt: int, symbols: Hashes, first: Indices, last: Indices, orders: range
 ) -> Iterator[Occurrences]:
-    hashes = symbols + np.uint32(salt)
-    for order in range(2, orders.stop + 1):
-        if order - 1 in orders:
-            yield Occurrences(block, hashes, first[: len(hashes)], last[order - 2 :])
-        if order < orders.stop:
-            hashes = _mix(hashes[:-1], salt) + symbols[order - 1 :]
+    found = ngram_hashes(symbols, salt, orders[-1])
+    return (Occurrences(block, found[n - 1], first[: len(found[n - 1])], last[n - 1 :]) for n in orders)
 
 
 def _size_class(counts: Indices) -> Hashes:
-    return _mix(_SIZE_CLASSES.take(counts, mode="clip"), 10)
+    return mix(_SIZE_CLASSES.take(counts, mode="clip"), 10)
 
 
 def occurrences(tokens: Tokens) -> Iterator[Occurrences]:
@@ -230,7 +217,7 @@ def occurrences(tokens: Tokens) -> Iterator[Occurrences]:
 
     # The marks alone, with each run of words reduced to the case of its first letter, then to its length too.
     is_word = kinds >= LOWER
-    shapes = np.where(is_word, _mix(kinds.astype(np.uint32), 4), hashes)
+    shapes = np.where(is_word, mix(kinds.astype(np.uint32), 4), hashes)
     first = np.flatnonzero(~(is_word & np.roll(is_word, 1)))
     last = np.append(first[1:], len(hashes)) - 1
     marks = shapes[first]
@@ -240,23 +227,22 @@ def occurrences(tokens: Tokens) -> Iterator[Occurrences]:
     # Each line reduced to how it starts and ends.
     first = np.flatnonzero((kinds == NEWLINE) | (kinds == START))
     last = np.append(first[1:], len(hashes)) - 1
-    lines = _mix(shapes[np.minimum(first + 1, last)] + shapes[first] * np.uint32(3), 7) + shapes[last]
+    lines = mix(shapes[np.minimum(first + 1, last)] + shapes[first] * np.uint32(3), 7) + shapes[last]
     yield from _grams(LAYOUT, 8, lines, first, last, range(1, 4))
-    yield Occurrences(LAYOUT, _mix(lines + _size_class(last - first), 9), first, last)
+    yield Occurrences(LAYOUT, mix(lines + _size_class(last - first), 9), first, last)
 
 
 def _coarse_occurrences(tokens: Tokens) -> Iterator[Occurrences]:
     hashes, is_word, everywhere = tokens.hashes, tokens.kinds >= LOWER, np.arange(len(tokens.hashes))
     yield Occurrences(WORD, hashes[is_word], everywhere[is_word], everywhere[is_word])
     yield from _grams(PHRASE, 3, hashes, everywhere, everywhere, range(2, 3))
-    shapes = np.where(is_word, _mix((tokens.kinds == UPPER).astype(np.uint32), 4), hashes)
+    shapes = np.where(is_word, mix((tokens.kinds == UPPER).astype(np.uint32), 4), hashes)
     first = np.flatnonzero(~(is_word & np.roll(is_word, 1)))
     yield from _grams(LAYOUT, 5, shapes[first], first, first, range(1, 5))
 
 
 def shingles(tokens: Tokens) -> tuple[Hashes, Indices]:
     """A quarter of the token 5-grams, chosen by hash (Broder, 1997), and how many of them each text has."""
-    places = np.arange(len(tokens.hashes))
-    hashes = next(_grams(0, 12, tokens.hashes, places, places, range(5, 6))).hashes
+    hashes = ngram_hashes(tokens.hashes, 12, 5)[-1]
     chosen = np.flatnonzero(hashes < 1 << 30)
     return hashes[chosen], np.bincount(tokens.rows[chosen], minlength=tokens.count)
