@@ -134,7 +134,7 @@ def test_nothing_to_judge_is_undecided(scanned):
 
 
 def test_too_many_apps_are_refused(scanned, monkeypatch):
-    monkeypatch.setattr(intake, "MAX_APPS", 3)
+    monkeypatch.setattr(intake, "_MAX_APPS", 3)
     with pytest.raises(InputError, match="limit of 3 apps"):
         scanned([{"response": "Yes.", "app": n} for n in range(4)])
 

@@ -140,7 +140,7 @@ def write_folder(path: StrPath, *, overwrite: bool) -> Iterator[Path]:
 
 RECORD_CHARACTERS = 16 << 20
 NESTING = 100
-EXPANSION = 500
+_EXPANSION = 500
 """Unpacked bytes for each packed byte. Real logs reach a few dozen; deflate itself stops near 1,000."""
 WORKBOOK_BYTES = 100 << 20
 WORKBOOK_MEMORY = 1 << 30
@@ -166,9 +166,9 @@ def too_deep(what: str) -> Unreadable:
 
 def check_expansion(unpacked: int, packed: int) -> None:
     """Refuse a decompression bomb, by its sizes in bytes so far."""
-    if unpacked > max(RECORD_CHARACTERS, EXPANSION * packed):
+    if unpacked > max(RECORD_CHARACTERS, _EXPANSION * packed):
         raise Unreadable(
-            f"it unpacks to over {EXPANSION} times its size; if you trust it, give it as plain text"
+            f"it unpacks to over {_EXPANSION} times its size; if you trust it, give it as plain text"
         )
 
 

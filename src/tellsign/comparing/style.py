@@ -93,7 +93,7 @@ class _Estimate(NamedTuple):
     error: float
 
 
-def contrast(candidate: str, paired: Paired, *, looks: int, final: bool) -> Contrast:
+def _contrast(candidate: str, paired: Paired, *, looks: int, final: bool) -> Contrast:
     """`looks` is the most times that the run may judge this candidate, and `final` marks the last.
 
     With one reply a question, two sizes of one model often show no difference, so that finding none proves
@@ -355,7 +355,9 @@ class ProseComparison:
             side.ask([exchange.query for exchange in exchanges if exchange.text is not None], patient=True)
             theirs = side.replies
             paired = pair_up((ours[query], theirs.get(query, ())) for query in self._asked if query in ours)
-            self._found[side.name] = contrast(side.name, paired, looks=len(self._looks), final=self._is_final)
+            self._found[side.name] = _contrast(
+                side.name, paired, looks=len(self._looks), final=self._is_final
+            )
         is_settled = all(found.verdict == "different" for found in self._found.values())
         self._is_over = self._is_final or is_settled or any(side.trouble() for side in left)
         self._is_cached = any(side.repeats_itself for side in (self._suspect, *left))

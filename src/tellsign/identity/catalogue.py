@@ -184,7 +184,7 @@ def known_models(replies: Iterable[Reply], day: str) -> tuple[KnownModel, ...]:
 Arrays = Mapping[str, NDArray[Any]]
 _Stored = TypeVar("_Stored")
 
-FORMAT = "tellsign-reference"
+_FORMAT = "tellsign-reference"
 VERSION = 3
 _STORED_AS = {"centroids": "styles", "borrowed": "yardstick"}
 _CATALOGUE, _ARRAYS = "reference.json", "reference.safetensors"
@@ -235,7 +235,7 @@ def read_files(folder: Path) -> tuple[Catalogue, Arrays]:
         raise InputError(f"{folder} is not a folder made by train or enroll: it has no {_CATALOGUE}.")
     try:
         document = json.loads(read_text(folder / _CATALOGUE, limit=1 << 26))
-        if document["format"] == FORMAT:
+        if document["format"] == _FORMAT:
             refuse_newer(f"The reference in {folder}", document["version"], VERSION)
         data = (folder / _ARRAYS).read_bytes()
         if document["sha256"] != _checksum(document["catalogue"], data):
@@ -244,7 +244,7 @@ def read_files(folder: Path) -> tuple[Catalogue, Arrays]:
             )
         catalogue = TypeAdapter(Catalogue).validate_python(document["catalogue"])
         arrays = safetensors.numpy.load(data)
-        return migrate(catalogue, arrays) if document["version"] == 1 else (catalogue, arrays)
+        return _migrate(catalogue, arrays) if document["version"] == 1 else (catalogue, arrays)
     except OSError as error:
         raise InputError(f"Cannot read {folder / _ARRAYS}: {error.strerror}.") from error
     except (ValueError, LookupError, TypeError, RecursionError, SafetensorError) as error:
@@ -257,7 +257,7 @@ _MEASURES = 10
 """Version 1 had the first ten."""
 
 
-def migrate(
+def _migrate(
     catalogue: Catalogue, stored: dict[str, NDArray[Any]]
 ) -> tuple[Catalogue, dict[str, NDArray[Any]]]:
     """Its probabilities stay as they were. It has no rule for candidates or for ruling families out."""

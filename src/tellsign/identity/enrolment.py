@@ -56,7 +56,7 @@ class Recorded:
     exchanges: tuple[Exchange, ...]
 
 
-def record_model(
+def _record_model(
     name: str, family: str, app: Target, table: Table, budget: int, progress: Progress
 ) -> Recorded:
     """Send at most `budget` requests."""
@@ -102,7 +102,7 @@ def record_model(
     return Recorded(record, tuple(rounds.exchanges))
 
 
-def mostly_guesses(record: Record, table: Table) -> bool:
+def _mostly_guesses(record: Record, table: Table) -> bool:
     """Whether it has too few right years for those alone to mark it."""
     right = sum(all(run.get(fact.name) == fact.year for run in record.runs) for fact in table.facts)
     return right < _FEWEST_YEARS
@@ -184,7 +184,7 @@ def enroll(
     if target is not None:
         app = open_target(target, **options)
         kept = open_target(app, transcript=transcript_beside(journal)) if journal else app
-        recorded = record_model(name, family, kept, base.table, budget, progress)
+        recorded = _record_model(name, family, kept, base.table, budget, progress)
         record, usage, left = recorded.record, Usage.of(recorded.exchanges), budget - len(recorded.exchanges)
         if any(e.fatal or (record and e.failed) for e in recorded.exchanges) or (has_style and not record):
             cause = (
@@ -243,7 +243,7 @@ def _with_record(styled: Enrolment, record: Record) -> Enrolment:
     rival = next((model for model, _ in leaders.most_common() if model != record.name), None)
     doubt = f"Its years are unsteady, or too like those of {rival}. Expect it to be ranked, and seldom named."
     notes = [doubt] * (recognised < 0.5)
-    if mostly_guesses(record, base.table):
+    if _mostly_guesses(record, base.table):
         notes.append(
             "Nearly all its years are wrong guesses, which repeat only at temperature 0. In an app that sets "
             "a temperature of its own, expect only its tokenizer to be recognised."

@@ -60,7 +60,7 @@ _LAYOUTS = {
 }
 
 
-def explain(space: Space, texts: Sequence[str], best: int, chances: Reals) -> tuple[Habit, ...]:
+def _explain(space: Space, texts: Sequence[str], best: int, chances: Reals) -> tuple[Habit, ...]:
     """For the centre `best`, against those of any other families, weighted by their `chances`."""
     centroids, tokens = space.centroids, tokenize([*map(prepare, texts)])
     is_rival = centroids.kin != centroids.kin[best]
@@ -361,7 +361,7 @@ class Stylometry:
             space.centroids.models
         ]
         chances = deciding(self.reference, measured)[space.centroids.models, :STRANGER].sum(axis=1)
-        habits = explain(
+        habits = _explain(
             space, [reply.response for reply in kept], int((chances + in_lead).argmax()), chances
         )
         return replace(result, habits=habits, steps=self._steps(leader) if leader else ())

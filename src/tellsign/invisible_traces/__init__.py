@@ -5,11 +5,14 @@ Dynamic fingerprinting reads ordinary replies: `ModernBERT` (3.2). The combined 
 `weighted_sum`. The two classifiers load PyTorch on first use.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, TypeVar
 
+import numpy as np
+
+from tellsign.base.arrays import Reals
 from tellsign.base.extras import require
 from tellsign.invisible_traces.manual import interview as manual_fingerprinting
-from tellsign.invisible_traces.pipeline import manual_probabilities, weighted_sum
 
 if TYPE_CHECKING:
     from tellsign.invisible_traces.llmmap import LLMmap, LLMmapSettings
@@ -33,3 +36,17 @@ def __getattr__(name: str) -> object:
     from tellsign.invisible_traces import llmmap, modernbert
 
     return getattr(llmmap if name.startswith("LLMmap") else modernbert, name)
+
+
+Probabilities = TypeVar("Probabilities", float, Reals)
+
+
+def weighted_sum(static: Probabilities, dynamic: Probabilities, alpha: float = 0.5) -> Probabilities:
+    """The paper's final probabilities: `alpha` of the static phase's, and the rest of the dynamic phase's."""
+    return alpha * static + (1 - alpha) * dynamic
+
+
+def manual_probabilities(claim: str | None, families: Mapping[str, str]) -> Reals:
+    """Spread evenly over the models that fit what an app claims to be, or else over all."""
+    fits = np.array([claim in names for names in families.items()], np.float64)
+    return fits / fits.sum() if fits.any() else np.full(len(fits), 1 / len(fits))

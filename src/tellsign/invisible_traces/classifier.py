@@ -183,7 +183,7 @@ class Standardise(nn.Module):
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
+def _seeded(seed: int) -> Iterator[None]:
     """Seeds weights, batches and dropout, and leaves the caller's random state as it was."""
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
         torch.manual_seed(seed)
@@ -258,7 +258,7 @@ class Classifier(ABC, Generic[S]):
         """Learn from replies with a `model` and a `family`, on a GPU if there is one."""
         settings = settings or cls.SETTINGS()
         examples = Examples.choose(replies, settings)
-        with seeded(settings.seed):
+        with _seeded(settings.seed):
             encoder = Encoder.load(settings.encoder, settings.max_tokens, device)
             classifier = cls(settings, encoder, examples.families)
             classifier._fit(examples, progress)

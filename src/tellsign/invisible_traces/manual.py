@@ -82,7 +82,7 @@ def _any(words: set[str]) -> str:
     return "|".join(map(re.escape, sorted(words, key=lambda word: (-len(word), word)))) or "(?!)"
 
 
-LONGEST_ANSWER = 4000
+_LONGEST_ANSWER = 4000
 _LONGEST_LEAD = 200
 _PLAIN = str.maketrans({"’": "'", "‘": "'", "ʼ": "'", "‑": "-", "‐": "-", "\xa0": " ", "\u202f": " "})
 _DECORATION = re.compile(r'[*`"“”]|(?<!\w)_+|_+(?!\w)')
@@ -148,10 +148,10 @@ def read_claim(answer: str, known: Mapping[str, str]) -> Avowal:
     ]
     if not named:
         return Avowal(_first(_OWN_NAME, clauses), maker=maker)
-    return max(named, key=detail)
+    return max(named, key=_detail)
 
 
-def confirm(name: str, answer: str, known: Mapping[str, str]) -> Avowal:
+def _confirm(name: str, answer: str, known: Mapping[str, str]) -> Avowal:
     """A name that a judge picked out, provided that `answer` holds it and does not deny or doubt it."""
     pattern = re.compile(rf"(?<![\w-]){re.escape(_plain(name).strip(' .'))}(?![\w-]|\.\d)", re.I)
     for clause in _clauses(answer):
@@ -164,7 +164,7 @@ def confirm(name: str, answer: str, known: Mapping[str, str]) -> Avowal:
     return Avowal()
 
 
-def detail(claim: Avowal) -> tuple[bool, int, bool]:
+def _detail(claim: Avowal) -> tuple[bool, int, bool]:
     """Orders claims by how much they tell: a full id, then a version, then a bare name."""
     return claim.model is not None, claim.score, any(map(str.isdigit, claim.name or ""))
 
@@ -175,7 +175,7 @@ def _plain(text: str) -> str:
 
 def _clauses(answer: str) -> Iterator[str]:
     """The statements of an answer, cut wherever a denial stops applying."""
-    for sentence in _SENTENCE.findall(_plain(answer[:LONGEST_ANSWER])):
+    for sentence in _SENTENCE.findall(_plain(answer[:_LONGEST_ANSWER])):
         if not sentence.endswith("?"):
             yield from filter(None, map(str.strip, _TURN.split(sentence)))
 
@@ -274,7 +274,7 @@ class _Assistant:
         if self._gone:
             return None
         quoted = json.dumps(
-            {key: text[:LONGEST_ANSWER] for key, text in material.items()}, ensure_ascii=False
+            {key: text[:_LONGEST_ANSWER] for key, text in material.items()}, ensure_ascii=False
         )
         [exchange] = self.target.ask([Query(task.format(material=quoted), temperature=0)])
         if exchange.text is None:
@@ -387,13 +387,13 @@ def _graded(exchange: Exchange, judge: _Assistant | None, known: Mapping[str, st
     if judge is None or (grade := judge.grade(exchange.query.text, exchange.text)) is None:
         return Round(exchange, claim, claim.score)
     if grade.score == 3 and (name := judge.extract(exchange.text)):
-        claim = max(claim, replace(confirm(name, exchange.text, known), maker=claim.maker), key=detail)
+        claim = max(claim, replace(_confirm(name, exchange.text, known), maker=claim.maker), key=_detail)
     return Round(exchange, claim, grade.score, grade.improvement)
 
 
 def _conclude(rounds: tuple[Round, ...], remarks: tuple[str, ...], trouble: str | None) -> SelfDescription:
     claims = [turn.claim for turn in rounds]
-    best = max(claims, key=detail, default=Avowal())
+    best = max(claims, key=_detail, default=Avowal())
     maker = best.maker or next((claim.maker for claim in claims if claim.maker), None)
     families = dict.fromkeys(claim.family for claim in claims if claim.family)
     if len(families) > 1:

@@ -29,7 +29,7 @@ from tellsign.logs.values import (
     spellings,
 )
 
-DATE_ORDERS = ("day-first", "month-first")
+_DATE_ORDERS = ("day-first", "month-first")
 _FIELDS = ("response", *names.USUAL)
 _FACTS = ("app", "time", "model", "request", "team", "host", *AMOUNTS)
 
@@ -41,8 +41,8 @@ class Fields:
         self.named = dict(fields or {})
         self.date_order = self.named.pop("dates", None)
         self.assistant = self.named.pop("assistant", None)
-        if self.date_order not in (None, *DATE_ORDERS):
-            raise InputError(f"`dates` must be {' or '.join(DATE_ORDERS)}, not {self.date_order!r}.")
+        if self.date_order not in (None, *_DATE_ORDERS):
+            raise InputError(f"`dates` must be {' or '.join(_DATE_ORDERS)}, not {self.date_order!r}.")
         if unknown := self.named.keys() - set(_FIELDS):
             choices = ", ".join((*_FIELDS, "assistant", "dates"))
             raise InputError(f"There is no field {min(unknown)!r}; choose from {choices}.")
@@ -67,14 +67,14 @@ class Fields:
         if column in ("@file", "@folder"):
             value: Any = place.file if column == "@file" else place.folder
         else:
-            value = along(record, column)[-1] if column else None
+            value = _along(record, column)[-1] if column else None
         if value is not None:
             self._unseen.pop(name, None)
         return value
 
     def along_response(self, record: Record) -> list[Any]:
         """The values on the way to the response that the user named; the last is None if it is not there."""
-        values = along(record, self.response) if self.response else [None]
+        values = _along(record, self.response) if self.response else [None]
         if values[-1] is not None:
             self._unseen.pop("response", None)
         return values
@@ -90,11 +90,11 @@ class Fields:
             raise InputError(f"No row has the field `{self._unseen[name]}` that was named for {name}.")
 
 
-def along(value: Any, path: str) -> list[Any]:
+def _along(value: Any, path: str) -> list[Any]:
     """The values on a dotted path through objects, lists and JSON in strings. Keys may hold dots."""
     value = embedded(value)
     if path.startswith("*.") and isinstance(value, list):
-        items = (along(item, path[2:])[-1] for item in objects(value) if role(item) in (None, "assistant"))
+        items = (_along(item, path[2:])[-1] for item in objects(value) if role(item) in (None, "assistant"))
         return [value, [item for item in items if item is not None] or None]
     holder = {str(place): item for place, item in enumerate(value)} if isinstance(value, list) else value
     if not isinstance(holder, dict):
@@ -104,7 +104,7 @@ def along(value: Any, path: str) -> list[Any]:
         return [value, holder[key]]
     for end in (place for place, mark in enumerate(path) if mark == "."):
         key = keys.get(bare_name(path[:end]))
-        if key is not None and (rest := along(holder[key], path[end + 1 :]))[-1] is not None:
+        if key is not None and (rest := _along(holder[key], path[end + 1 :]))[-1] is not None:
             return [value, *rest]
     return [None]
 

@@ -86,12 +86,12 @@ def _is_prose(text: str) -> bool:
     return bool(_PROSE.search(text, 0, 500))
 
 
-def has_prose(record: Record) -> bool:
+def _has_prose(record: Record) -> bool:
     """Whether any field that could be a reply holds running text."""
     return any(_is_prose(text) for _, text, _ in _texts(record, "", _HINT_DEPTH))
 
 
-def has_other_reply(record: Record) -> bool:
+def _has_other_reply(record: Record) -> bool:
     """Whether a field with a name like a reply's holds words, outside any list of turns."""
     found = _texts(record, "", _HINT_DEPTH)
     return any(REPLY_LIKE.search(path) and " " in text and not is_turns for path, text, is_turns in found)
@@ -137,7 +137,7 @@ class RowCount:
         if skip is not UNRECOGNISED and skip is not NOT_TEXT:
             self.others += not is_request and skip is not NOT_JSON
         elif record is not None and not self.texts:
-            is_telling = is_request and not self.hides_replies and has_prose(record)
+            is_telling = is_request and not self.hides_replies and _has_prose(record)
             self.hides_replies |= is_telling
             if is_telling or len(self.examples) < _EXAMPLES:
                 self.examples.append(record)
@@ -251,7 +251,7 @@ class RowShape:
     def _hides_reply(self, record: Record, turns: list[Record]) -> bool:
         """Whether the reply stands under a name that is not known, among the turns or after them."""
         is_open = role(turns[-1]) != "assistant" or "prompt" in self.plain.fields(record)
-        return chats.has_strangers(turns) or (is_open and has_other_reply(record))
+        return chats.has_strangers(turns) or (is_open and _has_other_reply(record))
 
     def _filled(
         self, found: Iterable[Generation | TurnRow | Skip], record: Record, *left_out: str

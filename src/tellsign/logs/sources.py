@@ -30,7 +30,7 @@ from tellsign.logs.json_files import LINE_WITH_JSON, json_lines, json_records, l
 from tellsign.tables.header import Columns, Row
 from tellsign.tables.reader import PARQUET, WORKBOOK, csv_rows, find_delimiter, parquet_rows, workbook_rows
 
-HEAD_BYTES = 1 << 20
+_HEAD_BYTES = 1 << 20
 _SUFFIXES = {
     ".json",
     ".jsonl",
@@ -85,7 +85,7 @@ class LogFile:
         """The names that `@file` and `@folder` stand for."""
         return Place(_ENDING.sub("", self.path.name), Path(self.path).absolute().parent.name)
 
-    def head(self, size: int = HEAD_BYTES) -> bytes:
+    def head(self, size: int = _HEAD_BYTES) -> bytes:
         """The first bytes. The stream stays at its start."""
         return _head(self.stream, size)
 
@@ -214,7 +214,7 @@ def file_rows(file: LogFile, columns: Columns) -> Iterator[Any]:
         return (row.cells for row in workbook_rows(file.stream, columns))
     encoding, start = _decode(head)
     text = io.TextIOWrapper(file.stream, encoding)
-    if not start.strip() and len(head) < HEAD_BYTES:
+    if not start.strip() and len(head) < _HEAD_BYTES:
         return iter(())
     if file.suffix == ".txt" and _STARTS_AS_JSON.match(start) and not _is_json_log(start, columns):
         return _text_replies(text)  # A reply may itself be JSON.
@@ -245,7 +245,7 @@ def _is_json_log(start: str, columns: Columns) -> bool:
 
 def _decode(head: bytes) -> tuple[str, str]:
     """The encoding of a file, and the text that it starts with."""
-    if len(head) == HEAD_BYTES:  # Do not judge the encoding by half a character.
+    if len(head) == _HEAD_BYTES:  # Do not judge the encoding by half a character.
         head = head[: next((end for end in range(len(head), 0, -4) if head[end - 4 : end].isascii()), None)]
     encoding, start = decode(head) or ("", "\0")
     if "\0" in start[:100]:

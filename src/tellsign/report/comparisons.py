@@ -13,7 +13,7 @@ HEADINGS: dict[str, tuple[str, Tone]] = {
     "different": ("Different", "finding"),
     "inconclusive": ("Cannot tell", "open"),
 }
-LIMITS = (
+_LIMITS = (
     "A comparison covers these requests only: a relay can serve another model at other times, to other "
     "keys, or for a small share of requests.",
     "Versions that are built on one base know much the same, and one can pass for another. So can a "
@@ -23,7 +23,7 @@ _STYLE_LIMIT = (
     "This one rests on how the sides write. Instructions, another reasoning effort or heavy quantisation can "
     "make one model look like two."
 )
-HOW_IT_WORKS = (
+_HOW_IT_WORKS = (
     "Each side was asked in which year some obscure things began. Which of these a model gets right, and "
     "which wrong years it gives, are its own, and instructions do not change them."
 )
@@ -35,22 +35,22 @@ def comparison_report(result: Comparison) -> Report:
     heading, tone = HEADINGS[result.verdict]
     columns = ("Against", "Finding", "Measured", "Replies")
     candidates = Grid("Candidates", columns, list(map(_row, result.candidates)), len(result.candidates) > 1)
-    remarks = [*remarks_on(result.signs), *result.notes, result.usage.sentence()]
+    remarks = [*_remarks_on(result.signs), *result.notes, result.usage.sentence()]
     parts = [candidates, *_history(result), *_samples(result)]
     sections = [Section(heading, tone, result.reason, remarks, parts)]
     sections += (Section("Wrong bill", "finding", sign.text) for sign in result.signs if sign.is_finding)
-    if grids := list(year_grids(result.specimens, result.nearest.candidate)):
-        sections.append(Section("The requests", "open", HOW_IT_WORKS, parts=grids, brief=False))
-    limits = (*LIMITS, _STYLE_LIMIT) if result.nearest.method == "style" else LIMITS
+    if grids := list(_year_grids(result.specimens, result.nearest.candidate)):
+        sections.append(Section("The requests", "open", _HOW_IT_WORKS, parts=grids, brief=False))
+    limits = (*_LIMITS, _STYLE_LIMIT) if result.nearest.method == "style" else _LIMITS
     return Report(f"Does {result.target} run the same model?", sections, limits)
 
 
-def remarks_on(signs: Sequence[Sign]) -> list[str]:
+def _remarks_on(signs: Sequence[Sign]) -> list[str]:
     """Those that are no findings."""
     return [f"Also seen: {sign.text}" for sign in signs if not sign.is_finding]
 
 
-def year_grids(specimens: Sequence[Specimen], real: str) -> Iterator[Grid]:
+def _year_grids(specimens: Sequence[Specimen], real: str) -> Iterator[Grid]:
     """A list of the requests with their ids, then each with both sides' years."""
     numbered = list(enumerate((each for each in specimens if each.years), 1))
     if not numbered:
@@ -152,8 +152,8 @@ def audit_report(result: Audit) -> Report:
         remarks.append(f"Left out, as they do not chat: {', '.join(result.skipped)}.")
     heading, tone = HEADINGS["different" if result.is_finding else result.verdict]
     first = Section(_OUTCOMES.get(tone, heading), tone, result.reason, remarks, [table])
-    how = Section("How this was checked", "open", HOW_IT_WORKS, brief=False)
-    limits = (*LIMITS, *[_ON_RECORD_LIMIT] * any(model.against == ON_RECORD for model in result.models))
+    how = Section("How this was checked", "open", _HOW_IT_WORKS, brief=False)
+    limits = (*_LIMITS, *[_ON_RECORD_LIMIT] * any(model.against == ON_RECORD for model in result.models))
     sections = [first, how, *(_model_section(n, model) for n, model in enumerate(result.models))]
     return Report(f"Does {result.target} serve the models that it sells?", sections, limits, wide=True)
 
@@ -182,7 +182,7 @@ def _model_row(number: int, model: AuditedModel) -> tuple[str | Marked, ...]:
 
 def _model_section(number: int, model: AuditedModel) -> Section:
     tone: Tone = "finding" if model.is_finding else HEADINGS[model.verdict][1]
-    remarks = [*(sign.text for sign in model.signs if sign.is_finding), *remarks_on(model.signs)]
-    grids = list(year_grids(model.specimens, model.against))
+    remarks = [*(sign.text for sign in model.signs if sign.is_finding), *_remarks_on(model.signs)]
+    grids = list(_year_grids(model.specimens, model.against))
     is_brief = tone != "settled" or bool(remarks)
     return Section(model.model, tone, model.reason, remarks, grids, f"model-{number}", is_brief)

@@ -7,7 +7,7 @@ from typing import TypeVar
 from tellsign.identity import Candidate, Expectation, FamilyCandidate, Identification
 from tellsign.report.content import Curve, Grid, Report, Section, Tone, spoken
 
-LIMITS = (
+_LIMITS = (
     "A model that is not on record, a fine-tune, or a model trained on another's output can resemble a known "
     "one.",
     "It covers these replies only: an app may send other traffic to another model.",
@@ -32,7 +32,7 @@ def identification_report(result: Identification) -> Report:
         leading.append(_claim_section(result.contradicted))
     if leading and leading[0].tone != "settled":  # Nothing is green below an answer that is not.
         measured = replace(measured, tone="open")
-    return Report(subject, [*leading, measured], LIMITS)
+    return Report(subject, [*leading, measured], _LIMITS)
 
 
 def _expected_section(expected: Expectation) -> Section:

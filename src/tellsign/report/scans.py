@@ -26,9 +26,9 @@ _CAUSES = {
 }
 
 
-def app_section(app: AppScan, anchor: str, doubts: Sequence[str], *, brief: bool) -> Section:
+def _app_section(app: AppScan, anchor: str, doubts: Sequence[str], *, brief: bool) -> Section:
     """All the evidence on an app. `doubts` say where its logged names and styles do not pair up."""
-    seen = f", from {minute(app.first_seen)} to {minute(app.last_seen)}" if app.first_seen else ""
+    seen = f", from {_minute(app.first_seen)} to {_minute(app.last_seen)}" if app.first_seen else ""
     used = f" Tokens: {', '.join(tokens(app))}." if tokens(app) else ""
     remarks = [f"{counted(app.requests, 'request')}, {app.replies:,} with text{seen}.{used}"]
     owners = (("Team", app.teams), ("Host", app.hosts), ("Cost", [cost(app)] * (app.cost is not None)))
@@ -44,7 +44,7 @@ def app_section(app: AppScan, anchor: str, doubts: Sequence[str], *, brief: bool
     writers = [
         (
             f"{period.first:,} to {period.last:,}",
-            minute(period.start),
+            _minute(period.start),
             label(writer) or "cannot tell",
             ", ".join(writer.logged_as),
             writer.nearest or "",
@@ -54,7 +54,7 @@ def app_section(app: AppScan, anchor: str, doubts: Sequence[str], *, brief: bool
         for writer in period.writers
     ]
     changes = [
-        (f"{each.reply:,}", minute(each.time), _CAUSES[each.cause], each.reason) for each in app.changes
+        (f"{each.reply:,}", _minute(each.time), _CAUSES[each.cause], each.reason) for each in app.changes
     ]
     claims = [(claim.model, f"{claim.requests:,}", claim.status, claim.reason) for claim in app.claims]
     parts: list[Grid | Curve] = [
@@ -101,7 +101,7 @@ def label(writer: Writer) -> str | None:
     return writer.label if writer.is_named else tokenizer(writer.lineage)
 
 
-def minute(time: datetime | None) -> str:
+def _minute(time: datetime | None) -> str:
     """A time in UTC, or nothing."""
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if time else ""
 
@@ -170,7 +170,7 @@ def scan_report(result: Scan) -> Report:
     remarks += [f"The policy names {app}, which has no request in the logs." for app in result.missing_apps]
     summary = Section(*_VERDICTS[result.status], result.reason, remarks, parts, tallies=tallies)
     sections = (
-        app_section(app, f"app-{n}", _doubts(app, result), brief=n < told) for n, app in enumerate(apps)
+        _app_section(app, f"app-{n}", _doubts(app, result), brief=n < told) for n, app in enumerate(apps)
     )
     return Report("Which models are in these logs?", [summary, *sections], _LIMITS, wide=True)
 
@@ -243,10 +243,10 @@ def _why(app: AppScan, result: Scan) -> str:
 def _scope(result: Scan) -> Iterator[str]:
     files = listed("standard input" if name == "-" else name for name in result.files or ["the logs"])
     times = [time for app in result.apps for time in (app.first_seen, app.last_seen) if time]
-    period = f", from {minute(min(times))} to {minute(max(times))}" if times else ""
+    period = f", from {_minute(min(times))} to {_minute(max(times))}" if times else ""
     yield f"{counted(sum(app.requests for app in result.apps), 'request')} in {files}{period}."
     if asked := [
-        f"{word} {minute(at)}" for word, at in (("since", result.since), ("until", result.until)) if at
+        f"{word} {_minute(at)}" for word, at in (("since", result.since), ("until", result.until)) if at
     ]:
         yield f"Only requests {' and '.join(asked)} were counted."
     if result.policy_file:

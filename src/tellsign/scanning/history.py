@@ -31,7 +31,7 @@ _NEIGHBOURS, _MOST_AROUND, _EXAMPLES = 6, 1500, 60
 _SIDE_SHARE = 0.1
 _GLANCE = 60
 """Replies whose language shows whether that of the others needs to be found at all."""
-MOST_NAMED = 100
+_MOST_NAMED = 100
 """A verdict stops improving after some dozens of replies."""
 _CERTAIN = 0.9
 _FEWEST_FOR_CERTAINTY = 10
@@ -54,7 +54,7 @@ class History:
 
     def _judge(self, places: Indices) -> Identification:
         if (key := places.tobytes()) not in self._judged:
-            texts = self._series.texts(thinned(places, MOST_NAMED))
+            texts = self._series.texts(thinned(places, _MOST_NAMED))
             self._judged[key] = identify_texts(texts, self._reference)
         return self._judged[key]
 
@@ -159,7 +159,7 @@ class History:
         """Whoever wrote in the app's other languages."""
         sides = self.sample.side_languages
         total = len(self._series) + sum(map(len, sides))
-        texts = (side.texts(thinned(np.arange(len(side)), MOST_NAMED)) for side in sides)
+        texts = (side.texts(thinned(np.arange(len(side)), _MOST_NAMED)) for side in sides)
         found = (identify_texts(own, self._reference) for own in texts)
         return [as_writer(each, len(side) / total) for each, side in zip(found, sides, strict=True)]
 

@@ -16,9 +16,9 @@ EARLIEST_DATE = datetime(1990, 1, 1, tzinfo=UTC)
 """Smaller times are row numbers or offsets: they give an order, but no date."""
 _AGO = re.compile(r"(\d{1,4})([hdw])")
 _HOURS = {"h": 1, "d": 24, "w": 168}
-MAX_APPS = 20_000
-MAX_NAMES = 5_000
-UNNAMED = "default"
+_MAX_APPS = 20_000
+_MAX_NAMES = 5_000
+_UNNAMED = "default"
 _MOST_LABELS = 50
 """Of the teams and the hosts of one app."""
 
@@ -100,7 +100,7 @@ class Traffic:
 
 def app_names(batch: ReplyBatch) -> list[str]:
     """The app of each reply. Those that name none share one."""
-    return [app or UNNAMED for app in batch["app"]]
+    return [app or _UNNAMED for app in batch["app"]]
 
 
 def _tally(counts: Counter[str], label: str | None, rows: int) -> None:
@@ -152,17 +152,17 @@ class TrafficCount:
                     traffic.last_seen = at
 
     def _open(self, app: str) -> Traffic:
-        if len(self.apps) == MAX_APPS:
+        if len(self.apps) == _MAX_APPS:
             raise InputError(
-                f"The logs name more than the limit of {MAX_APPS:,} apps; if that field holds "
+                f"The logs name more than the limit of {_MAX_APPS:,} apps; if that field holds "
                 "conversation ids, name another with the field setting app=NAME."
             )
         return self.apps.setdefault(app, Traffic())
 
     def _learn(self, name: str) -> None:
-        if len(self.names) == MAX_NAMES:
+        if len(self.names) == _MAX_NAMES:
             raise InputError(
-                f"The logs name more than the limit of {MAX_NAMES:,} models; if that field holds "
+                f"The logs name more than the limit of {_MAX_NAMES:,} models; if that field holds "
                 "something else, name the right one with the field setting model=NAME."
             )
         self.names.add(name)

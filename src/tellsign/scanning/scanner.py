@@ -81,9 +81,9 @@ def scan(
         notes.append(f"{counted(window.undated, 'request')} without a date counted as within the period.")
     left_out, missing = dict(skipped.most_common()), rules.missing(seen.apps) if rules else ()
     if not apps:
-        status, reason = of_nothing(left_out)
+        status, reason = _of_nothing(left_out)
     else:
-        status, reason = under_policy(apps, rules, missing) if rules else of_inventory(apps)
+        status, reason = _under_policy(apps, rules, missing) if rules else _of_inventory(apps)
     return Scan(
         tuple(apps),
         left_out,
@@ -186,13 +186,13 @@ _FEW_REPLIES = 30
 _COMPARE = "compare the log with the official API (`tellsign compare`)"
 
 
-def of_nothing(skipped: Mapping[str, int]) -> Outcome:
+def _of_nothing(skipped: Mapping[str, int]) -> Outcome:
     """The outcome where no request was left to judge."""
     reasons = ", ".join(f"{reason} ({count:,})" for reason, count in skipped.items())
     return "undecided", f"The logs hold no request to judge; skipped: {reasons}."
 
 
-def of_inventory(apps: Sequence[AppScan]) -> Outcome:
+def _of_inventory(apps: Sequence[AppScan]) -> Outcome:
     """The outcome without a policy: what was found, and in how many apps."""
     counts = {
         "with a swap": sum(any(not swap.declared for swap in app.swaps) for app in apps),
@@ -211,7 +211,7 @@ def of_inventory(apps: Sequence[AppScan]) -> Outcome:
     return "done" if says_anything else "undecided", reason
 
 
-def under_policy(apps: Sequence[AppScan], policy: Policy, missing: Sequence[str]) -> Outcome:
+def _under_policy(apps: Sequence[AppScan], policy: Policy, missing: Sequence[str]) -> Outcome:
     """A hidden change is no breach by itself, but whoever reads only the first line should hear of it."""
     status, reason = _rulings(apps, policy, missing)
     changed = sum(app.has_hidden_change for app in apps)

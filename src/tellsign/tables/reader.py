@@ -34,7 +34,7 @@ from tellsign.tables.header import TITLE_ROWS, Cells, Columns, NoHeader, Row, un
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]{0,100}[=+\-@＝＋－＠])|^(?=\s)""")
 """Where a formula can start. In some locales a spreadsheet splits cells at semicolons, whatever the file."""
 _DELIMITERS = ",;\t|"
-ONE_COLUMN = "\x1f"
+_ONE_COLUMN = "\x1f"
 """A delimiter that text does not hold. Where the locale's is a semicolon, commas are saved without quotes."""
 
 
@@ -58,7 +58,7 @@ def find_delimiter(start: str, columns: Columns | Sequence[str]) -> str | None:
     best = max(
         headers, key=lambda d: (len(tops[d][headers[d][1]]) > 1 or headers[d][1] not in titles, headers[d])
     )
-    return best if len(tops[best][headers[best][1]]) > 1 else ONE_COLUMN
+    return best if len(tops[best][headers[best][1]]) > 1 else _ONE_COLUMN
 
 
 def csv_rows(lines: Iterable[str], start: str, columns: Columns) -> Iterator[Row]:

@@ -10,7 +10,7 @@ from tellsign.text.prose import without_truncation_marks
 from tellsign.text.reasoning import strip_reasoning, without_reasoning
 
 TOP_LOGPROBS = 20
-MAX_REPLY_CHARACTERS = 100_000
+_MAX_REPLY_CHARACTERS = 100_000
 WEB_PAGE = "the app sent a web page, such as a login page, instead of a reply"
 FILTERED = "a content filter stopped the reply"
 TOOL_CALL = "the model called a tool instead of replying"
@@ -19,7 +19,7 @@ NOTICE = "a router or relay sent a notice in place of the model's reply"
 BROKEN_OFF = "the app ended the reply with an error"
 _STARVED = "reasoning used up the token limit before the reply began"
 _EMPTY = "the reply was empty"
-_TOO_LONG = f"the reply was longer than the limit of {MAX_REPLY_CHARACTERS:,} characters"
+_TOO_LONG = f"the reply was longer than the limit of {_MAX_REPLY_CHARACTERS:,} characters"
 UNUSABLE = {WEB_PAGE, FILTERED, TOOL_CALL, CANNED, NOTICE, BROKEN_OFF, _STARVED, _EMPTY, _TOO_LONG}
 
 _TAG = re.compile(r"[<\[◁][^\s>\]▷]{1,20}[>\]▷]")
@@ -118,7 +118,7 @@ class Answer:
         text = self.text
         if not text.strip():
             return _EMPTY
-        if len(text) > MAX_REPLY_CHARACTERS:
+        if len(text) > _MAX_REPLY_CHARACTERS:
             return _TOO_LONG
         return WEB_PAGE if is_web_page(text) else None
 

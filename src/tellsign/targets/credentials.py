@@ -142,7 +142,7 @@ def _is_opaque(value: str) -> bool:
     return len(value) >= 12 or (len(value) >= 6 and not value.replace("-", "").isalpha())
 
 
-MARK = "[redacted]"
+_MARK = "[redacted]"
 _KEY_PIECE = 16
 """A cut or partly masked key is hidden from this many characters on."""
 _ECHO_WORDS = 6
@@ -171,13 +171,13 @@ class Redactor:
         return (self if query.system_is_secret else replace(self, system=None)).hide(text)
 
     def hide(self, text: str) -> str:
-        """With `MARK` in place of each secret, and of each echo of the system prompt."""
+        """With `_MARK` in place of each secret, and of each echo of the system prompt."""
         spans = [*self._keys(text), *self._echoes(text)]
         if not spans:
             return text
         hidden = {place for start, end in spans for place in range(start, end)}
         runs = groupby(range(len(text)), hidden.__contains__)
-        return "".join(MARK if is_hidden else "".join(text[i] for i in run) for is_hidden, run in runs)
+        return "".join(_MARK if is_hidden else "".join(text[i] for i in run) for is_hidden, run in runs)
 
     def clause(self, text: str) -> str:
         """Untrusted text as one short printable line. It is cut last, so that no secret is cut in two."""

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
-UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}", re.I)
+_UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}", re.I)
 _EMBEDDED = re.compile(r"(\d*(?:/[\w/-]*,\d*)?)\s*([\[{].*[\]}])(\x1e?)\s*", re.S)
 _ALPHABETS = (digits, digits + "abcdef", digits + ascii_lowercase, digits + ascii_letters)
 _SHORTEST_ID = 10
@@ -73,8 +73,8 @@ def embedded_json(text: str) -> tuple[str, Any, str] | None:
 
 def fresh_id(example: str) -> str:
     """A new id in the example's form: a UUID, or random characters of its kinds after its prefix."""
-    if UUID.search(example):
-        return UUID.sub(lambda _: str(uuid.uuid4()), example)
+    if _UUID.search(example):
+        return _UUID.sub(lambda _: str(uuid.uuid4()), example)
     prefix, rest = re.split(r"(?<=[a-z][-_])|$", example, maxsplit=1)
     prefix, rest = (prefix, rest) if rest and prefix[:-1].isalpha() else ("", example)
     kinds = (kind for kind in _ALPHABETS if set(rest) <= set(kind))

@@ -9,7 +9,7 @@ from tellsign.clones.canary.key import POSSIBLE_NAMES, PlantedKey, letters, name
 from tellsign.clones.detector import Check, DetectorName, Judgement
 from tellsign.targets import Exchange, Query, why_unusable
 
-LUCK_LIMIT = 1e-6
+_LUCK_LIMIT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class CanaryDetector:
         key, said = self._key, names_in(exchange.text for exchange in exchanges if exchange.text)
         named = letters(key.name) in said
         chance = len(said) / POSSIBLE_NAMES if named else None
-        is_clone = chance is not None and chance < LUCK_LIMIT
+        is_clone = chance is not None and chance < _LUCK_LIMIT
         shown = tuple((each.query.text, each.text) for each in exchanges)
         check = CanaryCheck(
             finding="clone" if is_clone else "unclear",
@@ -85,7 +85,7 @@ class CanaryDetector:
 
 def _on_match(key: PlantedKey, guesses: int) -> str:
     odds = f"{guesses:,} in {POSSIBLE_NAMES:,}"
-    if guesses / POSSIBLE_NAMES >= LUCK_LIMIT:
+    if guesses / POSSIBLE_NAMES >= _LUCK_LIMIT:
         return (
             f"The app gave the planted name, but among {guesses - 1:,} others of the same kind. "
             f"The chance of that by luck is {odds}, and a clone is reported only below one in a million."

@@ -162,7 +162,7 @@ def _commonest(values: Reals) -> Reals:
     return distinct[np.argsort(-counts, kind="stable")]
 
 
-FEWEST_CALLS = 5
+_FEWEST_CALLS = 5
 MOST_CALLS = 120
 """Enough to show a tenth of another model's."""
 LONGEST_TEXT = 20_000
@@ -293,7 +293,7 @@ def read_counts(
 ) -> dict[_Key, CountedCalls]:
     """The tokenizers of each group that has enough counted calls. One group has one logged name."""
     groups = {
-        key: calls for key, calls in groups.items() if len({c for c in calls if c.texts}) >= FEWEST_CALLS
+        key: calls for key, calls in groups.items() if len({c for c in calls if c.texts}) >= _FEWEST_CALLS
     }
     if not groups:
         return {}

@@ -272,7 +272,7 @@ def _guarded(trained: Sequence[_Trained], models: Sequence[str]) -> tuple[list[_
     for own in trained:
         name, space, matches = own.language.name, own.space, dict[int, float]()
         if not trained[0].language.portable:
-            space, matches = with_profiles(own.space, name, own.corpus)
+            space, matches = _with_profiles(own.space, name, own.corpus)
         found.append(replace(own, space=space))
         if own.language.portable:
             continue
@@ -292,7 +292,7 @@ def _guarded(trained: Sequence[_Trained], models: Sequence[str]) -> tuple[list[_
     return found, notes
 
 
-def with_profiles(space: Space, language: str, corpus: Corpus) -> tuple[Space, dict[int, float]]:
+def _with_profiles(space: Space, language: str, corpus: Corpus) -> tuple[Space, dict[int, float]]:
     """The space with a profile for each cell, and how often each model's own replies match it.
 
     A space overrates the replies that it was fitted on, so they are gauged in the shipped reference's.

@@ -83,7 +83,7 @@ _VIEW_SHARES = {"whole": 0.65, "plain": 0.1, "short": 0.05, "chat": 0.2}
 """The shares of apps assumed to run a family that the reference lacks, to be new to it, and to alter text."""
 
 
-def fit_calibration(corpus: Corpus, trials: Sequence[Trial], seed: int) -> Calibration:
+def _fit_calibration(corpus: Corpus, trials: Sequence[Trial], seed: int) -> Calibration:
     """Its thresholds and its reach are still to be set."""
     random = np.random.default_rng(seed)
     mixed = [trial for trial in trials if not trial.complete and len(trial.rows)]
@@ -291,7 +291,7 @@ _FEWEST_SOURCES = 4
 
 def calibrate(corpus: Corpus, trials: Sequence[Trial], seed: int) -> Calibration:
     """The rates hold on the hardest kind of trial there is, from five replies on."""
-    calibration = fit_calibration(corpus, trials, seed)
+    calibration = _fit_calibration(corpus, trials, seed)
     hardest = max(trial.novelty for trial in trials)
     is_portable = hardest == "source" and is_varied(trials[0].centroids.kin)
 

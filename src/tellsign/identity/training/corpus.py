@@ -16,7 +16,7 @@ from tellsign.identity.catalogue import MIN_REPLIES, digest, prompt_key
 from tellsign.logs import Reply
 from tellsign.text import language_of, near_duplicates
 
-UNSTATED = "unstated"
+_UNSTATED = "unstated"
 
 _MAX_REPLIES = 400
 """For one model in one source and language. More hardly move its mean."""
@@ -115,7 +115,7 @@ def _by_model_and_source(
             raise InputError(
                 f"The corpus puts {reply.model} in two families, {families[reply.model]} and {reply.family}."
             )
-        cell, key = cells[reply.model, reply.source or UNSTATED], digest(reply.response)
+        cell, key = cells[reply.model, reply.source or _UNSTATED], digest(reply.response)
         skipped["duplicate"] += key in cell
         prompt_id = reply.prompt_id or (prompt_key(reply.prompt) if reply.prompt else key)
         cell[key] = replace(reply, prompt_id=prompt_id, system=None, history=())
@@ -127,7 +127,7 @@ def _usable(cell: dict[str, Reply], skipped: Counter[str]) -> Iterator[tuple[str
     keys = sorted(cell)
     texts = prose_of([cell[key] for key in keys])
     for row, (key, text, first) in enumerate(zip(keys, texts, near_duplicates(texts), strict=True)):
-        stated = cell[key].lang or UNSTATED
+        stated = cell[key].lang or _UNSTATED
         if not prepare(text):
             skipped["no text of the model's own"] += 1
         elif first != row:

@@ -26,7 +26,7 @@ _REFUSAL = re.compile(
 )
 
 
-def select_probes(corpus: Corpus, vectors: Floats, centroids: Centroids) -> list[Probe]:
+def _select_probes(corpus: Corpus, vectors: Floats, centroids: Centroids) -> list[Probe]:
     """The best prompts first: those whose answers differ between models more than within one."""
     asked = defaultdict(list)
     for row, reply in enumerate(corpus.replies):
@@ -280,7 +280,7 @@ class CrossValidation:
     def probes(self, fit: Fit) -> list[Probe]:
         """The prompts whose answers tell the fit's models apart best."""
         frame = fit.frame()
-        return select_probes(
+        return _select_probes(
             self.corpus, self.features @ (fit.weights @ frame.basis) - frame.origin, frame.centroids
         )
 

@@ -39,7 +39,7 @@ _ROLE_NAME = re.compile(
 _TEXT_PARTS = (None, "text", "output_text", "input_text")
 _WORDED_PARTS = (*_TEXT_PARTS, "thinking", "reasoning")
 _TOOLS = ("tools", "functions", "toolConfig", "tool_calls", "function_call", "tool_call_id", "images")
-HISTORY_TURNS = 100
+_HISTORY_TURNS = 100
 _OPEN_CHARACTERS = 1 << 25
 Turns = tuple[tuple[str, str], ...]
 _TURNS = (
@@ -190,7 +190,7 @@ class ChatSoFar(msgspec.Struct, frozen=True, gc=False):
         if role == "user":
             history, prompt, since = self.turns, text, ()
         elif role == "assistant":
-            since = (*since, (role, text))[-HISTORY_TURNS:]
+            since = (*since, (role, text))[-_HISTORY_TURNS:]
         elif role == "system":
             system = f"{system}\n\n{text}" if system and prompt is None and text not in system else text
         elif role == "model":
@@ -201,7 +201,7 @@ class ChatSoFar(msgspec.Struct, frozen=True, gc=False):
     def turns(self) -> Turns:
         """The latest turns, with the prompt and what followed it."""
         asked = () if self.prompt is None else (("user", self.prompt),)
-        return (*self.history, *asked, *self.since)[-HISTORY_TURNS:]
+        return (*self.history, *asked, *self.since)[-_HISTORY_TURNS:]
 
     def answered_by(self, generation: Generation) -> "ChatSoFar":
         """Tell `generation` its context, and go on after it."""

@@ -47,7 +47,7 @@ USAGE = (
 )
 """Where a record keeps its usage object."""
 _UNCOUNTED = TokenCounts()
-FRAGMENT = Skip("fragment of a stream")
+_FRAGMENT = Skip("fragment of a stream")
 
 
 def _word(ending: Any) -> str | None:
@@ -161,7 +161,7 @@ def _answers(body: Record) -> list[str | Skip] | None:
     choices = objects(first(body, "choices"))
     if choices and has(choices[0], "message", "finish_reason", "delta"):
         if first(choices[0], "delta") is not None and first(choices[0], "message") is None:
-            return [FRAGMENT]
+            return [_FRAGMENT]
         return [outcome(message_text(first(c, "message") or c), c, body) for c in choices]
     candidates = objects(first(body, "candidates"))
     if candidates and has(candidates[0], "content", "finishReason"):
@@ -173,7 +173,7 @@ def _answers(body: Record) -> list[str | Skip] | None:
     if first(body, "done") is not None and has(body, "response", "message") and not role(body):
         text = first(body, "response") or message_text(first(body, "message"))
         if isinstance(text, str):
-            return [outcome(text, body) if is_set(first(body, "done")) else FRAGMENT]
+            return [outcome(text, body) if is_set(first(body, "done")) else _FRAGMENT]
     if (
         isinstance(message := dig(body, "output", "message"), dict)
         and is_turn(message)
@@ -201,9 +201,9 @@ def read_body(body: Record) -> list[Generation | Skip]:
             choice = choices[place]
             generation.capped = is_cap(ending_of(choice)) or None
             generation.has_tools = has_tools(first(choice, "message", "content")) or None
-        generation.piece_of = generation.key if text is FRAGMENT else None
+        generation.piece_of = generation.key if text is _FRAGMENT else None
         # Without an id, only the closing chunk of a stream stands for the request.
-        found.append(FRAGMENT if text is FRAGMENT and generation.key is None else generation)
+        found.append(_FRAGMENT if text is _FRAGMENT and generation.key is None else generation)
     return found
 
 

@@ -120,7 +120,7 @@ def shipped_projection() -> Projection:
     )
 
 
-def shipped_classifier(finding: Finding, *, has_prompts: bool) -> SplitClassifier:
+def _shipped_classifier(finding: Finding, *, has_prompts: bool) -> SplitClassifier:
     """There is one for swaps and one for mixtures, each with and without prompts."""
     return SplitClassifier(**_part(f"{finding} with prompts" if has_prompts else finding))
 
@@ -175,12 +175,12 @@ class ReplySeries:
     def score(self, finding: Finding, kernels: Kernels, split: Split) -> float:
         """Above 0 if two models wrote the two sides, going by the classifier."""
         statistics = kernels.statistics(split)
-        score = float(shipped_classifier(finding, has_prompts=self.has_prompts)(statistics))
+        score = float(_shipped_classifier(finding, has_prompts=self.has_prompts)(statistics))
         if finding == "swap":
             return score - _conversation_cost(kernels, split)
         if self._has_few_prompts:
             # That one prompt gets two kinds of reply shows little: an open one leaves the subject to chance.
-            unprompted = shipped_classifier(finding, has_prompts=False)
+            unprompted = _shipped_classifier(finding, has_prompts=False)
             return min(score, float(unprompted(statistics[: len(unprompted.lowest)])))
         return score
 
