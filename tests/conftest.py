@@ -16,9 +16,6 @@ from tests.targets.loopback import Server
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROGRAMS = Path(sys.executable).parent
 
-# The tests' models are so small that a second thread would mostly wait for the first.
-os.environ.setdefault("OMP_NUM_THREADS", "1")
-
 # Tests of downloads turn this off for themselves.
 os.environ["TELLSIGN_OFFLINE"] = "1"
 

@@ -134,7 +134,8 @@ def _in_table(table: Path, options: TargetArguments) -> Iterator[_Entry]:
         place, target = f"Suspect {number} of {table}", cells.get("target")
         if not target:
             raise InputError(f"{place} has no target.")
-        own = {**options, **{name: cells[name] for name in ("model", "protocol", "key_env") if name in cells}}
+        own: dict[str, Any] = dict(options)
+        own |= {name: cells[name] for name in ("model", "protocol", "key_env") if name in cells}
         if "system" in cells:
             own["system"] = tidy_prompt(read_text(table.parent / cells["system"]))
         is_path = "://" not in target and not target.startswith(("hf:", "export:"))
