@@ -18,7 +18,7 @@ from transformers import AttentionInterface, AutoModelForCausalLM, AutoTokenizer
 
 from tellsign.local.tokens import common_length
 
-_A_ROW = 16
+_A_ROW = 32
 _SHARED, _PADDING = -1, -2
 
 
@@ -30,9 +30,16 @@ def _attend(module, query, key, value, attention_mask, *, memory, mask, scaling,
     return found.reshape(query.shape).transpose(1, 2), None
 
 
+def _draw(chances):
+    """By the inverse of the distribution function. `multinomial` draws a number for every token."""
+    sums = chances.cumsum(-1)
+    return torch.searchsorted(sums, torch.rand_like(sums[..., :1]) * sums[..., -1:])[..., 0]
+
+
 class Sampler:
     def __init__(self, name):
         AttentionInterface.register("rows", _attend)
+        torch.set_flush_denormal(True)
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         dtype = torch.bfloat16 if self.device == "cuda" else torch.float32
         self.tokenizer = AutoTokenizer.from_pretrained(name)
@@ -85,10 +92,8 @@ class Sampler:
         heat = self._tensor([[[max(each["temperature"], 1e-4)] for each in row] for row in full])
         owners, written = torch.arange(width, device=self.device).expand_as(ids), []
         for step in range(steps):
-            chances = (self.model.lm_head(self._read(ids, positions + step, owners)).float() / heat).softmax(
-                -1
-            )
-            written.append(ids := chances.flatten(0, 1).multinomial(1).view_as(ids))
+            logits = self.model.lm_head(self._read(ids, positions + step, owners)).float()
+            written.append(ids := _draw((logits / heat).softmax(-1)))
         self._memory, end = None, self.tokenizer.eos_token_id
         for row, replies in zip(rows, torch.stack(written, -1).tolist(), strict=True):
             for each, reply in zip(row, replies, strict=False):
