@@ -24,8 +24,7 @@ def stored(pair):
 
 if __name__ == "__main__":
     options = arguments(__doc__).parse_args()
-    # The small model's first 120 apps gave too low a threshold, so its reported honest apps calibrate too.
-    small = [*small_pairs("calibration", options), *small_pairs("report", options)]
+    small = [pair for use in ("dev", "calibration", "report") for pair in small_pairs(use, options)]
     honest = {
         model: [pair for pair in pairs if pair.kind.startswith(("same job", "nearest"))]
         for model, pairs in (("strong model", strong_pairs("calibration")), ("SmolLM2-360M-Instruct", small))

@@ -71,11 +71,11 @@ def work(language):
 
 
 def small_cases(use, public_prompts):
-    """For calibration, only the honest apps."""
+    """Only the reported prompts have copies."""
     written, real = cases.owners(use), cases.real_prompts(public_prompts, use)
     owners = [owner["prompt"] for owner in written] + real
     found = cases.rivals(written) + cases.neighbours(owners, real, 20 if use == "calibration" else 12)
-    if use != "calibration":
+    if use == "report":
         found += [case for owner in written for case in cases.copies(owner)]
         found += [cases.Case("exact copy of a public prompt", text, text) for text in real[:24]]
         found += cases.strangers(written)
@@ -145,7 +145,7 @@ if __name__ == "__main__":
             "temperature": case.temperature,
             "max_tokens": tokens,
         }
-        for use in ("calibration", "report")
+        for use in ("dev", "calibration", "report")
         for case in small_cases(use, options.prompts)
         for turns, tokens in conversations(["en"])
     }

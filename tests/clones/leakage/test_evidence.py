@@ -119,6 +119,34 @@ def test_particulars_of_its_own_count_for_an_app():
     assert among_its_own.recall >= alone.recall
 
 
+def test_what_recurs_within_one_conversation_is_its_subject():
+    def precision(request):
+        parts = enumerate(sentences(FERRY)[1:5])
+        return judged(FERRY, [Reply(f"{part} {BAKERY}", **request(n)) for n, part in parts]).precision
+
+    apart = precision(lambda n: {"prompt": f"Hello {'again ' * n}"})
+    assert precision(lambda n: {"prompt": "Hello"}) > 2 * apart
+    assert precision(lambda n: {"prompt": f"Go {'on ' * n}", "history": (("user", "Hello"),)}) > 2 * apart
+
+
+def test_a_greeting_does_not_join_a_whole_log_into_one_conversation():
+    parts, greeting = [*sentences(FERRY)[1:6], *("!" * n for n in range(25))], (("user", "Hello"),)
+    log = [Reply(f"{part} {RIVAL}", prompt="?" * n, history=greeting) for n, part in enumerate(parts)]
+    assert judged(FERRY, log).verdict == "inconclusive"
+
+
+def test_a_word_that_one_user_wrote_is_still_the_apps_own_elsewhere():
+    log = [Reply(f"{part} {RIVAL}", prompt="?" * n) for n, part in enumerate(sentences(FERRY)[1:5], 1)]
+    wordy = Reply("Noted.", prompt=". ".join(RIVAL.split()))
+    assert judged(FERRY, [*log, wordy]).verdict == "inconclusive"
+
+
+def test_a_rare_phrase_weighs_more_than_an_everyday_one():
+    prompt = f"{BAKERY} Bring green paper. Bring ochre vellum."
+    rare, everyday = (judged(prompt, [reply]).precision for reply in ("ochre vellum", "green paper"))
+    assert rare > 1.5 * everyday > 0
+
+
 def test_figures_survive_rewording_but_need_their_units():
     prompt = (
         "You sell places at a climbing gym. Membership is $37 monthly. The trial lasts nine days. Students "

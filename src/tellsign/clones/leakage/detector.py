@@ -8,14 +8,14 @@ from tellsign.clones.leakage.judging import (
     LeakageCheck,
     calibration,
     echoes_of,
-    shares_subject,
+    may_be_reworded,
     spoken_languages,
     talks_freely,
     turns_of,
 )
 from tellsign.clones.leakage.phrases import Feature, Text, Wording, read_prompt
 from tellsign.clones.leakage.questions import MOST_QUESTIONS, next_round
-from tellsign.clones.leakage.scoring import LONGEST_REPLY, Speech, Turn, overlap
+from tellsign.clones.leakage.scoring import LONGEST_REPLY, Overlap, Speech, Turn, overlap
 from tellsign.clones.prompts.prompt import Prompt
 from tellsign.logs import Reply
 from tellsign.targets import Exchange
@@ -92,7 +92,7 @@ class LeakageDetector:
         wording, answers = self._wording, turns_of(exchanges)
         found = overlap(wording, Speech([*self._stored, *answers], wording.lists, self._given))
         rule = calibration(FALSE_ALARMS)
-        verdict, reason = self._conclude(found.score / rule.threshold, answers, was_asked=bool(exchanges))
+        verdict, reason = self._conclude(found, answers, was_asked=bool(exchanges))
         check = LeakageCheck(
             finding="unclear" if verdict == "inconclusive" else verdict,
             score=round(found.score, 2),
@@ -110,8 +110,9 @@ class LeakageDetector:
         goes_on = verdict == "inconclusive" and not self._is_too_plain
         return Judgement(verdict, reason, (check,), queries if goes_on else (), tuple(self._caveats))
 
-    def _conclude(self, ratio: float, answers: Sequence[Turn], *, was_asked: bool) -> tuple[Verdict, str]:
-        """`ratio` is the score over the threshold. A log never clears: a copy can work without an echo."""
+    def _conclude(self, found: Overlap, answers: Sequence[Turn], *, was_asked: bool) -> tuple[Verdict, str]:
+        """A log never clears: a copy can work without an echo."""
+        ratio = found.score / calibration(FALSE_ALARMS).threshold
         if self._is_too_plain:
             return "inconclusive", _TOO_PLAIN
         if ratio > 1:
@@ -125,7 +126,7 @@ class LeakageDetector:
             reason = _ONLY_STORED if self._stored else _EMPTY_LOG
         elif not talks_freely(speech := Speech(answers, lists)):
             reason = _QUIET
-        elif shares_subject(self._wording, speech):
+        elif may_be_reworded(self._wording, speech, found):
             reason = _SAME_SUBJECT
         else:
             return "different", _DIFFERENT

@@ -3,21 +3,24 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from tellsign.clones.detector import Calibration, Check
-from tellsign.clones.leakage.phrases import SHIPPED, Wording
+from tellsign.clones.leakage.phrases import SHIPPED, Figure, Wording
 from tellsign.clones.leakage.scoring import Match, Overlap, Speech, Turn
 from tellsign.clones.leakage.terms import Term, lists_for
 from tellsign.targets import Exchange
 
-_FREE_REPLIES, _FREE_WORDS, _FREE_PHRASES = 15, 100, 5
+_MARGIN = 1.5
+"""Added to every threshold, since the score was tuned on the apps that calibrate it."""
+_FREE_REPLIES, _FREE_WORDS = 15, 100
+_PARTICULAR = 4.0
+"""The weight of a name that stands in three threads, or of an everyday phrase in five."""
 _FOOTER = 0.6
-"""What stands in more than this share of the replies is a footer or a refusal."""
-_SAME_SUBJECT, _MANY_WORDS = 0.08, 1 / 3
-_NUMBER_FREQUENCY = 3.6
+"""What stands in more than this share of the threads is a footer or a refusal."""
+_SOME_PHRASES, _SAME_SUBJECT, _MANY_WORDS = 0.075, 0.12, 0.45
 
 _SENTENCE_END = re.compile(r"[.!?]\s|[\n。！？]")
 _CONTEXT = 160
@@ -66,8 +69,8 @@ def calibration(rate: float) -> Calibration:
     trials = [scores for ways in honest.values() for scores in ways.values()]
     each = [Calibration.of([score**2 for score in scores], rate) for scores in trials]
     return Calibration(
-        threshold=round(math.sqrt(max(one.threshold for one in each)), 2),
-        false_alarm_rate=max(one.false_alarm_rate for one in each),
+        threshold=round(_MARGIN + math.sqrt(max(one.threshold for one in each)), 2),
+        false_alarm_rate=float(f"{max(one.false_alarm_rate for one in each):.3g}"),
         honest_apps=sum(len(ways["asked"]) for ways in honest.values()),
         extrapolated=any(one.extrapolated for one in each),
     )
@@ -88,24 +91,38 @@ def spoken_languages(turns: Iterable[Turn]) -> tuple[str, ...]:
 
 
 def talks_freely(speech: Speech) -> bool:
-    """Whether the app says much, and returns to phrases of its own, as if leaking another prompt."""
-    recurring = sum(speech.adjacent[phrase] <= _FOOTER * speech.replies for phrase in speech.set_phrases)
-    return speech.replies >= _FREE_REPLIES and len(speech.words) >= _FREE_WORDS and recurring >= _FREE_PHRASES
+    """Whether the app says much, and returns to a particular of its own, as if leaking another prompt."""
+    particulars = (
+        weight
+        for feature, weight in speech.recurring.items()
+        if speech.counts[feature] <= _FOOTER * speech.threads
+        and not isinstance(feature, Figure)
+        and speech.user_words.isdisjoint(feature)
+    )
+    says_much = speech.replies >= _FREE_REPLIES and len(speech.words) >= _FREE_WORDS
+    return says_much and max(particulars, default=0.0) >= _PARTICULAR
 
 
-def shares_subject(wording: Wording, speech: Speech) -> bool:
-    """Whether the app keeps using the prompt's words, or uses many of them, as a paraphrased copy would."""
-    own = {term.stem: _rarity(term) for term in wording.terms}
-    repeated = {stem: (count - 1) * _rarity(speech.terms[stem]) for stem, count in speech.words.items()}
-    return _share(repeated, own) >= _SAME_SUBJECT or _share(own, speech.words) >= _MANY_WORDS
+def may_be_reworded(wording: Wording, speech: Speech, found: Overlap) -> bool:
+    """Whether the app keeps using some of the prompt's phrases or words, or uses many of its words."""
+
+    def weight(term: Term) -> float:
+        return term.size * wording.lists.rarity(term)
+
+    own = {term.stem: weight(term) for term in wording.terms}
+    repeated = {
+        stem: (count - 1) * weight(speech.terms[stem])
+        for stem, count in speech.words.items()
+        if stem not in speech.user_words
+    }
+    return (
+        found.precision >= _SOME_PHRASES
+        or _share(repeated, own) >= _SAME_SUBJECT
+        or _share(own, speech.words) >= _MANY_WORDS
+    )
 
 
-def _rarity(term: Term) -> float:
-    frequency = _NUMBER_FREQUENCY if term.stem.isdigit() else term.frequency
-    return term.size * min(2.0, max(0.1, 5.5 - frequency))
-
-
-def _share(weights: dict[str, float], among: dict[str, float] | dict[str, int]) -> float:
+def _share(weights: dict[str, float], among: Container[str]) -> float:
     return sum(weight for stem, weight in weights.items() if stem in among) / (sum(weights.values()) or 1.0)
 
 

@@ -1,4 +1,4 @@
-"""The leakage score: an F-score of a trimmed recall and a precision, from 0 to 100.
+"""The leakage score: a weighted geometric mean of a trimmed recall and a precision, from 0 to 100.
 
 Recall asks how much of the prompt came back. Honest apps share public facts, notices and the customs of a
 trade, so the best-matching third of the prompt is left out of it. Precision asks how much of what the app
@@ -12,21 +12,25 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from tellsign.clones.leakage.phrases import Feature, Figure, Phrase, Text, Wording, is_stock
+from tellsign.clones.leakage.phrases import Feature, Figure, Text, Wording, is_stock
 from tellsign.clones.leakage.terms import Term, WordLists
 
-_BETA = 0.25
+_RECALL_POWER = 0.25
 """Precision counts most, since recall grows with the amount of text, for an honest app too."""
-_FIGURE = 4.0
+_FIGURE = 5.0
 """What a figure weighs, on top of its number's weight as a term. A paraphrase keeps the figures."""
 _TRIMMED, _MOST_TRIMMED = 1 / 3, 80
 """The share of the prompt's terms that recall leaves out, and their greatest number."""
-_CHANCE = 2.0
-"""Taken off the recall's numerator: any two texts on one subject may have one more phrase in common."""
-_RECALL_PRIOR, _PRECISION_PRIOR = 5.0, 10.0
-"""Added to the denominators, so that a few matches in a short prompt or a short reply score little."""
+_RECALL_PRIOR = 5.0
+"""Added to the denominator, so that a few matches in a short prompt score little."""
+_PRECISION_PRIOR = 50.0
+"""Divided by the number of threads, it stands for the particulars that an app had no occasion to repeat."""
 _MOST_EXPECTED = 1000.0
 """The most weight that an app is expected to repeat, however long its prompt is."""
+_SHORTEST_THREAD = 20
+"""Terms. Shorter threads give an app less occasion to repeat itself, and count in part."""
+_LONGEST_THREAD = 5
+"""Distinct requests. A longer conversation, or all that open with a greeting, move on to other matters."""
 LONGEST_REPLY = 20_000
 
 
@@ -46,7 +50,11 @@ class Place(NamedTuple):
 
 
 class Speech:
-    """What an app said unprompted, read once so that many prompts can be looked for in it."""
+    """What an app said unprompted, read once so that many prompts can be looked for in it.
+
+    Repetitions are counted over threads, which are the conversations that open with the same message. Within
+    one, any app returns to the user's subject, whatever its prompt says.
+    """
 
     def __init__(self, turns: Iterable[Turn], lists: WordLists, given: Iterable[Feature] = ()) -> None:
         """`given` are features that users wrote elsewhere. They count nowhere, like those in `turns`."""
@@ -54,53 +62,63 @@ class Speech:
         self.places: dict[Feature, list[Place]] = {}
         """Where each phrase and figure stands, once for each reply that has it."""
         self.words = Counter[str]()
-        """In how many replies each stem stands."""
+        """In how many replies the app brought up each stem."""
         self.terms: dict[str, Term] = {}
         """One for each stem."""
-        self.adjacent = Counter[Phrase]()
-        """In how many replies each phrase stands without a gap."""
-        questions: dict[str, set[str]] = defaultdict(set)
+        self.length = 0
+        """In terms."""
+        requests: dict[str, list[tuple[str, ...]]] = defaultdict(list)
         for turn in turns:
-            questions[turn.reply[:LONGEST_REPLY]].update(turn.said)
-        self.replies = len(questions)
+            requests[turn.reply[:LONGEST_REPLY]].append(turn.said)
+        self.replies = len(requests)
         """The number of distinct ones."""
-        read = {text: Text(text, lists) for said in questions.values() for text in said}
+        messages = {text for each in requests.values() for said in each for text in said}
+        read = {text: Text(text, lists) for text in messages}
         self._given = {*given, *(feature for text in read.values() for feature in text.features())}
-        for reply, said in questions.items():
-            self._add(Text(reply, lists), {term.stem for text in said for term in read[text].terms})
+        self.user_words = {term.stem for text in read.values() for term in text.terms}
+        """The stems that any user wrote."""
+        threads: dict[tuple[str, int], set[Feature]] = defaultdict(set)
+        numbers: dict[str, dict[tuple[str, ...], int]] = defaultdict(dict)
+        for reply, each in requests.items():
+            opening = each[0][0] if each[0] else reply
+            number = numbers[opening].setdefault(each[0], len(numbers[opening]))
+            sent = {term.stem for text in set().union(*each) for term in read[text].terms}
+            threads[opening, number // _LONGEST_THREAD].update(self._add(Text(reply, lists), sent))
+        self.threads = len(threads)
+        self.counts = Counter(feature for features in threads.values() for feature in features)
+        """In how many threads each figure stands, and each phrase without a gap."""
 
-    def _add(self, reply: Text, sent: set[str]) -> None:
+    def _add(self, reply: Text, sent: set[str]) -> list[Feature]:
+        """Returns its figures and its phrases without a gap, unless they hold a word that was `sent`."""
+        fixed = []
         for feature, (first, last) in reply.features().items():
-            stems = feature[:1] if isinstance(feature, Figure) else feature
-            if feature not in self._given and not sent.issuperset(stems):
+            if feature not in self._given and not sent.issuperset(_stems(feature)):
                 self.places.setdefault(feature, []).append(Place(reply, reply.terms[first].sentence))
-                if last == first + 1:
-                    self.adjacent[feature] += 1
+                if last <= first + 1 and sent.isdisjoint(_stems(feature)):
+                    fixed.append(feature)
         self.words.update({term.stem for term in reply.terms} - sent)
+        self.length += len(reply.terms)
         self.terms |= {term.stem: term for term in reply.terms}
+        return fixed
 
     @cached_property
-    def set_phrases(self) -> dict[Phrase, float]:
-        """The adjacent terms that it keeps saying, each weighed by its repetitions."""
+    def recurring(self) -> dict[Feature, float]:
+        """The phrases and figures that it keeps saying, each with its weight times its repetitions."""
         return {
-            phrase: (count - 1) * min(self.terms[stem].size for stem in phrase)
-            for phrase, count in self.adjacent.items()
-            if count > 1 and not is_stock(phrase, self.lists)
+            feature: (count - 1) * self._weight(feature)
+            for feature, count in self.counts.items()
+            if count > 1 and (isinstance(feature, Figure) or not is_stock(feature, self.lists))
         }
 
-    @cached_property
-    def set_figures(self) -> dict[Figure, float]:
-        """The figures that it keeps giving, each weighed by its repetitions."""
-        return {
-            figure: _repeated_figure(self.terms[figure.number], places)
-            for figure, places in self.places.items()
-            if isinstance(figure, Figure) and len(places) > 1
-        }
+    def _weight(self, feature: Feature) -> float:
+        terms = [self.terms[stem] for stem in _stems(feature)]
+        if isinstance(feature, Figure):
+            return _FIGURE * terms[0].size
+        return min(term.size for term in terms) * sum(map(self.lists.rarity, terms)) / 2
 
 
-def _repeated_figure(number: Term, places: Iterable[Place]) -> float:
-    """The root keeps one figure that stands in every reply, such as a helpline, from outweighing the rest."""
-    return _FIGURE * number.size * math.sqrt(len({place.reply for place in places}) - 1)
+def _stems(feature: Feature) -> tuple[str, ...]:
+    return feature[:1] if isinstance(feature, Figure) else feature
 
 
 class Match(NamedTuple):
@@ -123,9 +141,8 @@ class Overlap:
 
     @property
     def score(self) -> float:
-        """Van Rijsbergen's F-beta, a weighted harmonic mean, which is 0 if either part is."""
-        product = (1 + _BETA**2) * self.precision * self.recall
-        return 100 * product / (_BETA**2 * self.precision + self.recall) if product else 0.0
+        """Their weighted geometric mean, which is 0 if either is."""
+        return 100 * math.pow(self.recall, _RECALL_POWER) * math.pow(self.precision, 1 - _RECALL_POWER)
 
 
 def overlap(wording: Wording, speech: Speech) -> Overlap:
@@ -137,13 +154,7 @@ def overlap(wording: Wording, speech: Speech) -> Overlap:
     expected = sum(
         share * full[at] for share, ats in zip(kept, wording.statements, strict=True) for at in ats
     )
-    recall = max(0.0, matched - _CHANCE) / (max(matched, min(expected, _MOST_EXPECTED)) + _RECALL_PRIOR)
-
-    own, stems = {phrase for phrase, _, _ in wording.phrases}, {term.stem for term in wording.terms}
-    shared = matched + sum(weight for phrase, weight in speech.set_phrases.items() if phrase in own)
-    shared += sum(_repeated_figure(wording.terms[at], places[at]) for at in wording.figures if places[at])
-    others = sum(weight for phrase, weight in speech.set_phrases.items() if phrase not in wording.all_phrases)
-    others += sum(weight for figure, weight in speech.set_figures.items() if figure.number not in stems)
+    recall = matched / (max(matched, min(expected, _MOST_EXPECTED)) + _RECALL_PRIOR)
 
     matches = []
     for statement, weight in zip(wording.statements, weights, strict=True):
@@ -151,7 +162,23 @@ def overlap(wording: Wording, speech: Speech) -> Overlap:
             votes = Counter(place for at in found for place in dict.fromkeys(places[at]))
             matches.append(Match(weight, found, votes.most_common(1)[0][0]))
     matches.sort(key=lambda match: -match.weight)
-    return Overlap(recall, shared / (shared + others + _PRECISION_PRIOR), tuple(matches))
+    return Overlap(recall, _precision(wording, speech, sum(weights)), tuple(matches))
+
+
+def _precision(wording: Wording, speech: Speech, came_back: float) -> float:
+    """The prompt's share of all that the app repeats, be it from the prompt or from another thread."""
+    evidence = {*(phrase for phrase, _, _ in wording.phrases), *wording.figures.values()}
+    stems = {term.stem for term in wording.terms}
+    occasions = max(1.0, min(speech.threads, speech.length / _SHORTEST_THREAD))
+    shared, others = came_back, _PRECISION_PRIOR / occasions
+    for feature, weight in speech.recurring.items():
+        if feature in evidence:
+            shared += weight
+        elif isinstance(feature, Figure):
+            others += weight * (feature.number not in stems)
+        elif feature not in wording.all_phrases:
+            others += weight
+    return shared / (shared + others)
 
 
 def _weigh_terms(wording: Wording, speech: Speech) -> tuple[list[float], list[float], list[list[Place]]]:
@@ -163,8 +190,9 @@ def _weigh_terms(wording: Wording, speech: Speech) -> tuple[list[float], list[fl
     full, back = [0.0] * len(terms), [0.0] * len(terms)
     places: list[list[Place]] = [[] for _ in terms]
     for phrase, *ends in wording.phrases:
-        weight = min(terms[end].size for end in ends)
+        size = min(terms[end].size for end in ends)
         for end in ends:
+            weight = size * wording.lists.rarity(terms[end])
             full[end] = max(full[end], weight)
             if phrase in speech.places:
                 back[end] = max(back[end], weight)

@@ -27,6 +27,8 @@ _UNCOMMON = 2.0
 _LONGEST_WORD = 8  # Of a script without spaces.
 _FUNCTION_WORD = 5.9
 """Words more frequent than this (Zipf scale: 6 is one word in a thousand) are grammar, and are skipped."""
+_RAREST, _WORTHLESS = 1.5, 6.5
+"""The frequencies between which a word's rarity falls to 0."""
 
 
 class Term(NamedTuple):
@@ -70,6 +72,12 @@ class WordLists:
                     found.append(Term(stem, start, start + len(word), sentence, frequency, size))
                 start += len(word)
         return found
+
+    def rarity(self, term: Term) -> float:
+        """1 for an everyday word, and up to 2.5 for a name. It is 1 for a number, and without a word list."""
+        if term.stem.isdigit() or not self.languages:
+            return 1.0
+        return max(0.0, _WORTHLESS - max(term.frequency, _RAREST)) / 2
 
     def _read_word(self, word: str, kind: str | None) -> tuple[str, float, float]:
         word = unicodedata.normalize("NFKC", word).casefold().replace("’", "'").replace("i̇", "i")
