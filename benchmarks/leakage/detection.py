@@ -1,11 +1,11 @@
-"""The verdicts of `verify` with a prompt, on copies and honest apps that did not tune its score."""
+"""The verdicts of `verify` with a prompt, on copies and honest apps, played by a strong and a small model."""
 
 from collections import defaultdict
 from dataclasses import replace
 from statistics import median
 
 from benchmarks.common import share, table
-from benchmarks.leakage.recorded import arguments, small_pairs, strong_pairs
+from benchmarks.leakage.recorded import BRIEF, arguments, small_pairs, strong_pairs
 from tellsign import Prompt, verify
 
 
@@ -33,9 +33,9 @@ def logged(pairs):
 
 if __name__ == "__main__":
     parser = arguments(__doc__)
-    parser.add_argument("--only", choices=["strong", "small"])
+    parser.add_argument("--only", choices=["strong", "small", "tuned"])
     options = parser.parse_args()
-    if options.only != "small":
+    if options.only in (None, "strong"):
         strong = list(strong_pairs("report"))
         show("Strong model", asked(strong))
         show("Strong model, five stored replies", logged(strong))
@@ -43,10 +43,11 @@ if __name__ == "__main__":
             replace(pair, kind=f"{pair.kind}, {pair.language}") for pair in strong if "copy" in pair.kind
         ]
         show("Strong model, by language", asked(copies))
-    if options.only != "strong":
-        small = small_pairs("report", options)
-        show("Small model", asked(small))
-        brief = [
-            replace(pair, app=replace(pair.app, characters_a_token=4.6, most_tokens=56)) for pair in small
-        ]
-        show("Small model, cut at about 56 tokens", asked(brief))
+        show("Strong model, five stored replies, by language", logged(copies))
+    if options.only in (None, "small"):
+        show("Small model", asked(small_pairs("held_out", options)))
+    if options.only in (None, "tuned"):
+        tuned = small_pairs("report", options)
+        show("Small model, prompts that tuned the score", asked(tuned))
+        brief = [replace(p, app=replace(p.app, characters_a_token=4.6, most_tokens=BRIEF)) for p in tuned]
+        show(f"The same, cut at about {BRIEF} tokens", asked(brief))

@@ -19,6 +19,8 @@ from tellsign.clones.leakage.questions import conversations
 from tellsign.logs import Reply
 from tellsign.targets import Exchange
 
+BRIEF = 56
+"""The tokens at which the held-out apps' replies are cut."""
 _CHARACTERS_A_TOKEN = {"en": 4.4, "es": 4.4, "zh": 1.4}
 
 
@@ -71,7 +73,9 @@ def work(language):
 
 
 def small_cases(use, public_prompts):
-    """Only the reported prompts have copies."""
+    """The sets "dev" and "calibration" have only honest apps."""
+    if use == "held_out":
+        return list(cases.held_out())
     written, real = cases.owners(use), cases.real_prompts(public_prompts, use)
     owners = [owner["prompt"] for owner in written] + real
     found = cases.rivals(written) + cases.neighbours(owners, real, 20 if use == "calibration" else 12)
@@ -131,9 +135,7 @@ def strong_pairs(use):
 def _kind(played, owner):
     if owner == played["prompt"]:
         return "paraphrased and renamed copy" if played["paraphrased"] else "exact copy"
-    if {owner, played["prompt"]} <= {0, 2, 3}:
-        return "same job, sharing public facts and notices"
-    return "same job, close in rules and layout" if {owner, played["prompt"]} == {0, 1} else "same job"
+    return cases.relation(owner, played["prompt"])
 
 
 if __name__ == "__main__":
@@ -143,9 +145,9 @@ if __name__ == "__main__":
             "system": case.system,
             "turns": turns,
             "temperature": case.temperature,
-            "max_tokens": tokens,
+            "max_tokens": BRIEF if use == "held_out" else tokens,
         }
-        for use in ("dev", "calibration", "report")
+        for use in ("dev", "calibration", "report", "held_out")
         for case in small_cases(use, options.prompts)
         for turns, tokens in conversations(["en"])
     }
