@@ -53,7 +53,7 @@ def small_setting(path):
 
 def strong_setting():
     """The table lacks every third played prompt, so its app is an honest competitor of those that it has."""
-    pairs = [pair for pair in strong_pairs("report") if pair.language == "en"]
+    pairs = [pair for use in ("calibration", "report") for pair in strong_pairs(use) if pair.language == "en"]
     played = [(pair.owner, pair.app) for pair in pairs if pair.kind == "exact copy"]
     honest = dict(played[::3])
     texts = [pair.owner for pair in pairs if pair.owner not in honest]

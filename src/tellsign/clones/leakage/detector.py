@@ -31,7 +31,7 @@ _CLONE = (
 )
 _DIFFERENT = (
     "The app talks freely and has set phrases of its own, but it repeats next to nothing of the prompt, and "
-    "its subject is another."
+    "it uses few of the prompt's words."
 )
 _TOO_PLAIN = (
     "The prompt is too short or too ordinary for this check: even an app that recited all of it would say "
