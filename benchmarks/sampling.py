@@ -41,7 +41,8 @@ class Sampler:
         AttentionInterface.register("rows", _attend)
         torch.set_flush_denormal(True)
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
-        dtype = torch.bfloat16 if self.device == "cuda" else torch.float32
+        has_bf16 = any(has for name, has in torch.cpu.get_capabilities().items() if name.endswith("bf16"))
+        dtype = torch.bfloat16 if self.device == "cuda" or has_bf16 else torch.float32
         self.tokenizer = AutoTokenizer.from_pretrained(name)
         self.model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype).to(self.device)
         self.model.config._attn_implementation = "rows"
