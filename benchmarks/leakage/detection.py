@@ -48,6 +48,5 @@ if __name__ == "__main__":
         show("Small model", asked(small_pairs("held_out", options)))
     if options.only in (None, "tuned"):
         tuned = small_pairs("report", options)
-        show("Small model, prompts that tuned the score", asked(tuned))
         brief = [replace(p, app=replace(p.app, characters_a_token=4.6, most_tokens=BRIEF)) for p in tuned]
-        show(f"The same, cut at about {BRIEF} tokens", asked(brief))
+        show("Small model, prompts that tuned the score", asked(brief))
