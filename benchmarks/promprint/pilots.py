@@ -14,7 +14,7 @@ from random import Random
 import numpy as np
 
 from benchmarks.common import mean, table
-from benchmarks.promprint.collect import MODELS, public_prompts
+from benchmarks.promprint.collect import MODELS, unrelated_prompts
 from tellsign.clones.promprint.vocabulary import Vocabulary
 from tellsign.local.chat_model import ChatModel
 from tellsign.local.scorer import Scorer
@@ -71,7 +71,7 @@ def main():
     parser.add_argument("--queries", type=int, default=6, help="of each kind")
     args = parser.parse_args()
     scorer, rows = Scorer(ChatModel.load(MODELS[args.model])), []
-    prompts = [text for lot in range(12) for text in public_prompts(args.prompts, lot)][: args.size]
+    prompts = [text for lot in range(12) for text in unrelated_prompts(args.prompts, lot)][: args.size]
     for kind, asked in queries(Vocabulary(scorer.model).words, args.queries, Random(0)).items():
         tops = [likeliest(scorer, prompt, asked) for prompt in prompts]
         rows += [[kind, k, *row(tops, k)] for k in (5, 10)]

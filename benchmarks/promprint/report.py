@@ -12,6 +12,7 @@ from statistics import median
 import numpy as np
 
 from benchmarks.common import mean, share, table
+from benchmarks.promprint.collect import queries_of
 from tellsign.clones.promprint.detector import PromprintDetector
 from tellsign.clones.promprint.fingerprint import Fingerprint
 from tellsign.clones.promprint.hits import without_weak_pairs
@@ -85,12 +86,10 @@ def checks(owners, change=lambda fingerprint: fingerprint):
     results = defaultdict(lambda: defaultdict(list))
     for number, (found, suspects) in enumerate(owners):
         detector = PromprintDetector([change(made)]) if (made := shipped(found)) else None
-        queries = [pair.query for pair in (*found.pairs, *found.controls)]
-        for at, suspect in enumerate(suspects):
+        queries = queries_of(found)
+        for suspect in suspects:
             kind = suspect["kind"]
-            for heat in (
-                range(3) if kind in ("exact", "rival", "close rival", "other model") else [(number + at) % 3]
-            ):
+            for heat in range(len(_TEMPERATURES)):
                 result = detector and examine(detector, Replay(queries, suspect["samples"][heat]))
                 row = f"exact, temperature {_TEMPERATURES[heat]}" if kind == "exact" else kind
                 results[row][number].append((result.verdict, result.queries) if result else ("refused", 0))
@@ -111,30 +110,40 @@ def detection(owners):
 
 
 def ablations(owners):
-    def altered(change):
+    def in_tables(change):
+        """`change` alters chances whose first two axes are the temperature and the panel's prompt."""
+
         def alter(fingerprint):
-            kinds = np.array(fingerprint.panel)
-            pairs = [
-                p.model_copy(update={"surprise": pack(change(p.chances, kinds))}) for p in fingerprint.pairs
-            ]
-            return fingerprint.model_copy(update={"pairs": pairs})
+            def altered(part):
+                return part.model_copy(
+                    update={"surprise": pack(change(part.chances, np.array(fingerprint.panel)))}
+                )
+
+            openings = fingerprint.openings and altered(fingerprint.openings)
+            return fingerprint.model_copy(
+                update={"pairs": [*map(altered, fingerprint.pairs)], "openings": openings}
+            )
 
         return alter
 
-    def unrelated_alone(chances, kinds):
-        chances[:, kinds == "lookalike"] = chances[:, kinds == "unrelated"].mean(1, keepdims=True)
-        return chances
+    def replacing(kind, stand_in):
+        def change(chances, kinds):
+            chances[:, kinds == kind] = chances[:, kinds == stand_in].mean(1, keepdims=True)
+            return chances
+
+        return in_tables(change)
 
     variants = {
-        "As shipped": lambda chances, _: chances,
-        "Temperature 1 alone": lambda chances, _: chances[[-1] * len(chances)],
-        "No edits in the panel": lambda chances, kinds: np.where(kinds == "edit", chances[:, :1], chances),
-        "No look-alikes in the panel": unrelated_alone,
+        "As shipped": lambda made: made,
+        "No openings": lambda made: made.model_copy(update={"openings": None}),
+        "The best pair alone, and the openings": lambda made: made.model_copy(
+            update={"pairs": made.pairs[:1]}
+        ),
+        "Temperature 1 alone": in_tables(lambda chances, _: chances[[-1] * len(chances)]),
+        "No edits in the panel": replacing("edit", "own"),
+        "No look-alikes in the panel": replacing("lookalike", "unrelated"),
     }
-    rows = []
-    for name, change in variants.items():
-        results = checks(owners, change=altered(change))
-        rows.append((name, *summary(results)))
+    rows = [(name, *summary(checks(owners, change))) for name, change in variants.items()]
     table(["Test", "Exact copies", "Edited copies", "Same job", "Copies cleared"], rows)
 
 

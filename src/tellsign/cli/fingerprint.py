@@ -29,9 +29,7 @@ def fingerprint_command(
         typer.Option(help="A model that writes more such prompts. It never sees yours.", metavar="TARGET"),
     ] = None,
     writer_model: Annotated[str | None, typer.Option(help="The writer's model, for an API.")] = None,
-    pairs: Annotated[
-        int | None, typer.Option(help="How many pairs to search for.", show_default="10, or 5 for `paper`")
-    ] = None,
+    pairs: Annotated[int | None, typer.Option(help="How many pairs to search for.", show_default="5")] = None,
     prefix: Annotated[str | None, typer.Option(help="Text that starts every query but the controls.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="A shorter search, for weaker pairs.")] = False,
     device: Annotated[

@@ -14,7 +14,7 @@ from transformers.cache_utils import DummyLayer, DynamicLayer, DynamicSlidingWin
 
 from tellsign.base.errors import InputError
 from tellsign.local.chat_model import ChatModel
-from tellsign.local.kernels import FastLinear
+from tellsign.local.kernels import FastLinear, Int8Linear
 from tellsign.local.loading import first_line
 from tellsign.local.packed import PackedEngine
 from tellsign.local.tokens import Row, Tokens, by_start
@@ -107,6 +107,8 @@ Engine = PackedEngine | PlainEngine
 _FAULTS = (TypeError, ValueError, LookupError, AttributeError, RuntimeError, ImportError)
 _ATTENTION_ALONE = (DynamicLayer, DynamicSlidingWindowLayer, DummyLayer)
 
+_ROUGH_TOLERANCE = 0.2
+
 _log = logging.getLogger(__name__)
 
 
@@ -131,6 +133,18 @@ def proven(engine: Engine, start: Tokens, endings: Sequence[Tokens]) -> Engine:
         _log.warning(slow, model.name, fault)
         return PlainEngine(model)
     return engine
+
+
+def quantised(engine: Engine, sample: Sequence[Row]) -> Int8Linear | None:
+    """An 8-bit kernel that is fitted to the sample. None unless it runs here and stays near the model."""
+    network, kernel = engine.model.network, Int8Linear()
+    is_plain = network.device.type == "cpu" and network.dtype == torch.float32
+    # Without these instructions, oneDNN's 8-bit products overflow.
+    has_vnni = any(has for name, has in torch.cpu.get_capabilities().items() if name.endswith("vnni"))
+    if not (isinstance(engine, PackedEngine) and is_plain and has_vnni):
+        return None
+    rough, exact = (engine.logits(sample, each).softmax(-1) for each in (kernel, None))
+    return kernel if (rough - exact).abs().sum(-1).mean() < _ROUGH_TOLERANCE else None
 
 
 def _fault(engine: Engine, start: Tokens, endings: Sequence[Tokens], expected: Tensor) -> str | None:

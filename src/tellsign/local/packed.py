@@ -236,8 +236,8 @@ class PackedEngine:
         self._store = StartStore(capacity)
 
     @torch.no_grad()
-    def logits(self, rows: Sequence[Row]) -> Tensor:
-        """(rows, vocabulary): the logits of the token that follows each row."""
+    def logits(self, rows: Sequence[Row], kernel: FastLinear | None = None) -> Tensor:
+        """(rows, vocabulary): the logits of the token that follows each row. `kernel` serves the endings."""
         tries = [
             (start, indices, trie)
             for start, indices in by_start(rows).items()
@@ -257,7 +257,8 @@ class PackedEngine:
                 ends += [len(tokens) + path[-1] for path in trie.paths.values()]
                 tokens += trie.tokens
             # Ids, not embeddings: some models look each token up again in every layer.
-            found.append(self._forward(blocks, ends, input_ids=torch.tensor([tokens], device=self._device)))
+            ids = torch.tensor([tokens], device=self._device)
+            found.append(self._forward(blocks, ends, kernel, input_ids=ids))
         return torch.cat(found)[torch.tensor(order).argsort()].float()
 
     def soft_logits(self, rows: Sequence[tuple[Tokens, Tensor]]) -> Tensor:
@@ -294,12 +295,14 @@ class PackedEngine:
             tuple(start), slice(first, first + size), positions, positions > positions[:, None], record
         )
 
-    def _forward(self, blocks: Sequence[Block], ends: list[int], **inputs: Tensor) -> Tensor:
+    def _forward(
+        self, blocks: Sequence[Block], ends: list[int], kernel: FastLinear | None = None, **inputs: Tensor
+    ) -> Tensor:
         network = self.model.network
         config = network.config.get_text_config()
         usual, config._attn_implementation = config._attn_implementation, _ATTENTION
         try:
-            with FastLinear():
+            with kernel or FastLinear():
                 output = network(
                     **inputs,
                     position_ids=torch.cat([block.positions for block in blocks])[None],

@@ -8,8 +8,9 @@ from torch import Tensor
 
 from tellsign.local.chat_model import ChatModel
 from tellsign.local.engines import Engine, proven
+from tellsign.local.kernels import Int8Linear
 from tellsign.local.packed import PackedEngine
-from tellsign.local.tokens import Tokens, common_length
+from tellsign.local.tokens import Row, Tokens, common_length
 
 _ANY_PROMPT = "Be brief."
 _REMEMBERED = 512
@@ -18,8 +19,11 @@ _REMEMBERED = 512
 class Scorer:
     """First-token logits for many messages under many system prompts. All messages open with `lead`."""
 
-    def __init__(self, model: ChatModel, engine: Engine | None = None, lead: str = "") -> None:
-        self.model, self.lead = model, lead
+    def __init__(
+        self, model: ChatModel, engine: Engine | None = None, lead: str = "", kernel: Int8Linear | None = None
+    ) -> None:
+        """With a `kernel`, logits are faster and good enough to search by, but not to report."""
+        self.model, self.lead, self.kernel = model, lead, kernel
         self.engine = engine or PackedEngine(model)
         self.start = lru_cache(_REMEMBERED)(self._start)
         """The tokens before the place of a message, under a system prompt."""
@@ -45,6 +49,16 @@ class Scorer:
 
     def logits(self, asked: Sequence[tuple[str | None, str]]) -> Tensor:
         """(asked, vocabulary), for pairs of a system prompt and a message."""
+        return self.read(self.rows(asked))
+
+    def read(self, rows: Sequence[Row]) -> Tensor:
+        """The same for tokens."""
+        if self.kernel and isinstance(self.engine, PackedEngine):
+            return self.engine.logits(rows, self.kernel)
+        return self.engine.logits(rows)
+
+    def rows(self, asked: Sequence[tuple[str | None, str]]) -> list[Row]:
+        """Each pair's tokens, cut where those that depend on the message begin."""
         rows = []
         for system, message in asked:
             start, ending = self.start(system), self._ending(message)
@@ -54,7 +68,7 @@ class Scorer:
                 start, ending = whole[:shared], whole[shared:]
             self.model.check_fits(len(start) + len(ending))
             rows.append((start, ending))
-        return self.engine.logits(rows)
+        return rows
 
     def soft_logits(self, asked: Sequence[tuple[str | None, Tensor]]) -> Tensor:
         """The same with gradients, for messages that are given as (tokens, width) embeddings."""

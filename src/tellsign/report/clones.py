@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tellsign.clones.canary import CanaryCheck, Planting
-from tellsign.clones.detector import FALSE_ALARMS, Check, DetectorName, Look
+from tellsign.clones.detector import Check, DetectorName, Look
 from tellsign.clones.leakage.judging import Echo, LeakageCheck
 from tellsign.clones.promprint.detector import PairCheck, Tally
 from tellsign.clones.promprint.fingerprint import Fingerprint
@@ -132,10 +132,9 @@ def planting_report(planting: Planting) -> Report:
 
 def fingerprint_report(fingerprint: Fingerprint, path: Path) -> Report:
     """What was written, and how well it would find a copy."""
-    test = HitTest(fingerprint)
-    power = test.power(test.calibration(FALSE_ALARMS).threshold)
+    power = HitTest(fingerprint).power
     remarks = [
-        f"It has {len(fingerprint.pairs)} pairs, and finds an exact copy in {power:.0%} of simulated checks.",
+        f"Its {len(fingerprint.queries)} queries find an exact copy in {power:.0%} of simulated checks.",
         *[f"Search for more pairs, or check without it: {WITHOUT_A_FINGERPRINT}"] * (power < _WEAK),
         "Keep the file secret: an app that knows the queries can dodge them.",
     ]
@@ -200,7 +199,7 @@ def _evidence(check: Check) -> tuple[list[str], list[Grid]]:
 
 
 def _pair_grid(tallies: Sequence[Tally]) -> Grid:
-    columns = ("Pair", "Hits", "A copy would hit", "Other prompts would")
+    columns = ("Query", "Hits", "A copy would hit", "Other prompts would")
     rows: list[tuple[str | float, ...]] = [
         (f"{n}, a test of the model", f"{each.hits} of {each.replies}", each.others, each.others)
         if each.control
@@ -208,10 +207,10 @@ def _pair_grid(tallies: Sequence[Tally]) -> Grid:
         for n, each in enumerate(tallies, 1)
     ]
     if not any(each.query for each in tallies):
-        return Grid("Pairs (--reveal shows their text)", columns, rows)
+        return Grid("Queries (--reveal shows their text)", columns, rows)
     texts = ((each.query or "", each.token or "", " | ".join(each.said)) for each in tallies)
     shown = [(*row, *text) for row, text in zip(rows, texts, strict=True)]
-    return Grid("Pairs", (*columns, "Query", "Token", "The replies start"), shown)
+    return Grid("Queries", (*columns, "Text", "Expected", "The replies start"), shown)
 
 
 def _canary_evidence(check: CanaryCheck) -> tuple[list[str], list[Grid]]:

@@ -7,7 +7,7 @@ import re
 import tomllib
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from random import Random
 from typing import Any
@@ -52,12 +52,19 @@ def prompt_set(
     unrelated: Sequence[str],
     known_words: Container[str],
     rng: Random,
+    *,
+    close: bool = True,
 ) -> PromptSet:
-    """So many edits, look-alikes and `unrelated` prompts. A word outside `known_words` may be a name."""
+    """So many edits, look-alikes and `unrelated` prompts. A word outside `known_words` may be a name.
+
+    All look-alikes have the prompt's job. With `close`, most have some of its particulars as well.
+    """
     writer = _Lookalikes(prompt, known_words, rng)
+    ways = [partial(writer.in_layout, 0), partial(writer.in_genre, 0)]
+    ways += [writer.spliced, partial(writer.in_genre, 5), partial(writer.in_layout, 0.3)] * close
     return PromptSet(
         [_EDITS[index % len(_EDITS)](prompt, rng) for index in range(sizes[0])],
-        [(writer.spliced, writer.in_genre, writer.in_layout)[index % 3]() for index in range(sizes[1])],
+        [ways[index % len(ways)]() for index in range(sizes[1])],
         list(unrelated[: sizes[2]]),
     )
 
@@ -117,10 +124,10 @@ class _Lookalikes:
         parts = [part if rng.random() < 1 / 3 else rng.choice(supply) for part in rest or [""]]
         return self._swapped(first + "".join(parts), staying=1)
 
-    def in_layout(self) -> str:
+    def in_layout(self, staying: float) -> str:
         """The prompt's layout and connecting words, as two users of one template write."""
         first, *rest = _SENTENCE_END.split(self._prompt)
-        return self._swapped(first + "".join(part for part in rest if self._rng.random() < 0.8), staying=0.55)
+        return self._swapped(first + "".join(part for part in rest if self._rng.random() < 0.8), staying)
 
     def _swapped(self, text: str, staying: float) -> str:
         """With other names, and with other words for all but a share of those that do not name the job."""
@@ -138,12 +145,12 @@ class _Lookalikes:
 
         return re.sub(r"[^\W_]+", swap, text)
 
-    def in_genre(self) -> str:
+    def in_genre(self, topics: int) -> str:
         """Written afresh, half of the time in the prompt's genre: a competitor may read the same guides."""
         rng, genres = self._rng, texts("lookalikes")["genres"]
         own = [genre for genre in genres if re.search(genre["cue"], self._prompt)]
         genre = own[0] if own and rng.random() < 0.5 else rng.choice(genres)
-        self._topics = [*self._phrases[:2], *rng.sample(self._phrases, min(len(self._phrases), 5))]
+        self._topics = [*self._phrases[:2], *rng.sample(self._phrases, min(len(self._phrases), topics))]
         text = self._fill(rng.choice(genre["openers"]) + rng.choice(genre["middles"]))
         if self._names and rng.random() < 0.6:
             text = f"You are {self._name()}, the assistant of {self._name()}. {text}"

@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +21,8 @@ from tellsign.clones.detector import (
     Verdict,
     rate_a_pair,
 )
-from tellsign.clones.promprint.fingerprint import Fingerprint, Pair
+from tellsign.clones.promprint.fingerprint import REPLY_TOKENS, Fingerprint, Openings, Pair
 from tellsign.clones.promprint.hits import (
-    MOST_ROUNDS,
     WITHOUT_A_FINGERPRINT,
     HitTest,
     model_score,
@@ -48,14 +47,14 @@ class Fit:
 
     score: float
     openings: float
-    """The share of the replies that start with their pair's token."""
+    """The share of the replies that are hits."""
     words: None = None
     """A fingerprint lists no words."""
 
 
 @dataclass(frozen=True)
 class Tally:
-    """One pair's replies."""
+    """One query's replies. If it has no token, a hit is any opening that speaks for a copy."""
 
     control: bool
     hits: int
@@ -142,21 +141,31 @@ class _Subject:
         # A sweep says "no match", which claims less: that nothing leans to a copy.
         self._clearing = 0.0 if in_sweep else _CLEARING
         self._test, self._reveal = HitTest(fingerprint), reveal
+        self._pairs = [_query(pair.query, pair.max_tokens) for pair in fingerprint.pairs]
+        self._plain = [_query(text, REPLY_TOKENS) for text in fingerprint.queries[len(self._pairs) :]]
+        self._controls = [_query(pair.query, pair.max_tokens) for pair in fingerprint.controls]
+        self._last: tuple[list[Sequence[Exchange]], tuple[PairCheck, list[Query]]] | None = None
 
     def state(self, by_query: Mapping[str, Sequence[Exchange]]) -> tuple[PairCheck, list[Query]]:
-        """The check so far, and the queries that it needs next."""
+        """The check so far, and the queries that it needs next. Most rounds of a sweep change neither."""
+        heard = [by_query.get(query.text, ()) for query in (*self._pairs, *self._plain, *self._controls)]
+        if self._last is None or self._last[0] != heard:
+            self._last = heard, self._state(by_query)
+        return self._last[1]
+
+    def _state(self, by_query: Mapping[str, Sequence[Exchange]]) -> tuple[PairCheck, list[Query]]:
         pairs, controls = self._fingerprint.pairs, self._fingerprint.controls
-        hits, replies, asked = _counts(pairs, by_query, MOST_ROUNDS)
+        hits, replies, asked = _counts(pairs, self._fingerprint.openings, by_query, self._test.rounds)
         scores = self._test.score(hits, replies)
         score = round(float(scores[-1]), 2)
-        control_hits, control_replies, control_asked = _counts(controls, by_query, _CONTROL_ROUNDS)
+        control_hits, control_replies, control_asked = _counts(controls, None, by_query, _CONTROL_ROUNDS)
         on_model = model_score(controls, control_hits[-1], control_replies[-1])
         # Simulating the panel takes a moment, which a sweep spends only where the threshold matters.
         measured = score > -math.log(FALSE_ALARMS)
         rule = self._test.calibration(self._rate, measured=measured)
 
         finding: Finding = "unclear"
-        due = _due(pairs, asked[-1], MOST_ROUNDS)
+        due = _due([*self._pairs, *self._plain], asked[-1], self._test.rounds)
         if score > rule.threshold:
             finding, due = "clone", []
         elif measured and score > self._test.calibration(FALSE_ALARMS).threshold:
@@ -164,10 +173,13 @@ class _Subject:
         elif score < _CLEARING or not due:
             # Only now does it matter whether the app runs this model: a copy on another may miss every pair.
             is_settled = not _ANOTHER_MODEL <= on_model <= _SAME_MODEL
-            due = [] if is_settled else _due(controls, control_asked[-1], _CONTROL_ROUNDS)
+            due = [] if is_settled else _due(self._controls, control_asked[-1], _CONTROL_ROUNDS)
             if is_settled and (on_model < 0 or score < self._clearing):
                 finding = "other model" if on_model < 0 else "different"
 
+        tallies = [tally for tally in self._tallies(by_query) if tally]
+        own = [tally for tally in tallies if not tally.control]
+        share = sum(tally.hits for tally in own) / max(1, sum(tally.replies for tally in own))
         rounds = range(int(asked[-1].max()))
         check = PairCheck(
             finding=finding,
@@ -179,48 +191,72 @@ class _Subject:
             steps=tuple(
                 Look(int(asked[n].sum()), round(float(scores[n]), 2), rule.threshold) for n in rounds
             ),
-            fit=Fit(score, round(hits[-1].sum() / replies[-1].sum(), 2)) if replies.any() else None,
+            fit=Fit(score, round(share, 2)) if replies.any() else None,
             model_score=round(on_model, 2),
             measured_false_alarms=float((self._test.honest_scores > rule.threshold).mean())
             if measured
             else None,
-            tallies=tuple(
-                self._tally(pair, pair in controls, by_query[pair.query])
-                for pair in (*pairs, *controls)
-                if by_query.get(pair.query)
-            ),
+            tallies=tuple(tallies),
         )
         return check, due
 
-    def _tally(self, pair: Pair, control: bool, exchanges: Sequence[Exchange]) -> Tally:
-        texts = [exchange.text for exchange in exchanges if exchange.text is not None]
-        counts = control, sum(map(pair.is_hit, texts)), len(texts), pair.probability, pair.others
-        if not self._reveal:
-            return Tally(*counts)
-        said = tuple((each.text or "")[:_SHOWN] or each.problem or "" for each in exchanges)
-        return Tally(*counts, pair.query, pair.token, said)
+    def _tallies(self, by_query: Mapping[str, Sequence[Exchange]]) -> Iterator[Tally | None]:
+        """None for a query that was not asked."""
+
+        def tally(
+            query: str, token: str, is_hit: Callable[[str], bool], own: float, others: float, control: bool
+        ) -> Tally | None:
+            if not (exchanges := by_query.get(query)):
+                return None
+            texts = [exchange.text for exchange in exchanges if exchange.text is not None]
+            said = tuple((each.text or "")[:_SHOWN] or each.problem or "" for each in exchanges)
+            found = Tally(control, sum(map(is_hit, texts)), len(texts), round(own, 4), round(others, 4))
+            return replace(found, query=query, token=token, said=said) if self._reveal else found
+
+        made = self._fingerprint
+        yield from (tally(p.query, p.token, p.is_hit, p.probability, p.others, False) for p in made.pairs)
+        if openings := made.openings:
+            kinds, chances = np.array(made.panel), openings.chances[-1]
+            own, others = (chances[kinds == kind].mean(0) for kind in ("own", "lookalike"))
+            favoured = own.sum(0) > others.sum(0)
+            for query, *each in zip(openings.queries, own * favoured, others * favoured, strict=True):
+                likeliest = " ".join(openings.texts[at] for at in np.argsort(-each[0])[:3]) + " ..."
+                yield tally(
+                    query,
+                    likeliest,
+                    lambda reply: bool(favoured[openings.hits(reply)].any()),
+                    float(each[0].sum()),
+                    float(each[1].sum()),
+                    False,
+                )
+        yield from (tally(p.query, p.token, p.is_hit, p.probability, p.others, True) for p in made.controls)
 
 
 def _counts(
-    pairs: Sequence[Pair], by_query: Mapping[str, Sequence[Exchange]], rounds: int
+    pairs: Sequence[Pair], openings: Openings | None, by_query: Mapping[str, Sequence[Exchange]], rounds: int
 ) -> tuple[Indices, Indices, Indices]:
-    """(rounds, pairs) each, and cumulative: hits, usable replies and requests."""
-    found = np.zeros((3, rounds, len(pairs)), dtype=np.intp)
-    for at, pair in enumerate(pairs):
-        for turn, exchange in enumerate(by_query.get(pair.query, ())[:rounds]):
-            found[:, turn, at] = pair.is_hit(exchange.text or ""), exchange.text is not None, 1
-    hits, replies, asked = found.cumsum(1)
-    return hits, replies, asked
+    """Cumulative, by round: each pair's and opening's hits, and each query's usable replies and requests."""
+    plain, texts = (openings.queries, openings.texts) if openings else ((), ())
+    hits = np.zeros((rounds, len(pairs) + len(texts)), dtype=np.intp)
+    replies, asked = np.zeros((2, rounds, len(pairs) + len(plain)), dtype=np.intp)
+    for at, query in enumerate([*(pair.query for pair in pairs), *plain]):
+        for turn, exchange in enumerate(by_query.get(query, ())[:rounds]):
+            replies[turn, at], asked[turn, at] = exchange.text is not None, 1
+            if at < len(pairs):
+                hits[turn, at] = pairs[at].is_hit(exchange.text or "")
+            elif openings:
+                hits[turn, len(pairs) :] += openings.hits(exchange.text or "")
+    return hits.cumsum(0), replies.cumsum(0), asked.cumsum(0)
 
 
-def _due(pairs: Sequence[Pair], asked: Indices, rounds: int) -> list[Query]:
-    """What the current round still lacks."""
+def _query(text: str, tokens: int) -> Query:
     # An echo of the prompt is the evidence, so it must not be redacted when owners try their own prompt.
-    return [
-        Query(pair.query, pair.max_tokens, thinking=False, system_is_secret=False)
-        for pair, count in zip(pairs, asked, strict=True)
-        if count == asked.min() < rounds
-    ]
+    return Query(text, tokens, thinking=False, system_is_secret=False)
+
+
+def _due(queries: Sequence[Query], asked: Indices, rounds: int) -> list[Query]:
+    """What the current round still lacks."""
+    return [query for query, count in zip(queries, asked, strict=True) if count == asked.min() < rounds]
 
 
 def _conclude(checks: Sequence[PairCheck]) -> tuple[Verdict, str]:

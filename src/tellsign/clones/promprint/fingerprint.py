@@ -3,7 +3,7 @@
 import hashlib
 import json
 from datetime import date
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -16,6 +16,8 @@ from tellsign.clones.promprint.packing import TEMPERATURES, unpack
 
 Method = Literal["contrastive", "paper"]
 Kind = Literal["own", "edit", "lookalike", "unrelated"]
+
+REPLY_TOKENS = 4
 
 _VERSION = 3
 _LARGEST_FILE = 16 << 20
@@ -44,7 +46,7 @@ class Pair(_Record):
     """The mean under other prompts that the search never saw."""
     surprise: str = Field(repr=False)
     """`chances`, packed."""
-    max_tokens: int = Field(default=4, ge=1)
+    max_tokens: int = Field(default=REPLY_TOKENS, ge=1)
 
     @property
     def chances(self) -> Reals:
@@ -56,6 +58,25 @@ class Pair(_Record):
         return reply.lstrip().startswith(self.token.strip())
 
 
+class Openings(_Record):
+    """Queries whose replies start in many ways, and the ways that tell a copy from a rival."""
+
+    queries: tuple[str, ...] = Field(min_length=1)
+    texts: tuple[Annotated[str, Field(min_length=1)], ...] = Field(min_length=1)
+    """One or two characters each, in lower case."""
+    surprise: str = Field(repr=False)
+    """`chances`, packed."""
+
+    @property
+    def chances(self) -> Reals:
+        """(temperatures, prompts, queries, texts): that a reply starts with the text, in any case."""
+        return unpack(self.surprise).reshape(len(TEMPERATURES), -1, len(self.queries), len(self.texts))
+
+    def hits(self, reply: str) -> list[bool]:
+        """For each text. At most one is true."""
+        return list(map(reply.lstrip()[:2].lower().startswith, self.texts))
+
+
 class Fingerprint(_Record):
     """Secret pairs of a query and a first token, by which an app on `model` gives away a copy of a prompt."""
 
@@ -65,6 +86,7 @@ class Fingerprint(_Record):
     panel: tuple[Kind, ...]
     """What each prompt behind the pairs' `chances` is. Their texts are not kept."""
     pairs: tuple[Pair, ...] = Field(min_length=1, repr=False)
+    openings: Openings | None = Field(default=None, repr=False)
     controls: tuple[Pair, ...] = Field(repr=False)
     """Pairs that hold on this model under any prompt."""
     original: dict[str, Any] | None = Field(default=None, repr=False)
@@ -74,11 +96,16 @@ class Fingerprint(_Record):
     def _holds_together(self) -> Self:
         if self.panel.count("own") != 1 or not {"edit", "lookalike", "unrelated"} <= set(self.panel):
             raise ValueError("the panel lacks a kind of prompt")
-        if any(pair.chances.shape[1] != len(self.panel) for pair in self.pairs):
+        if any(each.chances.shape[1] != len(self.panel) for each in (*self.pairs, self.openings) if each):
             raise ValueError("a pair does not fit the panel")
         if not all(pair.chances.size and pair.token.strip() for pair in (*self.pairs, *self.controls)):
             raise ValueError("a pair is empty")
         return self
+
+    @property
+    def queries(self) -> list[str]:
+        """Those that tell of the prompt: of the pairs, and then of the openings."""
+        return [*(pair.query for pair in self.pairs), *(self.openings.queries if self.openings else ())]
 
     def chances(self, *kinds: Kind) -> Reals:
         """(temperatures, prompts, pairs): that of a hit, under the panel's prompts of these kinds."""

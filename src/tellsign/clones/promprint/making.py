@@ -21,7 +21,7 @@ from tellsign.targets import TargetSpec, open_target
 
 _CONTRASTS_FOR_OTHER_LANGUAGES = 8
 _MOST_CONTRASTS, _MOST_PAIRS, _LONGEST_PREFIX = 100, 50, 1000
-_PAIRS = {"contrastive": 10, "paper": 5}
+_PAIRS = 5
 _CPUS_AN_ACTOR = 2  # Memory, not cores, limits how many copies of a model a node holds.
 _HOSTED = re.compile(
     r"://|\.toml$|^(?:(?:openai|anthropic|google|x-?ai|models)[/.])?(?:gpt-(?!oss)|chatgpt|o\d|claude|gemini|grok)",
@@ -144,7 +144,7 @@ def _start(model: str, options: Options, progress: Progress = silent) -> Callabl
         loaded = ChatModel.load(model.removeprefix("hf:"), device=options.device)
     except InputError as error:
         raise InputError(f"{error} {WITHOUT_A_FINGERPRINT}") from error
-    effort, pairs = QUICK if options.quick else NORMAL, options.pairs or _PAIRS[options.method]
+    effort, pairs = QUICK if options.quick else NORMAL, options.pairs or _PAIRS
     maker = Maker(loaded, options.method, effort, prefix=options.prefix, seed=options.seed)
     return lambda order: maker.make(order.prompt, order.contrasts, pairs, progress)
 
@@ -210,8 +210,8 @@ def _check_request(model: str, options: Options) -> None:
         )
     if options.method not in ("contrastive", "paper"):
         raise InputError(f"The method is contrastive or paper, not {options.method!r}.")
-    if options.pairs is not None and not 1 + (options.method != "paper") <= options.pairs <= _MOST_PAIRS:
-        raise InputError(f"The number of pairs must be between 2 and {_MOST_PAIRS}.")
+    if options.pairs is not None and not 1 <= options.pairs <= _MOST_PAIRS:
+        raise InputError(f"The number of pairs must be between 1 and {_MOST_PAIRS}.")
     if len(options.prefix or "") > _LONGEST_PREFIX:
         raise InputError(f"The prefix is longer than {_LONGEST_PREFIX:,} characters.")
     if len(options.contrasts) > _MOST_CONTRASTS:

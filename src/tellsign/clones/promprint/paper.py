@@ -98,7 +98,7 @@ class PaperSearch:
         for options in inner:
             grown = [(*beam, option) for beam in beams for option in options]
             rows = [(scorer.start(self._prompts[0]), beam + scorer.after) for beam in grown]
-            order = scorer.engine.logits(rows).log_softmax(-1)[:, token].argsort(descending=True)
+            order = scorer.read(rows).log_softmax(-1)[:, token].argsort(descending=True)
             beams = [grown[index] for index in order[: self._settings.beams].tolist()]
         texts = dict.fromkeys(self._vocabulary.spelt((*beam, end)) for beam in beams for end in last)
         queries = [text for text in texts if self._secrecy.allows_query(text)]

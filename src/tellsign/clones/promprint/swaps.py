@@ -1,261 +1,170 @@
-"""The default search: PROMPRINT's contrastive loss, minimised on real tokens.
+"""The default search: the contrastive loss, minimised on real tokens.
 
 The paper optimises a query's embeddings and then looks for tokens near them, which loses most of the contrast
-on small models. Here the gradient at the embeddings only proposes swaps of one token for another, as in GCG
-(Zou et al., 2023), and a swap is kept if the loss of the text itself falls.
+on small models. Here the gradient at the embeddings only proposes tokens to swap in or to insert, as in GCG
+(Zou et al., 2023), and a change is kept if the loss of the text itself falls.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from random import Random
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from tellsign.clones.promprint.vocabulary import UNSAFE, Vocabulary
-from tellsign.clones.promprint.wording import Secrecy
-from tellsign.local.scorer import Scorer
+from tellsign.clones.promprint.objective import CLIP, Objective, Track
+from tellsign.local.tokens import Tokens
 
-_CLIP = 1e-6
-_TOP_TOKENS = 20
-_ROWS_AT_ONCE = 512
-_FIRST_CONTRASTS = 4
-_RANDOM_WORDS = 5
-_OBVIOUS = 3
-"""The likeliest first tokens, which any model might give."""
-_NEGLIGIBLE = 0.02
-"""A contrast prompt under which the token is rarer than this is not worth screening swaps on."""
+_DRAWS = 6
+"""Tries for each candidate, since some were tried before, and some would give away a word of the prompt."""
+_HINTS = (" {}", " ({}", " with {}", " {}...")
+_CHECKED, _JOINED = 4, 3
+"""How many of a step's swaps are tried on a contrast prompt too, and how many of those are tried together."""
 
 
 @dataclass(frozen=True)
 class SwapSettings:
     """How long and how widely to search."""
 
-    steps: int = 12
+    steps: int = 10
     candidates: int = 16
     """Swaps that are tried in a step."""
     top_k: int = 8
     """They are drawn from so many tokens a position."""
-    contrast_weight: float = 8.0
-    """β / α in the paper's Eq. 5."""
+    same_length: bool = False
+    """Whether tokens are only replaced. If not, some come or go, and the reply's start may be hinted at."""
     guided: bool = True
-    """False draws the swaps at random, for models that cannot be given embeddings."""
+    """False draws the tokens at random, for models that cannot be given embeddings."""
 
 
-@dataclass
-class Track:
-    """One pair, as far as the search has come."""
+class Swap(NamedTuple):
+    """The query's tokens from `start` up to `stop` give way to `new`. Either side may be empty."""
 
-    query: str
-    token: int
-    chances: Tensor
-    """Under each copy, then under each contrast prompt."""
-    tried: set[str] = field(default_factory=set)
+    start: int
+    stop: int
+    new: Tokens
 
 
 @dataclass(frozen=True)
 class SwapSearch:
-    """Seeks pairs whose token opens the reply under all `copies`, and under none of the `contrasts`."""
+    """Improves the queries of pairs, and leaves their tokens as they are."""
 
-    scorer: Scorer
-    vocabulary: Vocabulary
-    copies: Sequence[str]
-    contrasts: Sequence[str]
-    secrecy: Secrecy
+    objective: Objective
     settings: SwapSettings
     rng: Random
 
-    def choose(self, queries: Sequence[str], count: int) -> list[Track]:
-        """The paper's first stage, over many queries: the best pairs, no two of which are alike."""
-        queries = [query for query in queries if self._is_usable(query)]
-        if not queries:
-            return []
-        copies, contrasts = self.copies[:2], self.contrasts[:_FIRST_CONTRASTS]
-        own = self._probabilities(copies[0], queries).topk(_TOP_TOKENS)
-        others = [self._probabilities(system, queries).gather(1, own.indices) for system in copies[1:]]
-        others += [
-            self.vocabulary.hit_chances(self._probabilities(system, queries), own.indices)
-            for system in contrasts
-        ]
-        losses = self._loss(torch.stack([own.values, *others], -1), len(copies)).flatten()
-        tokens = own.indices.flatten().tolist()
-        ranked = ((queries[at // _TOP_TOKENS], tokens[at]) for at in losses.argsort().tolist())
-        return self._best(self._tracks(self._distinct(ranked, 2 * count)), count)
-
-    def choose_unlikely(self, count: int) -> list[Track]:
-        """Random words, each with a token that nothing in them calls for.
-
-        What the search then makes of such a pair is a quirk of the model, which another model will lack.
-        """
-        queries = [" ".join(self.rng.sample(self.vocabulary.words, _RANDOM_WORDS)) for _ in range(2 * count)]
-        if not (queries := list(filter(self._is_usable, queries))):
-            return []
-        ranks = self._probabilities(self.copies[0], queries).topk(2 * _TOP_TOKENS).indices.T[_OBVIOUS:]
-        ranked = (
-            (query, token)
-            for tokens in ranks.tolist()
-            for query, token in zip(queries, tokens, strict=True)
-            if (text := self.vocabulary.opening(token)).isalpha()
-            and len(text) > 1
-            and not f" {query}".count(f" {text.casefold()[:2]}")
-        )
-        return self._tracks(self._distinct(ranked, count))
-
     def run(
-        self, tracks: Sequence[Track], count: int, steps: int, progress: Callable[[int, int], None]
+        self, tracks: Sequence[Track], count: int, progress: Callable[[int, int], None]
     ) -> list[tuple[str, int]]:
-        """The queries and tokens of the `count` tracks that lead after a quarter of the steps."""
+        """The final queries and tokens of the `count` tracks that lead after a quarter of the steps."""
+        steps = self.settings.steps
         for done in range(steps + 1 if tracks else 0):
             if done == steps // 4 and len(tracks) > count:
-                tracks = self._best(tracks, count)
+                tracks = self.objective.ranked(tracks)[:count]
             if done < steps:
                 self._step(tracks)
             progress(done, steps)
         return [(track.query, track.token) for track in tracks]
 
-    def _best(self, tracks: Sequence[Track], count: int) -> list[Track]:
-        return sorted(tracks, key=lambda track: float(self._loss(track.chances)))[:count]
-
-    def _tracks(self, pairs: Sequence[tuple[str, int]]) -> list[Track]:
-        return [Track(*pair, chances) for pair, chances in zip(pairs, self._all(pairs), strict=True)]
-
     def _step(self, tracks: Sequence[Track]) -> None:
-        """Try some swaps for each track on one or two prompts, and the best of them on all."""
+        """Try many swaps on one copy, the best of them on one contrast prompt, and the winner on all."""
         screens = [self._screen(track) for track in tracks]
-        proposals = self._proposals(tracks, screens)
-        rows = [
-            (at, self._spelt(track, [swap]), track.token)
-            for track, screen, swaps in zip(tracks, screens, proposals, strict=True)
-            for swap in swaps
-            for at in screen
-        ]
-        screened = self._chances(rows).split(
-            [len(a) * len(b) for a, b in zip(screens, proposals, strict=True)]
-        )
-        finalists = []
-        for track, screen, swaps, chances in zip(tracks, screens, proposals, screened, strict=True):
-            losses = self._screening_loss(track, screen, chances.view(-1, len(screen)))
-            now = self._screening_loss(track, screen, track.chances[screen])
-            better = [swaps[at] for at in losses.argsort().tolist() if losses[at] < now]
-            queries = dict.fromkeys(self._spelt(track, better[:count]) for count in (1, 3) if better)
-            finalists += [(track, query) for query in queries if self._is_usable(query)]
-        found = self._all([(query, track.token) for track, query in finalists])
-        for (track, query), chances in zip(finalists, found, strict=True):
-            if self._loss(chances) < self._loss(track.chances):
-                track.query, track.chances = query, chances
+        swaps = list(map(self._proposals, tracks, self._likeliest(tracks, screens)))
+        swaps = self._leading(tracks, [screen[:1] for screen in screens], swaps, _CHECKED)
+        swaps = self._leading(tracks, screens, swaps, _JOINED)
+        joined = list(map(self._with_joined, tracks, swaps))
+        winners = self._leading(tracks, screens, joined, 1)
+        changed = [(track, query) for track, each in zip(tracks, winners, strict=True) for query in each]
+        found = self.objective.tracks([(query, track.token) for track, query in changed])
+        for (track, _), new in zip(changed, found, strict=True):
+            if self.objective.loss(new.chances) < self.objective.loss(track.chances):
+                track.query, track.chances = new.query, new.chances
 
-    def _loss(self, chances: Tensor, copies: int | None = None) -> Tensor:
-        """Eq. 3 to 5. Copies are averaged by their roots, so that one hopeless edit does not set the loss."""
-        copies, chances = copies or len(self.copies), chances.clamp(_CLIP, 1 - _CLIP)
-        own, others = chances[..., :copies], chances[..., copies:]
-        contrast = -torch.log1p(-others).sum(-1) / max(1, others.shape[-1])
-        return -2 * own.sqrt().mean(-1).log() + self.settings.contrast_weight * contrast
+    def _leading(
+        self,
+        tracks: Sequence[Track],
+        screens: Sequence[list[int]],
+        swaps: Sequence[dict[str, Swap]],
+        count: int,
+    ) -> list[dict[str, Swap]]:
+        """For each track, the best queries that beat its own on the prompts of its screen."""
+        each = list(zip(tracks, screens, swaps, strict=True))
+        rows = [(at, query, track.token) for track, screen, some in each for query in some for at in screen]
+        screened = self.objective.chances(rows).split([len(screen) * len(some) for _, screen, some in each])
+        found = []
+        for (track, screen, some), chances in zip(each, screened, strict=True):
+            losses = self._screening_loss(track, screen, chances.view(-1, len(screen))).tolist()
+            now = float(self._screening_loss(track, screen, track.chances[screen]))
+            best = sorted(zip(losses, some, strict=True))[:count]
+            found.append({query: some[query] for loss, query in best if loss < now})
+        return found
 
     def _screen(self, track: Track) -> list[int]:
         """A copy that has some chance of the token, and the hardest contrast prompt."""
-        own, others = track.chances[: len(self.copies)], track.chances[len(self.copies) :]
-        screen = self.rng.choices(range(len(own)), (own.sqrt() + _CLIP).tolist())
-        if len(others) and others.max() > _NEGLIGIBLE:
-            screen.append(len(own) + int(others.argmax()))
-        return screen
+        copies = len(self.objective.copies)
+        own, others = track.chances[:copies], track.chances[copies:]
+        screen = self.rng.choices(range(copies), (own.sqrt() + CLIP).tolist())
+        return [*screen, copies + int(others.argmax())] if len(others) else screen
 
     def _screening_loss(self, track: Track, screen: Sequence[int], chances: Tensor) -> Tensor:
         """The loss if the other prompts of each kind moved in proportion to the one that was tried."""
-        now = track.chances.to(chances.device).clamp(_CLIP, 1 - _CLIP)
+        now, copies = track.chances.to(chances.device).clamp(CLIP, 1 - CLIP), len(self.objective.copies)
         moved = now.logit() + torch.zeros_like(chances[..., :1])
         for column, at in enumerate(screen):
-            kind = slice(len(self.copies), None) if column else slice(len(self.copies))
-            moved[..., kind] += chances[..., column, None].logit(_CLIP) - now[at].logit()
-        return self._loss(moved.sigmoid())
+            kind = slice(copies, None) if column else slice(copies)
+            moved[..., kind] += chances[..., column, None].logit(CLIP) - now[at].logit()
+        return self.objective.loss(moved.sigmoid())
 
-    def _proposals(
-        self, tracks: Sequence[Track], screens: Sequence[list[int]]
-    ) -> list[list[tuple[int, int]]]:
-        """For each track, untried swaps as (position, new token)."""
-        typable, found = self.vocabulary.typable, []
-        for track, ranks in zip(tracks, self._likeliest(tracks, screens), strict=True):
-            options: list[tuple[int, int]] = []
-            for position, row in enumerate(ranks):
-                fresh = (
-                    swap
-                    for swap in ((position, typable[at]) for at in row)
-                    if (query := self._spelt(track, [swap])) not in track.tried
-                    and query != track.query
-                    and self.secrecy.allows_query(query)
-                )
-                options += islice(fresh, self.settings.top_k)
-            drawn = self.rng.sample(options, min(len(options), self.settings.candidates))
-            found.append([swap for swap in drawn if self._is_usable(self._spelt(track, [swap]))])
-            track.tried.update(self._spelt(track, [swap]) for swap in drawn)
+    def _proposals(self, track: Track, ranks: Sequence[Sequence[int]]) -> dict[str, Swap]:
+        """Untried swaps, by the query that each gives."""
+        found: dict[str, Swap] = {}
+        for _ in range(_DRAWS * self.settings.candidates):
+            swap = self._draw(track, ranks)
+            query = self._spelt(track, [swap])
+            if query != track.query and query not in track.tried and self.objective.allows(query):
+                track.tried.add(query)
+                found[query] = swap
+                if len(found) == self.settings.candidates:
+                    break
         return found
+
+    def _draw(self, track: Track, ranks: Sequence[Sequence[int]]) -> Swap:
+        rng, vocabulary = self.rng, self.objective.vocabulary
+        at, end = rng.randrange(len(ranks)), len(ranks)
+        new = (vocabulary.typable[rng.choice(ranks[at])],)
+        if self.settings.same_length:
+            return Swap(at, at + 1, new)
+        letters, place = vocabulary.opening(track.token)[: rng.randint(1, 2)], rng.choice([at, end])
+        hint = tuple(self.objective.scorer.model.encode(rng.choice(_HINTS).format(letters)))
+        options = [(at, at + 1, new), (at, at, new), (end, end, new), (at, at + 1, ()), (place, place, hint)]
+        return Swap(*rng.choice(options))
 
     def _likeliest(self, tracks: Sequence[Track], screens: Sequence[list[int]]) -> list[list[list[int]]]:
         """For each track and position, the typable tokens that the gradient speaks most for."""
-        queries = [self.scorer.message_tokens(track.query) or () for track in tracks]
-        choices = range(len(self.vocabulary.typable))
-        count = min(8 * self.settings.top_k, len(choices))
+        scorer, vocabulary = self.objective.scorer, self.objective.vocabulary
+        queries = [scorer.message_tokens(track.query) or () for track in tracks]
+        choices = range(len(vocabulary.typable))
+        count = min(self.settings.top_k, len(choices))
         if not self.settings.guided:
             return [[self.rng.sample(choices, count) for _ in query] for query in queries]
-        softs = [self.scorer.model.embed(query).float().requires_grad_() for query in queries]
-        rows = [(at, n) for n, screen in enumerate(screens) for at in screen]
-        logits = self.scorer.soft_logits([(self._prompts[at], softs[n]) for at, n in rows])
-        chances = self._read(logits, [(at, tracks[n].token) for at, n in rows]).split(list(map(len, screens)))
-        loss = torch.stack(list(map(self._screening_loss, tracks, screens, chances))).sum()
-        gradients, table = torch.cat(torch.autograd.grad(loss, softs)), self.vocabulary.embeddings
+        softs = [scorer.model.embed(query).float().requires_grad_() for query in queries]
+        rows = [(screen[0], track.token) for track, screen in zip(tracks, screens, strict=True)]
+        asked = [(self.objective.prompts[at], soft) for (at, _), soft in zip(rows, softs, strict=True)]
+        loss = -self.objective.read(scorer.soft_logits(asked), rows).clamp(min=CLIP).log().sum()
+        gradients, table = torch.cat(torch.autograd.grad(loss, softs)), vocabulary.embeddings
         ranks = (gradients.to(table) @ table.T).topk(count, largest=False).indices
         return [each.tolist() for each in ranks.split(list(map(len, queries)))]
 
-    def _spelt(self, track: Track, swaps: Sequence[tuple[int, int]]) -> str:
-        """Where two swaps have one position, the first holds."""
-        tokens, changed = self.scorer.message_tokens(track.query) or (), dict(reversed(swaps))
-        return self.vocabulary.spelt([changed.get(at, token) for at, token in enumerate(tokens)])
+    def _with_joined(self, track: Track, swaps: dict[str, Swap]) -> dict[str, Swap]:
+        """The best swap alone, and together with the others."""
+        found = dict(list(swaps.items())[:1])
+        if len(swaps) > 1 and self.objective.allows(query := self._spelt(track, list(swaps.values()))):
+            found[query] = next(iter(swaps.values()))
+        return found
 
-    def _is_usable(self, query: str) -> bool:
-        is_fit = self.secrecy.allows_query(query) and not UNSAFE.search(query.lower())
-        return bool(is_fit and self.scorer.message_tokens(query))
-
-    def _distinct(self, ranked: Iterable[tuple[str, int]], count: int) -> list[tuple[str, int]]:
-        """Two pairs whose tokens start alike mostly rest on one trait, which a rival may have by chance."""
-        kept: dict[str, tuple[str, int]] = {}
-        for query, token in ranked:
-            text = self.vocabulary.opening(token)
-            initials = text.casefold()[:2]
-            is_new = not any(
-                query == other or initials.startswith(known) or known.startswith(initials)
-                for known, (other, _) in kept.items()
-            )
-            is_text = text and text.isprintable() and "\ufffd" not in text
-            if len(kept) < count and is_text and is_new and self.secrecy.allows_token(text):
-                kept[initials] = query, token
-        return list(kept.values())
-
-    @property
-    def _prompts(self) -> list[str]:
-        return [*self.copies, *self.contrasts]
-
-    def _all(self, pairs: Sequence[tuple[str, int]]) -> Tensor:
-        """(pairs, prompts)"""
-        prompts = range(len(self._prompts))
-        return (
-            self._chances([(at, *pair) for at in prompts for pair in pairs]).view(len(prompts), len(pairs)).T
-        )
-
-    def _chances(self, rows: Sequence[tuple[int, str, int]]) -> Tensor:
-        """For rows of a prompt's index, a query and a token."""
-        found, prompts = [torch.empty(0)], self._prompts
-        for first in range(0, len(rows), _ROWS_AT_ONCE):
-            some = rows[first : first + _ROWS_AT_ONCE]
-            logits = self.scorer.logits([(prompts[at], query) for at, query, _ in some])
-            found.append(self._read(logits, [(at, token) for at, _, token in some]).cpu())
-        return torch.cat(found)
-
-    def _read(self, logits: Tensor, rows: Sequence[tuple[int, int]]) -> Tensor:
-        """A copy must give the token itself. Under a contrast prompt, any reply that starts so is a hit."""
-        prompts, tokens = torch.tensor(rows, device=logits.device).T[..., None]
-        probabilities = logits.softmax(-1)
-        hits = self.vocabulary.hit_chances(probabilities, tokens)
-        return torch.where(prompts < len(self.copies), probabilities.gather(1, tokens), hits)[:, 0]
-
-    def _probabilities(self, system: str, queries: Sequence[str]) -> Tensor:
-        return self.scorer.logits([(system, query) for query in queries]).softmax(-1)
+    def _spelt(self, track: Track, swaps: Sequence[Swap]) -> str:
+        tokens = list(self.objective.scorer.message_tokens(track.query) or ())
+        for swap in sorted(swaps, reverse=True):
+            tokens[swap.start : swap.stop] = swap.new
+        return self.objective.vocabulary.spelt(tokens)

@@ -50,6 +50,21 @@ class Vocabulary:
         """How a reply that starts with the token reads. Output layers are often padded past the last one."""
         return self.texts[token].strip() if token < len(self.texts) else ""
 
+    @cached_property
+    def initials(self) -> list[str]:
+        """The ways in which tokens begin: two ASCII characters in lower case, or one of any other kind."""
+        return sorted(set(map(_initials, self.texts)))
+
+    def by_initials(self, probabilities: Tensor) -> Tensor:
+        """(rows, initials), from (rows, tokens)."""
+        totals = probabilities.new_zeros(len(probabilities), len(self.initials))
+        return totals.index_add_(1, self._initials_at, probabilities[:, : len(self.texts)])
+
+    @cached_property
+    def _initials_at(self) -> Tensor:
+        places = {text: at for at, text in enumerate(self.initials)}
+        return torch.tensor([places[_initials(text)] for text in self.texts], device=self._order.device)
+
     def hit_chances(self, probabilities: Tensor, tokens: Tensor) -> Tensor:
         """(rows, tokens): that a reply starts with a token's text, as it also does with any longer token."""
         totals = torch.nn.functional.pad(probabilities[:, self._order].cumsum(-1), (1, 0))
@@ -90,3 +105,8 @@ class Vocabulary:
                 f"The vocabulary of {self._model.name} has too few English words to make queries from."
             )
         return words
+
+
+def _initials(text: str) -> str:
+    start = text.strip()[:2].lower()
+    return start if start.isascii() else start[:1]

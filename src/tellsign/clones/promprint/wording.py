@@ -102,6 +102,8 @@ class Secrecy:
         self._text = prompt.casefold()
         self._words = set(words(prompt)) - FUNCTION_WORDS
         self._stems = {word[:_STEM] for word in self._words if len(word) >= _SHORTEST_STEM}
+        self.initials = {word[:size] for word in keywords(prompt) for size in range(1, _INITIALS + 1)}
+        """The first one to three letters of each word that says something about the job."""
 
     def allows_query(self, query: str) -> bool:
         """Whether it is free of the prompt's words, in any inflection."""
@@ -110,7 +112,8 @@ class Secrecy:
     def allows_token(self, token: str) -> bool:
         """A first token may be a word's initials, if at least two more letters of it stay unknown."""
         text = token.strip().casefold()
-        if not self.allows_query(text) or any(map(str.isdigit, text)):
+        is_text = text and text.isprintable() and "\ufffd" not in text
+        if not is_text or not self.allows_query(text) or any(map(str.isdigit, text)):
             return False
         if len(text.encode()) > _INITIALS:
             return text not in self._text
