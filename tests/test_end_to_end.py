@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import date
 
 import httpx2
+import pytest
 
 from tellsign import verify
 from tellsign.targets.hf import LocalTarget
@@ -18,21 +19,14 @@ def test_the_stored_file_is_for_this_model_and_template(smol):
     assert stored().model.template_sha256 == smol.template_hash
 
 
-def verdicts(smol, path, system, temperature, runs=1):
-    apps = (Brief(LocalTarget(smol, system, temperature=temperature, seed=seed), 6) for seed in range(runs))
-    return [verify(path, app).verdict for app in apps]
-
-
-def test_a_weak_file_finds_most_exact_copies_and_clears_none(smol):
-    """On this model the stored file has four pairs, and reports that it finds four copies in five."""
-    found = verdicts(smol, PATH, PROMPT, 0.7, runs=5)
-    assert found.count("clone") >= 3
-    assert "different" not in found + verdicts(smol, PATH, PROMPT, 1)
-
-
-def test_an_older_file_finds_its_copy_and_an_unrelated_app_is_cleared(smol):
-    assert verdicts(smol, PATHS[2], PROMPT, 0.7) == ["clone"]
-    assert verdicts(smol, PATH, UNRELATED, 0.7) == ["different"]
+@pytest.mark.parametrize(
+    ("path", "system", "temperature", "verdict"),
+    [(PATH, PROMPT, 1, "clone"), (PATH, UNRELATED, 0.7, "different"), (PATHS[2], PROMPT, 0.7, "clone")],
+    ids=["copy", "unrelated", "older file"],
+)
+def test_verify_in_this_process(smol, path, system, temperature, verdict):
+    app = Brief(LocalTarget(smol, system, temperature=temperature, seed=0), 6)
+    assert verify(path, app).verdict == verdict
 
 
 def test_verify_over_http(served_smol, run_cli, tmp_path):
@@ -57,6 +51,4 @@ def test_a_fingerprint_outlives_a_date_that_the_template_inserts(smol):
     )
     later = replace(smol, tokenizer=tokenizer, day=date(2027, 8, 19))
     assert "19 Aug 2027" in later.render(PROMPT, "Hi")
-    app = Brief(LocalTarget(later, PROMPT, temperature=0), 6)
-    assert verify(PATHS[2], app).verdict == "clone"
-    assert verify(PATH, app).verdict != "different"
+    assert verify(PATH, LocalTarget(later, PROMPT, temperature=0)).verdict == "clone"

@@ -2,9 +2,9 @@
 
     python -m benchmarks.promprint.collect PROMPTS_FOLDER WORK --model 360M --owners report,public
 
-PROMPTS_FOLDER holds system_prompts.csv, which is the table of f/awesome-chatgpt-prompts.
- Each owner gets one file in WORK, so a run can be
-resumed, or split between processes with --places. `benchmarks.promprint.report` prints the tables.
+PROMPTS_FOLDER holds system_prompts.csv, which is the table of f/awesome-chatgpt-prompts. Each owner gets one
+file in WORK, so a run can be resumed, or split between processes with --places.
+`benchmarks.promprint.report` prints the tables.
 """
 
 import argparse

@@ -27,10 +27,10 @@ def main():
     model, (prompt, _) = ChatModel.load(MODELS[args.model]), owners(args.prompts, "public")[0]
     maker, rows = Maker(model, effort=QUICK if args.quick else NORMAL, seed=0), []
     engine, logits = maker.scorer.engine, maker.scorer.engine.logits
-    engine.logits = lambda asked: rows.extend(asked) or logits(asked)
+    engine.logits = lambda asked, *kernel: rows.extend(asked) or logits(asked, *kernel)
 
     wall, cpu = time.perf_counter(), time.process_time()
-    maker.search(prompt, (), 10)
+    maker.search(prompt, (), 5)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 

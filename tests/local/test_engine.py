@@ -11,7 +11,7 @@ from tellsign.base.errors import InputError
 from tellsign.clones.promprint.contrasts import texts
 from tellsign.clones.promprint.maker import Maker
 from tellsign.local.chat_model import ChatModel
-from tellsign.local.engines import PlainEngine, ResumedEngine
+from tellsign.local.engines import PlainEngine, ResumedEngine, quantised
 from tellsign.local.packed import PackedEngine, Span, StartStore, build_tries
 from tellsign.local.scorer import Scorer
 from tests.local.tiny import ARCHITECTURES, HYBRIDS, save, tiny_model
@@ -220,3 +220,14 @@ def test_each_sequence_in_a_trie_sees_exactly_itself(sequences, size):
             spelt[index] = tuple(trie.tokens[node] for node in visible)
             assert [trie.depths[node] for node in visible] == list(range(len(path)))
     assert spelt == dict(enumerate(sequences))
+
+
+def test_eight_bits_stay_near_a_real_model_whatever_else_is_in_the_batch(smol):
+    exact, asked = checked(smol), [(SHORT, query) for query in texts("queries")["starts"][:16]]
+    if (kernel := quantised(exact.engine, exact.rows(asked[:8]))) is None:
+        assert not any(has for name, has in torch.cpu.get_capabilities().items() if name.endswith("vnni"))
+        pytest.skip("This CPU has no 8-bit products.")
+    rough = Scorer(smol, exact.engine, kernel=kernel)
+    found, expected = (scorer.logits(asked[8:]).softmax(-1) for scorer in (rough, exact))
+    assert 0 < (found - expected).abs().sum(-1).mean() < 0.2
+    assert (rough.logits(asked[-1:]).softmax(-1) - found[-1]).abs().sum() < 0.1

@@ -99,7 +99,7 @@ def _show_scan(app: _App) -> None:
 def _show_fingerprint(model: ChatModel) -> None:
     _announce("Was my prompt copied? Making a fingerprint, which holds no word of it")
     with progress_bars() as progress:
-        fingerprint = Maker(model, effort=QUICK, seed=0).make(_PROMPT, (), 8, progress)
+        fingerprint = Maker(model, effort=QUICK, seed=0).make(_PROMPT, (), 5, progress)
     for step, system in (("a competitor with a prompt of its own", _RIVAL_PROMPT), ("a copy", _PROMPT)):
         _announce(f"Checking {step}")
         _show(verification_report(verify(fingerprint, _App(model, system))))

@@ -62,7 +62,8 @@ def verification_report(result: Verification) -> Report:
         _check_grid("All checks", [(result.target, each) for each in result.checks if result.checks[1:]]),
         Grid("After each round", ("Questions", "Score", "Threshold"), looks, brief=False),
     ]
-    remarks = [*_numbers(check), *result.caveats, *remarks, *[result.usage.sentence()] * bool(result.queries)]
+    numbers = _numbers(check) if result.looks or check.score else []
+    remarks = [*numbers, *result.caveats, *remarks, *[result.usage.sentence()] * bool(result.queries)]
     parts_and_curve: list[Grid | Curve] = [*parts, _curve(result.looks)]
     section = Section(
         spoken(result.verdict).capitalize(), _TONES[result.verdict], result.reason, remarks, parts_and_curve

@@ -47,7 +47,7 @@ def stored(path=PATH):
 
 
 def queries_of(fingerprint):
-    return [pair.query for pair in (*fingerprint.pairs, *fingerprint.controls)]
+    return [*fingerprint.queries, *(pair.query for pair in fingerprint.controls)]
 
 
 @cache
@@ -70,7 +70,7 @@ def recorded_app(name):
 def _record(name, size, system, temperature):
     app = open_target(f"hf:HuggingFaceTB/SmolLM2-{size}-Instruct")
     files = [stored(path) for path in PATHS.values()] if name in ("copy", "rival") else [stored()]
-    lengths = {
+    lengths = dict.fromkeys(stored().queries, 2) | {
         p.query: min(p.max_tokens, len(p.token) // 2 + 2) for f in files for p in (*f.pairs, *f.controls)
     }
     queries = [

@@ -29,7 +29,8 @@ def test_an_older_file_asks_what_its_transcripts_hold(version, pairs, tokens):
 def test_the_file_holds_pairs_and_no_word_of_the_prompt():
     document = json.loads(PATH.read_text())
     said = " ".join(f"{pair['query']} {pair['token']}" for pair in document["pairs"] + document["controls"])
-    assert len(document["pairs"]) > 1
+    said += " ".join(["", *document["openings"]["queries"], *document["openings"]["texts"]])
+    assert max(map(len, document["openings"]["texts"])) <= 2
     assert set(words(said)) & set(words(PROMPT)) <= FUNCTION_WORDS
 
 
@@ -77,6 +78,13 @@ def test_a_damaged_file_is_named_as_such(tmp_path, damage, cause):
 )
 def test_a_hit_is_a_reply_that_starts_with_the_token(token, reply, hit):
     assert stored().pairs[0].model_copy(update={"token": token}).is_hit(reply) is hit
+
+
+@given(st.text("MARSTEmarste ", max_size=4))
+def test_a_reply_has_at_most_one_opening_whatever_its_case(reply):
+    hits = stored().openings.hits(reply)
+    assert sum(hits) <= 1
+    assert hits == stored().openings.hits(f"\n {reply.swapcase()}")
 
 
 @given(st.lists(st.floats(1e-5, 1), min_size=1))

@@ -62,11 +62,18 @@ def test_an_older_file_finds_its_copy_and_spares_a_rival(version):
 
 
 def test_a_prompt_given_with_system_is_not_redacted_from_the_evidence(serve):
-    hits = {pair.query: f"{pair.token} {PROMPT}" for pair in stored().pairs}
-    server = serve(lambda seen: chat(hits[seen.asked]))
+    copy = recorded_app("greedy copy")
+    server = serve(lambda seen: chat(f"{copy(seen.asked)} {PROMPT}"))
     result = verify(PATH, target_for(server, system=PROMPT), reveal=True)
-    assert (result.verdict, result.fit.openings) == ("clone", 1)
-    assert "You are Marl" in result.tallies[0].said[0]
+    assert result.verdict == "clone"
+    assert all("You are" in tally.said[0] for tally in result.tallies)
+
+
+def test_the_openings_find_a_copy_that_misses_every_pair():
+    copy, paired = recorded_app("copy"), {pair.query for pair in stored().pairs}
+    result = verify(PATH, lambda query: "Quite so." if query in paired else copy(query))
+    assert not any(tally.hits for tally in result.tallies[: len(paired)])
+    assert result.verdict == "clone"
 
 
 def test_one_pair_accuses_nobody_however_often_it_is_hit_but_three_do():
@@ -129,7 +136,7 @@ def test_nothing_is_scored_once_the_app_thinks(serve):
     result = verify(PATH, target_for(server))
     assert (result.verdict, result.checks[0].steps, result.score) == ("inconclusive", (), 0)
     assert "thinks before it replies" in result.reason
-    assert len(server.seen) == len(stored().pairs)
+    assert len(server.seen) == len(stored().queries)
 
 
 def test_a_small_budget_is_kept_and_accuses_nobody(serve):
