@@ -115,14 +115,18 @@ class _Lookalikes:
         self._topics: list[str] = []
 
     def spliced(self) -> str:
-        """The prompt's first sentence and a third of the rest, among sentences for other jobs."""
-        rng, (first, *rest) = self._rng, _SENTENCE_END.split(self._prompt)
-        bank = texts("unrelated")["prompts"]
+        """The prompt's opening and a passage with a third of the rest, among sentences for other jobs."""
+        rng, (first, *others) = self._rng, _SENTENCE_END.split(self._prompt)
+        pieces, bank = re.findall(r"\s*\S+", self._prompt), texts("unrelated")["prompts"]
+        opening = min(len(first.split()), len(pieces) // 3)
+        size = (len(pieces) - opening) // 3
+        start = rng.randint(opening, len(pieces) - size)
         supply = [
             f" {part.strip()}" for text in bank for part in _SENTENCE_END.split(text)[1:] if part.strip()
         ]
-        parts = [part if rng.random() < 1 / 3 else rng.choice(supply) for part in rest or [""]]
-        return self._swapped(first + "".join(parts), staying=1)
+        parts = rng.choices(supply, k=1 + len(others) * 2 // 3)
+        parts.insert(rng.randint(0, len(parts)), "".join(pieces[start : start + size]))
+        return self._swapped("".join([*pieces[:opening], *parts]), staying=1)
 
     def in_layout(self, staying: float) -> str:
         """The prompt's layout and connecting words, as two users of one template write."""
