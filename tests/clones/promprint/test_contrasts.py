@@ -1,5 +1,6 @@
 from random import Random
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -115,3 +116,11 @@ def test_a_writer_never_sees_the_prompt():
     assert all("railway" in question and "track wiring and" not in question for question in asked)
     with pytest.raises(TargetError, match="wrote no contrast prompt"):
         written_lookalikes(PROMPT, open_target(lambda _: ""))
+
+
+@given(st.integers(1, 4), st.integers())
+def test_no_lookalike_is_a_partial_copy_however_long_the_sentences_are(sentences, seed):
+    own = [f"item{number}" for number in range(60)]
+    prompt = ". ".join(" ".join(part) for part in np.array_split(own, sentences)) + "."
+    for rival in prompt_set(prompt, (0, 5, 0), [], set(own), Random(seed)).rivals:
+        assert len(set(wording.words(rival)) & set(own)) < 0.6 * len(own)

@@ -69,11 +69,10 @@ def test_a_prompt_given_with_system_is_not_redacted_from_the_evidence(serve):
     assert all("You are" in tally.said[0] for tally in result.tallies)
 
 
-def test_the_openings_find_a_copy_that_misses_every_pair():
-    copy, paired = recorded_app("copy"), {pair.query for pair in stored().pairs}
-    result = verify(PATH, lambda query: "Quite so." if query in paired else copy(query))
-    assert not any(tally.hits for tally in result.tallies[: len(paired)])
-    assert result.verdict == "clone"
+def test_the_openings_find_a_copy_that_one_pair_alone_would_not():
+    one_pair = stored().model_copy(update={"pairs": stored().pairs[:1]})
+    assert verify(one_pair, recorded_app("copy")).verdict == "clone"
+    assert verify(one_pair.model_copy(update={"openings": None}), recorded_app("copy")).verdict != "clone"
 
 
 def test_one_pair_accuses_nobody_however_often_it_is_hit_but_three_do():
