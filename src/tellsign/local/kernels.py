@@ -49,7 +49,7 @@ class Int8Linear(FastLinear):
         rows = inputs.flatten(0, -2)
         if id(weights) not in self._layers:
             self._layers[id(weights)] = _quantised(rows, weights, bias)
-        return self._layers[id(weights)](rows).unflatten(0, inputs.shape[:-1])
+        return self._layers[id(weights)](rows).view(*inputs.shape[:-1], -1)
 
 
 def _quantised(sample: Tensor, weights: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:

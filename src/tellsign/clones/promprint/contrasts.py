@@ -5,7 +5,7 @@ All are built without a language model, from the model-written pieces in `texts`
 
 import re
 import tomllib
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.resources import files
@@ -60,7 +60,7 @@ def prompt_set(
     All look-alikes have the prompt's job. With `close`, most have some of its particulars as well.
     """
     writer = _Lookalikes(prompt, known_words, rng)
-    ways = [partial(writer.in_layout, 0), partial(writer.in_genre, 0)]
+    ways: list[Callable[[], str]] = [partial(writer.in_layout, 0), partial(writer.in_genre, 0)]
     ways += [writer.spliced, partial(writer.in_genre, 5), partial(writer.in_layout, 0.3)] * close
     return PromptSet(
         [_EDITS[index % len(_EDITS)](prompt, rng) for index in range(sizes[0])],
