@@ -95,6 +95,8 @@ def test_a_lookalike_that_gives_the_same_tokens_raises_the_threshold_until_it_is
     wary = verify(with_chances(made_up_fingerprint("mine"), twin), made_up_app("mine"))
     assert (usual.verdict, wary.verdict) == ("clone", "inconclusive")
     assert wary.calibration.threshold > usual.calibration.threshold
+    honest = verify(with_chances(made_up_fingerprint("mine"), twin), made_up_app("theirs"))
+    assert honest.calibration == wary.calibration
 
 
 def test_a_pair_that_lookalikes_share_is_dropped_and_one_pair_is_no_fingerprint():

@@ -161,7 +161,7 @@ class _Subject:
         control_hits, control_replies, control_asked = _counts(controls, None, by_query, _CONTROL_ROUNDS)
         on_model = model_score(controls, control_hits[-1], control_replies[-1])
         # Simulating the panel takes a moment, which a sweep spends only where the threshold matters.
-        measured = score > -math.log(FALSE_ALARMS)
+        measured = self._rate == FALSE_ALARMS or score > -math.log(FALSE_ALARMS)
         rule = self._test.calibration(self._rate, measured=measured)
 
         finding: Finding = "unclear"
