@@ -8,6 +8,8 @@ from benchmarks.common import share, table
 from benchmarks.leakage.recorded import BRIEF, arguments, small_pairs, strong_pairs
 from tellsign import Prompt, verify
 
+_WHOLE_COPIES = ("exact", "20%", "wrapped", "renamed", "told")
+
 
 def show(title, found):
     """`found` holds a kind, an owner's prompt and a result for each check."""
@@ -47,6 +49,6 @@ if __name__ == "__main__":
     if options.only in (None, "small"):
         show("Small model", asked(small_pairs("held_out", options)))
     if options.only in (None, "tuned"):
-        tuned = small_pairs("report", options)
+        tuned = [pair for pair in small_pairs("report", options) if pair.kind.startswith(_WHOLE_COPIES)]
         brief = [replace(p, app=replace(p.app, characters_a_token=4.6, most_tokens=BRIEF)) for p in tuned]
         show("Small model, prompts that tuned the score", asked(brief))
