@@ -20,6 +20,7 @@ from random import Random
 
 import torch
 
+from tellsign import InputError
 from tellsign.clones.promprint.maker import NORMAL, QUICK, Maker
 from tellsign.local.chat_model import ChatModel
 from tellsign.local.scorer import Scorer
@@ -139,7 +140,11 @@ def main(argv=None, load=ChatModel.load):
         if (path := args.work / f"{name}.json").exists():
             continue
         began, before = time.process_time(), scorer.engine.tokens_run
-        made = maker.search(prompt, (), args.pairs)
+        try:
+            made = maker.search(prompt, (), args.pairs)
+        except InputError as error:
+            print(f"{name} is refused: {error}")
+            continue
         cost = {"seconds": time.process_time() - began, "tokens": scorer.engine.tokens_run - before}
         lot = unrelated_prompts(args.prompts, 0 if name.startswith(("dev", "cal")) else 4)
         unrelated = Random(name).sample(lot, args.unrelated)

@@ -32,12 +32,12 @@ _EXACT, _LOOSE = 30.0, 6.0
 """The concentration of a pair's beta distribution around the prompt's own chances, and around any other's."""
 _SHAPE = 0.45
 """That of an opening's gamma distribution, as a share of the concentration."""
-_STRAY = 0.002
+_STRAY = 0.006
 """The chance of any opening on any query, which no prompt rules out."""
 _LOST = 0.25
 """The share of pairs that an edit breaks."""
-_SHARED, _CLOSE = (0.03, 0.3), 0.1
-"""The share of pairs that an ordinary rival and a close one have with the prompt; the share of close ones."""
+_SHARED, _CLOSE = (0.03, 0.2), 0.3
+"""The share of the prompt's particulars that an ordinary rival and a close one have; the share of close ones."""
 _OTHER_MODEL = 0.15
 """How often another model gives a control's token, as a share of how often the right one does."""
 _LEAST_MARGIN = 0.1
@@ -86,8 +86,18 @@ class HitTest:
         copy = near(own | (self._kinds == "edit"), _LOOSE)
         other = 0.8 * near(rivals, _LOOSE) + 0.2 * near(self._kinds == "unrelated", _LOOSE)
         copied = [near(own, _EXACT), (1 - _LOST) * copy + _LOST * other]
-        honest = [(1 - share) * other + share * copy for share in _SHARED]
+        shares = _SHARED[0], _SHARED[1] + (1 - _SHARED[1]) * self._commonness(rivals)
+        honest = [(1 - share) * other + share * copy for share in shares]
         return _mixture(copied, (0.5, 0.5)) - _mixture(honest, (1 - _CLOSE, _CLOSE))
+
+    def _commonness(self, rivals: Mask) -> Reals:
+        """For each pair and opening: 1 if look-alikes give it as often as copies do, and 0 for a particular.
+
+        What the look-alikes half have already is a matter of manner or trade, which a close rival has in full.
+        """
+        chances = np.concatenate([self._pairs[-1], self._openings[-1].sum(1)], -1)
+        both = np.stack([chances[np.isin(self._kinds, ("own", "edit"))].mean(0), chances[rivals].mean(0)])
+        return np.asarray(both.min(0) / both.max(0))
 
     def calibration(self, rate: float, *, measured: bool = True) -> Calibration:
         """Wald's threshold for `rate`, or a higher one if more of the panel's look-alikes would pass that."""
