@@ -62,6 +62,8 @@ class HitTest:
         self._pairs = np.stack([pair.chances for pair in fingerprint.pairs], -1)
         none = np.zeros((len(TEMPERATURES), len(self._kinds), 0, 0))
         self._openings = fingerprint.openings.chances if fingerprint.openings else none
+        # The pairs of versions 1 and 2 show only manner, so those files could find nothing without it.
+        self._has_particulars = fingerprint.original is None
         self.rounds = min(MOST_ROUNDS, max(_FEWEST_ROUNDS, _REQUESTS // len(fingerprint.queries)))
 
     def score(self, hits: Indices, replies: Indices, without: int | None = None) -> Reals:
@@ -86,7 +88,8 @@ class HitTest:
         copy = near(own | (self._kinds == "edit"), _LOOSE)
         other = 0.8 * near(rivals, _LOOSE) + 0.2 * near(self._kinds == "unrelated", _LOOSE)
         copied = [near(own, _EXACT), (1 - _LOST) * copy + _LOST * other]
-        shares = _SHARED[0], _SHARED[1] + (1 - _SHARED[1]) * self._commonness(rivals)
+        common = self._commonness(rivals) if self._has_particulars else 0.0
+        shares = _SHARED[0], _SHARED[1] + (1 - _SHARED[1]) * common
         honest = [(1 - share) * other + share * copy for share in shares]
         return _mixture(copied, (0.5, 0.5)) - _mixture(honest, (1 - _CLOSE, _CLOSE))
 
