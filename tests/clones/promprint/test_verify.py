@@ -2,7 +2,7 @@ import csv
 import json
 from dataclasses import replace
 from functools import cache
-from itertools import count
+from itertools import count, cycle
 
 import numpy as np
 import pytest
@@ -13,7 +13,7 @@ from tellsign import InputError, open_target, verify
 from tellsign.clones.promprint.hits import MOST_ROUNDS, WITHOUT_A_FINGERPRINT, HitTest, without_weak_pairs
 from tellsign.clones.promprint.packing import pack
 from tellsign.report.clones import verification_report
-from tests.clones.promprint.stored import PATH, PATHS, PROMPT, queries_of, recorded_app, stored
+from tests.clones.promprint.stored import PATH, PATHS, PROMPT, RIVAL, queries_of, recorded_app, stored
 from tests.clones.promprint.synthetic import made_up_app, made_up_fingerprint
 from tests.targets.loopback import QUICK, Server, chat, error, target_for
 
@@ -59,6 +59,13 @@ def test_a_copy_that_may_be_missed_is_not_cleared(app):
 def test_an_older_file_finds_its_copy_and_spares_a_rival(version):
     assert verify(PATHS[version], recorded_app("copy")).verdict == "clone"
     assert verify(PATHS[version], recorded_app("rival")).verdict != "clone"
+
+
+@pytest.mark.parametrize(("system", "is_copy"), [(PROMPT, True), (RIVAL, False)], ids=["copy", "rival"])
+def test_a_file_of_version_2_listens_for_its_words_however_the_replies_open(system, is_copy):
+    sentences = cycle(system.split(". "))
+    result = verify(PATHS[2], lambda _: f"Well, let me think about that. {next(sentences)}.")
+    assert (result.verdict == "clone", result.fit.words > 0.32) == (is_copy, is_copy)
 
 
 def test_a_prompt_given_with_system_is_not_redacted_from_the_evidence(serve):

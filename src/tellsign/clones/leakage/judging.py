@@ -10,7 +10,7 @@ from functools import cache
 from tellsign.clones.detector import Calibration, Check
 from tellsign.clones.leakage.phrases import SHIPPED, Figure, Wording
 from tellsign.clones.leakage.scoring import Match, Overlap, Speech, Turn
-from tellsign.clones.leakage.terms import Term, lists_for
+from tellsign.clones.terms import Term, lists_for
 from tellsign.targets import Exchange
 
 _MARGIN = 1.5

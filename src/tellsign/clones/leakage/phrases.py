@@ -14,9 +14,9 @@ import numpy as np
 import regex
 
 from tellsign.base.files import tidy_prompt
-from tellsign.clones.leakage.terms import Term, WordLists, lists_for, lists_of
 from tellsign.clones.prompts import without_variables
 from tellsign.clones.prompts.prompt import Prompt
+from tellsign.clones.terms import Term, WordLists, lists_for, lists_of
 from tellsign.text.words import UNSPACED
 
 SHIPPED = files(__package__) / "shipped"

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tellsign.clones.leakage.phrases import Feature, Figure, Text, Wording, is_stock
-from tellsign.clones.leakage.terms import Term, WordLists
+from tellsign.clones.terms import Term, WordLists
 
 _RECALL_POWER = 0.25
 """Precision counts most, since recall grows with the amount of text, for an honest app too."""

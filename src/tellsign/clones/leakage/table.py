@@ -21,9 +21,9 @@ from tellsign.clones.leakage.judging import (
 from tellsign.clones.leakage.phrases import Wording, is_stock, key, read_prompt
 from tellsign.clones.leakage.questions import MOST_QUESTIONS, next_round
 from tellsign.clones.leakage.scoring import Overlap, Speech, Turn, overlap
-from tellsign.clones.leakage.terms import WordLists
 from tellsign.clones.prompts.near_copies import PromptGroup
 from tellsign.clones.prompts.prompt import Prompt
+from tellsign.clones.terms import WordLists
 from tellsign.targets import Exchange
 
 _SHORTLIST = 12

@@ -27,6 +27,7 @@ from tellsign.clones.promprint.hits import (
     HitTest,
     model_score,
 )
+from tellsign.clones.promprint.word_tags import evidence
 from tellsign.targets import Exchange, Query
 
 _WRONGLY_CLEARED = 0.05
@@ -48,8 +49,8 @@ class Fit:
     score: float
     openings: float
     """The share of the replies that are hits."""
-    words: None = None
-    """A fingerprint lists no words."""
+    words: float | None = None
+    """For a file of version 2: the overlap of the replies with its word tags, from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -156,7 +157,8 @@ class _Subject:
     def _state(self, by_query: Mapping[str, Sequence[Exchange]]) -> tuple[PairCheck, list[Query]]:
         pairs, controls = self._fingerprint.pairs, self._fingerprint.controls
         hits, replies, asked = _counts(pairs, self._fingerprint.openings, by_query, self._test.rounds)
-        scores = self._test.score(hits, replies)
+        overlaps = [self._overlap(by_query, rounds) for rounds in range(1, self._test.rounds + 1)]
+        scores = self._test.score(hits, replies) + np.array([*map(evidence, overlaps)])
         score = round(float(scores[-1]), 2)
         control_hits, control_replies, control_asked = _counts(controls, None, by_query, _CONTROL_ROUNDS)
         on_model = model_score(controls, control_hits[-1], control_replies[-1])
@@ -191,7 +193,9 @@ class _Subject:
             steps=tuple(
                 Look(int(asked[n].sum()), round(float(scores[n]), 2), rule.threshold) for n in rounds
             ),
-            fit=Fit(score, round(share, 2)) if replies.any() else None,
+            fit=Fit(score, round(share, 2), overlaps[-1])
+            if replies.any()
+            else None,
             model_score=round(on_model, 2),
             measured_false_alarms=float((self._test.honest_scores > rule.threshold).mean())
             if measured
@@ -199,6 +203,12 @@ class _Subject:
             tallies=tuple(tallies),
         )
         return check, due
+
+    def _overlap(self, by_query: Mapping[str, Sequence[Exchange]], rounds: int) -> float | None:
+        if not (words := self._fingerprint.words):
+            return None
+        heard = (each for query in self._pairs for each in by_query.get(query.text, ())[:rounds])
+        return words.overlap((each.query.text, each.text) for each in heard if each.text)
 
     def _tallies(self, by_query: Mapping[str, Sequence[Exchange]]) -> Iterator[Tally | None]:
         """None for a query that was not asked."""

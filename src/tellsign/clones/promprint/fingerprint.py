@@ -13,6 +13,7 @@ from tellsign.base.errors import InputError
 from tellsign.base.files import StrPath, altered, envelope, open_envelope, write_file
 from tellsign.clones.promprint.migration import migrated
 from tellsign.clones.promprint.packing import TEMPERATURES, unpack
+from tellsign.clones.promprint.word_tags import WordTags
 
 Method = Literal["contrastive", "paper"]
 Kind = Literal["own", "edit", "lookalike", "unrelated"]
@@ -89,6 +90,8 @@ class Fingerprint(_Record):
     openings: Openings | None = Field(default=None, repr=False)
     controls: tuple[Pair, ...] = Field(repr=False)
     """Pairs that hold on this model under any prompt."""
+    words: WordTags | None = Field(default=None, repr=False)
+    """Only in a file of version 2."""
     original: dict[str, Any] | None = Field(default=None, repr=False)
     """All of a file of version 1 or 2, which is saved again as it was."""
 

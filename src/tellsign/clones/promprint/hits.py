@@ -37,7 +37,7 @@ _STRAY = 0.006
 _LOST = 0.25
 """The share of pairs that an edit breaks."""
 _SHARED, _CLOSE = (0.03, 0.2), 0.3
-"""The share of the prompt's particulars that an ordinary rival and a close one have; the share of close ones."""
+"""The share of particulars that an ordinary rival and a close one have too; the share of close ones."""
 _OTHER_MODEL = 0.15
 """How often another model gives a control's token, as a share of how often the right one does."""
 _LEAST_MARGIN = 0.1
@@ -62,7 +62,7 @@ class HitTest:
         self._pairs = np.stack([pair.chances for pair in fingerprint.pairs], -1)
         none = np.zeros((len(TEMPERATURES), len(self._kinds), 0, 0))
         self._openings = fingerprint.openings.chances if fingerprint.openings else none
-        # The pairs of versions 1 and 2 show only manner, so those files could find nothing without it.
+        # The pairs of versions 1 and 2 show only manner, and are all that a terse app gives away.
         self._has_particulars = fingerprint.original is None
         self.rounds = min(MOST_ROUNDS, max(_FEWEST_ROUNDS, _REQUESTS // len(fingerprint.queries)))
 
@@ -96,7 +96,7 @@ class HitTest:
     def _commonness(self, rivals: Mask) -> Reals:
         """For each pair and opening: 1 if look-alikes give it as often as copies do, and 0 for a particular.
 
-        What the look-alikes half have already is a matter of manner or trade, which a close rival has in full.
+        What the look-alikes half have already is a matter of manner, which a close rival has in full.
         """
         chances = np.concatenate([self._pairs[-1], self._openings[-1].sum(1)], -1)
         both = np.stack([chances[np.isin(self._kinds, ("own", "edit"))].mean(0), chances[rivals].mean(0)])

@@ -1,6 +1,6 @@
 """Reads fingerprints of versions 1 and 2, which hold a tree of reply openings for each query.
 
-The most telling opening of each tree becomes a pair's token. The word tags of version 2 are not used.
+The most telling opening of each tree becomes a pair's token. The word tags of version 2 stay as they are.
 """
 
 from collections.abc import Callable, Iterator
@@ -31,6 +31,7 @@ def migrated(body: dict[str, Any]) -> dict[str, Any]:
         "panel": panel.tolist(),
         "pairs": sorted(pairs, key=lambda pair: pair["others"] ** 0.5 - pair["probability"] ** 0.5),
         "controls": list(_pairs(body["controls"], _firmness, _OPENING_TOKENS)),
+        "words": body.get("words"),
         "original": body,
     }
 
