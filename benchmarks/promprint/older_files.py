@@ -2,7 +2,7 @@
 
     python -m benchmarks.promprint.older_files FOLDER
 
-FOLDER holds that release's files for every second of the owners 11 to 22 of report.toml, in their order.
+FOLDER holds that release's files for some owners of report.toml, each named by its place: 11.json, 13.json.
 """
 
 import sys
@@ -31,9 +31,10 @@ class SampledApp:
 
 
 def main(folder):
-    files = [Fingerprint.load(path) for path in sorted(Path(folder).glob("*.json"))]
-    sampler, verdicts = Sampler(files[0].model.name), defaultdict(Counter)
-    for fingerprint, (prompt, rivals) in zip(files, owners(None, "report")[10:22:2], strict=True):
+    files = {int(path.stem): Fingerprint.load(path) for path in sorted(Path(folder).glob("*.json"))}
+    sampler, verdicts = Sampler(files[min(files)].model.name), defaultdict(Counter)
+    for place, fingerprint in files.items():
+        prompt, rivals = owners(None, "report")[place]
         apps = [("Exact copy", prompt, heat) for heat in (0, 0.7, 1)]
         apps += [("Same job", rival, (0.7, 0, 1)[at % 3]) for at, rival in enumerate(rivals)]
         for kind, *app in apps:

@@ -27,7 +27,7 @@ from tellsign.clones.promprint.hits import (
     HitTest,
     model_score,
 )
-from tellsign.clones.promprint.word_tags import evidence
+from tellsign.clones.promprint.word_tags import joint_score
 from tellsign.targets import Exchange, Query
 
 _WRONGLY_CLEARED = 0.05
@@ -158,7 +158,7 @@ class _Subject:
         pairs, controls = self._fingerprint.pairs, self._fingerprint.controls
         hits, replies, asked = _counts(pairs, self._fingerprint.openings, by_query, self._test.rounds)
         overlaps = [self._overlap(by_query, rounds) for rounds in range(1, self._test.rounds + 1)]
-        scores = self._test.score(hits, replies) + np.array([*map(evidence, overlaps)])
+        scores = [*map(joint_score, self._test.score(hits, replies), overlaps)]
         score = round(float(scores[-1]), 2)
         control_hits, control_replies, control_asked = _counts(controls, None, by_query, _CONTROL_ROUNDS)
         on_model = model_score(controls, control_hits[-1], control_replies[-1])
@@ -193,9 +193,7 @@ class _Subject:
             steps=tuple(
                 Look(int(asked[n].sum()), round(float(scores[n]), 2), rule.threshold) for n in rounds
             ),
-            fit=Fit(score, round(share, 2), overlaps[-1])
-            if replies.any()
-            else None,
+            fit=Fit(score, round(share, 2), overlaps[-1]) if replies.any() else None,
             model_score=round(on_model, 2),
             measured_false_alarms=float((self._test.honest_scores > rule.threshold).mean())
             if measured

@@ -54,9 +54,9 @@ class WordTags(BaseModel):
         return round((single + _share(self.pair_tags, pairs)) / 2, 3)
 
 
-def evidence(overlap: float | None) -> float:
-    """What an overlap adds to the score of the hits."""
-    return 0.0 if overlap is None else _NATS * (overlap - _USUAL)
+def joint_score(hits: float, overlap: float | None) -> float:
+    """Where there are words to go by, hits only count against a copy: a rival may share both in part."""
+    return hits if overlap is None else _NATS * (overlap - _USUAL) + min(hits, 0.0)
 
 
 def _share(weights: dict[str, float], among: Container[str]) -> float:
