@@ -1,11 +1,12 @@
 """Prints the tables for fingerprints, from what `benchmarks.promprint.collect` has sampled.
 
-python -m benchmarks.promprint.report WORK [--owners report,public] [--ablations]
+python -m benchmarks.promprint.report WORK [--owners report,public] [--ablations | --sweep]
 """
 
 import argparse
 import json
 from collections import Counter, defaultdict
+from itertools import islice, product
 from pathlib import Path
 from statistics import median
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from benchmarks.common import mean, share, table
 from benchmarks.promprint.collect import queries_of
+from tellsign import sweep
 from tellsign.clones.promprint.detector import PromprintDetector
 from tellsign.clones.promprint.fingerprint import Fingerprint
 from tellsign.clones.promprint.hits import without_weak_pairs
@@ -147,6 +149,34 @@ def ablations(owners):
     table(["Test", "Exact copies", "Edited copies", "Same job", "Copies cleared"], rows)
 
 
+def one_sweep(owners):
+    """Each owner's exact copy and close rival, at temperature 0.7.
+
+    An app was sampled only on its own owner's queries, so an unrelated app's replies stand in for the rest.
+    """
+
+    def said(number, kind):
+        found, suspects = owners[number]
+        samples = next(suspect["samples"][1] for suspect in suspects if suspect["kind"] == kind)
+        return dict(zip(queries_of(found), samples, strict=True))
+
+    others = {query: texts for at in range(len(owners)) for query, texts in said(at, "unrelated").items()}
+    kinds, apps = ("exact", "close rival"), {}
+    for kind, number in product(kinds, range(len(owners))):
+        replies = others | said(number, kind)
+        apps[f"{kind} {number}"] = Replay(replies, replies.values())
+    result, rows = iter(sweep([shipped(found) for found, _ in owners], apps).suspects), []
+    for kind in kinds:
+        suspects = [(f"fingerprint {n}", app) for n, app in enumerate(islice(result, len(owners)), 1)]
+        matched, leads = (
+            [check.fingerprint == own for own, app in suspects for check in getattr(app, part)]
+            for part in ("matches", "leads")
+        )
+        requests = median(app.queries for _, app in suspects)
+        rows.append((kind, len(suspects), sum(matched), sum(leads), matched.count(False), requests))
+    table(["Suspect", "Apps", "Matched", "Leads", "Tied to another prompt", "Median requests"], rows)
+
+
 def summary(results):
     def rate(kinds, verdict="clone"):
         chosen = (by_owner for kind, by_owner in results.items() if kind.startswith(kinds))
@@ -163,7 +193,8 @@ if __name__ == "__main__":
     parser.add_argument("work", type=Path)
     parser.add_argument("--owners", default="report,public")
     parser.add_argument("--ablations", action="store_true")
+    parser.add_argument("--sweep", action="store_true")
     args = parser.parse_args()
     loaded = load(args.work, args.owners)
-    for show in (ablations,) if args.ablations else (uniqueness, detection):
+    for show in (ablations,) if args.ablations else (one_sweep,) if args.sweep else (uniqueness, detection):
         show(loaded)
