@@ -105,7 +105,7 @@ def sweep_command(
         typer.Option(
             help="The most requests a suspect.",
             metavar="N",
-            show_default="50 for prompts, 600 for fingerprints",
+            show_default="30 for prompts, 600 for fingerprints",
         ),
     ] = None,
     reveal: Annotated[
