@@ -16,6 +16,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AutoModelForCausalLM, AutoTokenizer
 
+from tellsign.local.kernels import cpu_has
 from tellsign.local.tokens import common_length
 
 _A_ROW = 32
@@ -41,8 +42,7 @@ class Sampler:
         AttentionInterface.register("rows", _attend)
         torch.set_flush_denormal(True)
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
-        has_bf16 = any(has for name, has in torch.cpu.get_capabilities().items() if name.endswith("bf16"))
-        dtype = torch.bfloat16 if self.device == "cuda" or has_bf16 else torch.float32
+        dtype = torch.bfloat16 if self.device == "cuda" or cpu_has("bf16") else torch.float32
         self.tokenizer = AutoTokenizer.from_pretrained(name)
         self.model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype).to(self.device)
         self.model.config._attn_implementation = "rows"

@@ -12,6 +12,7 @@ from tellsign.clones.promprint.contrasts import texts
 from tellsign.clones.promprint.maker import Maker
 from tellsign.local.chat_model import ChatModel
 from tellsign.local.engines import PlainEngine, ResumedEngine, quantised
+from tellsign.local.kernels import cpu_has
 from tellsign.local.packed import PackedEngine, Span, StartStore, build_tries
 from tellsign.local.scorer import Scorer
 from tests.local.tiny import ARCHITECTURES, HYBRIDS, save, tiny_model
@@ -225,7 +226,7 @@ def test_each_sequence_in_a_trie_sees_exactly_itself(sequences, size):
 def test_eight_bits_stay_near_a_real_model_whatever_else_is_in_the_batch(smol):
     exact, asked = checked(smol), [(SHORT, query) for query in texts("queries")["starts"][:16]]
     if (kernel := quantised(exact.engine, exact.rows(asked[:8]))) is None:
-        assert not any(has for name, has in torch.cpu.get_capabilities().items() if name.endswith("vnni"))
+        assert not cpu_has("vnni")
         pytest.skip("This CPU has no 8-bit products.")
     rough = Scorer(smol, exact.engine, kernel=kernel)
     found, expected = (scorer.logits(asked[8:]).softmax(-1) for scorer in (rough, exact))

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -177,3 +177,9 @@ def _plausible(code: str, word: str) -> bool:
 
 def _zipf(share: float | None) -> float:
     return math.log10(share) + 9 if share else 0.0
+
+
+def weighted_share(weights: Mapping[str, float], among: Container[str], prior: float = 0.0) -> float:
+    """Of the weight whose keys are `among` those. `prior` is added to the whole."""
+    whole = sum(weights.values()) + prior
+    return sum(weight for key, weight in weights.items() if key in among) / (whole or 1.0)

@@ -14,7 +14,7 @@ from transformers.cache_utils import DummyLayer, DynamicLayer, DynamicSlidingWin
 
 from tellsign.base.errors import InputError
 from tellsign.local.chat_model import ChatModel
-from tellsign.local.kernels import FastLinear, Int8Linear
+from tellsign.local.kernels import FastLinear, Int8Linear, cpu_has
 from tellsign.local.loading import first_line
 from tellsign.local.packed import PackedEngine
 from tellsign.local.tokens import Row, Tokens, by_start
@@ -140,8 +140,7 @@ def quantised(engine: Engine, sample: Sequence[Row]) -> Int8Linear | None:
     network, kernel = engine.model.network, Int8Linear()
     is_plain = network.device.type == "cpu" and network.dtype == torch.float32
     # Without these instructions, oneDNN's 8-bit products overflow.
-    has_vnni = any(has for name, has in torch.cpu.get_capabilities().items() if name.endswith("vnni"))
-    if not (isinstance(engine, PackedEngine) and is_plain and has_vnni):
+    if not (isinstance(engine, PackedEngine) and is_plain and cpu_has("vnni")):
         return None
     rough, exact = (engine.logits(sample, each).softmax(-1) for each in (kernel, None))
     return kernel if (rough - exact).abs().sum(-1).mean() < _ROUGH_TOLERANCE else None

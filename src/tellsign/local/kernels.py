@@ -72,6 +72,11 @@ def _quantised(sample: Tensor, weights: Tensor, bias: Tensor | None) -> Callable
     return layer
 
 
+def cpu_has(instructions: str) -> bool:
+    """Whether it has a family of instructions, such as "vnni", at any vector width."""
+    return any(has for name, has in torch.cpu.get_capabilities().items() if name.endswith(instructions))
+
+
 def _suits(inputs: Tensor, weights: Tensor) -> bool:
     """Quantised weights are a subclass with a product of its own."""
     is_plain = inputs.is_cpu and inputs.dtype == torch.float32 and not inputs.requires_grad

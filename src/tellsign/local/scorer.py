@@ -22,7 +22,7 @@ class Scorer:
     def __init__(
         self, model: ChatModel, engine: Engine | None = None, lead: str = "", kernel: Int8Linear | None = None
     ) -> None:
-        """With a `kernel`, logits are faster and good enough to search by, but not to report."""
+        """With a `kernel`, logits come faster and are slightly off."""
         self.model, self.lead, self.kernel = model, lead, kernel
         self.engine = engine or PackedEngine(model)
         self.start = lru_cache(_REMEMBERED)(self._start)

@@ -3,14 +3,14 @@
 import json
 import math
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from tellsign.clones.detector import Calibration, Check
 from tellsign.clones.leakage.phrases import SHIPPED, Figure, Wording
 from tellsign.clones.leakage.scoring import Match, Overlap, Speech, Turn
-from tellsign.clones.terms import Term, lists_for
+from tellsign.clones.terms import Term, lists_for, weighted_share
 from tellsign.targets import Exchange
 
 _MARGIN = 1.5
@@ -117,13 +117,9 @@ def may_be_reworded(wording: Wording, speech: Speech, found: Overlap) -> bool:
     }
     return (
         found.precision >= _SOME_PHRASES
-        or _share(repeated, own) >= _SAME_SUBJECT
-        or _share(own, speech.words) >= _MANY_WORDS
+        or weighted_share(repeated, own) >= _SAME_SUBJECT
+        or weighted_share(own, speech.words) >= _MANY_WORDS
     )
-
-
-def _share(weights: dict[str, float], among: Container[str]) -> float:
-    return sum(weight for stem, weight in weights.items() if stem in among) / (sum(weights.values()) or 1.0)
 
 
 def echoes_of(wording: Wording, found: Overlap, *, reveal: bool) -> tuple[Echo, ...]:

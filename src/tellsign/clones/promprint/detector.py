@@ -55,7 +55,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Tally:
-    """One query's replies. If it has no token, a hit is any opening that speaks for a copy."""
+    """One query's replies. For a plain query, a hit is any opening that speaks for a copy."""
 
     control: bool
     hits: int

@@ -3,15 +3,15 @@
 import math
 import zlib
 from collections import Counter
-from collections.abc import Container, Iterable
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import lru_cache, partial
 from itertools import pairwise
 from statistics import median
 
 import wordfreq
 from pydantic import BaseModel, ConfigDict, PositiveFloat, field_validator
 
-from tellsign.clones.terms import lists_of
+from tellsign.clones.terms import lists_of, weighted_share
 
 _TERSE = 40
 """Characters. Replies that are mostly shorter have too few words to go by."""
@@ -50,17 +50,14 @@ class WordTags(BaseModel):
             uses.update(words.keys())
             pairs |= joined
         recurring = {tag: weights[tag] * math.sqrt(min(n - 1, _MOST_REPEATS)) for tag, n in uses.items()}
-        single = math.sqrt(_share(self.word_tags, uses) * _share(recurring, self.word_tags))
-        return round((single + _share(self.pair_tags, pairs)) / 2, 3)
+        share = partial(weighted_share, prior=_PRIOR)
+        single = math.sqrt(share(self.word_tags, uses) * share(recurring, self.word_tags))
+        return round((single + share(self.pair_tags, pairs)) / 2, 3)
 
 
 def joint_score(hits: float, overlap: float | None) -> float:
     """Where there are words to go by, hits only count against a copy: a rival may share both in part."""
     return hits if overlap is None else _NATS * (overlap - _USUAL) + min(hits, 0.0)
-
-
-def _share(weights: dict[str, float], among: Container[str]) -> float:
-    return sum(weight for tag, weight in weights.items() if tag in among) / (sum(weights.values()) + _PRIOR)
 
 
 @lru_cache(maxsize=4096)  # Each round reads all the replies so far.
